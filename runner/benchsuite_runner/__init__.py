@@ -1,0 +1,6 @@
+"""Everything that happens on the measured machine.
+
+The worker imports this file under foreign interpreters, so it must import nothing.
+"""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Hardware names, identity and peak rates."""

@@ -1,0 +1,1 @@
+"""Plans a run, starts its workers one at a time, and keeps what they measure."""

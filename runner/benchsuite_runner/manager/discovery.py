@@ -1,0 +1,97 @@
+"""Finds the frameworks and the devices that each can use, without importing any."""
+
+import contextlib
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchsuite_runner.manager.environment import worker_environment
+from benchsuite_runner.manager.privacy import scrub
+from benchsuite_runner.manager.process import Worker, interpreter, interpreter_variable
+from benchsuite_runner.schema.base import MAX_NAME_LENGTH, Device, Framework
+from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu
+
+_TIMEOUT_SECONDS = 600
+TITLES = {"torch": "PyTorch", "tensorflow": "TensorFlow"}
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    kind: Device
+    index: int
+    precisions: Sequence[str]
+    name: str | None = None
+    memory_mib: int | None = None
+    uuid: str | None = None
+
+
+@dataclass(frozen=True)
+class Installed:
+    software: FrameworkSoftware
+    accelerators: Sequence[Accelerator] = ()
+    problems: Sequence[str] = ()
+
+
+@dataclass
+class Frameworks:
+    """`missing` says, for each framework that cannot be used, why and what to do."""
+
+    installed: dict[Framework, Installed] = field(default_factory=dict)
+    missing: dict[Framework, str] = field(default_factory=dict)
+
+
+def discover(wanted: Sequence[Framework], scratch: Path) -> Frameworks:
+    found = Frameworks()
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    with contextlib.ExitStack() as stack:
+        environment = worker_environment(scratch)
+        workers = {
+            name: stack.enter_context(
+                Worker({"task": "discover", "framework": name}, environment, scratch)
+            )
+            for name in wanted
+        }
+        for name, worker in workers.items():
+            while not worker.ended.wait(0.5) and time.monotonic() < deadline:
+                pass
+            answer = _answer(name, worker)
+            if isinstance(answer, str):
+                found.missing[name] = answer
+            else:
+                found.installed[name] = answer
+    return found
+
+
+def _answer(name: Framework, worker: Worker) -> Installed | str:
+    event = next(iter(worker.new_events()), {})
+    if event.get("event") == "found":
+        libraries = {key: text[:MAX_NAME_LENGTH] for key, text in event["libraries"].items()}
+        return Installed(
+            FrameworkSoftware(
+                version=event["version"], python=event["python"], libraries=libraries
+            ),
+            [Accelerator(**device) for device in event["devices"]],
+            [scrub(problem) for problem in event["problems"]],
+        )
+    variable = interpreter_variable(name)
+    where = f" for {interpreter(name)} ({variable})" if os.environ.get(variable) else ""
+    if event.get("missing") == name:
+        return f"{TITLES[name]} is not installed{where}; `pip install {name}` adds it"
+    if event.get("missing") in ("numpy", "PIL"):
+        return f"NumPy or Pillow is not installed{where}; `pip install numpy pillow` adds them"
+    if not worker.ended.is_set():
+        return f"{TITLES[name]} did not load in {_TIMEOUT_SECONDS} s{where}"
+    reason = event.get("reason") or worker.cause_of_death()[1]
+    return f"{TITLES[name]} does not load{where} ({reason[:300]}); install it again"
+
+
+def add_software(fingerprint: Fingerprint, frameworks: Frameworks) -> None:
+    """Add the versions, and the AMD and Intel GPUs that only a framework can see."""
+    for name, installed in frameworks.installed.items():
+        fingerprint.software.frameworks[name] = installed.software
+        named = [device for device in installed.accelerators if device.name]
+        if named and not fingerprint.gpus:
+            fingerprint.gpus = [Gpu(model=d.name, memory_mib=d.memory_mib) for d in named]
+            fingerprint.gpu_count = len(named)

@@ -1,0 +1,55 @@
+"""The environment variables that a worker gets, and those worth recording."""
+
+import os
+import sys
+from pathlib import Path
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
+# The user's own switches that change speed. They stay in force, so the bundle shows them.
+_RECORDED = (
+    "ATEN_CPU_CAPABILITY",
+    "CUDA_LAUNCH_BLOCKING",
+    "DNNL_MAX_CPU_ISA",
+    "KMP_BLOCKTIME",
+    "MKL_DYNAMIC",
+    "MKL_ENABLE_INSTRUCTIONS",
+    "NVIDIA_TF32_OVERRIDE",
+    "OMP_PROC_BIND",
+    "OMP_WAIT_POLICY",
+    "ONEDNN_DEFAULT_FPMATH_MODE",
+    "ONEDNN_MAX_CPU_ISA",
+    "TF_ENABLE_ONEDNN_OPTS",
+)
+# These can hold paths.
+_RECORDED_AS_SET = ("LD_PRELOAD", "TF_XLA_FLAGS", "XLA_FLAGS")
+
+
+def worker_environment(
+    scratch: Path, device: str | None = None, threads: int | None = None
+) -> dict[str, str]:
+    environment = {
+        "KERAS_BACKEND": "tensorflow",
+        "KERAS_HOME": str(scratch / "keras"),
+        "TF_CPP_MIN_LOG_LEVEL": "1",
+        # A cache from an earlier run would hide the cost of compiling.
+        "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
+        "TRITON_CACHE_DIR": str(scratch / "triton"),
+        # An operation that Metal lacks must fail, not move to the CPU.
+        "PYTORCH_ENABLE_MPS_FALLBACK": "0",
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        "NCCL_SOCKET_IFNAME": "lo",
+    }
+    if sys.platform == "win32":
+        del environment["GLOO_SOCKET_IFNAME"]
+    if device == "cpu":
+        # Keras turns XLA on wherever it sees a GPU, even one that it does not use.
+        environment["CUDA_VISIBLE_DEVICES"] = "-1"
+    if threads:
+        environment.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    return environment
+
+
+def recorded_environment() -> dict[str, str]:
+    values = {name: os.environ.get(name, "")[:50] for name in _RECORDED}
+    values |= {name: "set" for name in _RECORDED_AS_SET if os.environ.get(name)}
+    return {name: value for name, value in values.items() if value}

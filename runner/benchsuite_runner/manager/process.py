@@ -1,0 +1,120 @@
+"""A worker as a process: its interpreter, its events, its deadline and its end."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchsuite_runner.fingerprint.tree import Tree
+from benchsuite_runner.schema.errors import InputError
+
+Event = dict[str, Any]
+
+_START = Path(__file__).parents[1] / "worker" / "start.py"
+_LOG_TAIL_BYTES = 4096
+
+
+def interpreter_variable(framework: str) -> str:
+    return f"BENCHSUITE_{framework.upper()}_PYTHON"
+
+
+def interpreter(framework: str) -> str:
+    return os.environ.get(interpreter_variable(framework)) or sys.executable
+
+
+def _kills_for_memory() -> int:
+    counted = re.search(r"^oom_kill (\d+)", Tree().text("proc/vmstat"), re.MULTILINE)
+    return int(counted[1]) if counted else 0
+
+
+class Worker:
+    """Results come through a file of their own; the frameworks' noise goes to a log."""
+
+    def __init__(
+        self, job: Mapping[str, Any], environment: Mapping[str, str], scratch: Path
+    ) -> None:
+        stem = scratch / uuid.uuid4().hex
+        self._log, events = stem.with_suffix(".log"), stem.with_suffix(".events")
+        events.touch()
+        stem.with_suffix(".json").write_text(json.dumps({**job, "events": str(events)}))
+        self._kills_before = _kills_for_memory()
+        python = job.get("python") or interpreter(job["framework"])
+        try:
+            with self._log.open("wb") as log:
+                self._process = subprocess.Popen(
+                    [python, str(_START), str(stem.with_suffix(".json"))],
+                    stdin=subprocess.PIPE,
+                    stdout=log,
+                    stderr=log,
+                    env={**os.environ, **environment},
+                    # Apart from the terminal, so that Ctrl-C reaches the manager alone.
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                )
+        except OSError as error:
+            raise InputError(
+                f"cannot start {python}: {error.strerror}; set "
+                f"{interpreter_variable(job['framework'])} to a Python program, or unset it"
+            ) from None
+        self.pid = self._process.pid
+        self._events, self._partial = events.open("rb"), b""
+        self.ended = threading.Event()
+        threading.Thread(target=self._reap, daemon=True).start()
+
+    def __enter__(self) -> Worker:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """End the worker and all that it started."""
+        with contextlib.suppress(OSError, psutil.Error):
+            if sys.platform == "win32":
+                for child in psutil.Process(self.pid).children(recursive=True):
+                    child.kill()
+            else:
+                os.killpg(self.pid, signal.SIGKILL)
+        self._process.kill()
+        # Bounded: a process stuck in a GPU driver cannot be killed.
+        self.ended.wait(30)
+        self._events.close()
+        if self._process.stdin:
+            self._process.stdin.close()
+
+    @property
+    def succeeded(self) -> bool:
+        return self._process.returncode == 0
+
+    def new_events(self) -> Sequence[Event]:
+        *lines, self._partial = (self._partial + self._events.read()).split(b"\n")
+        return [json.loads(line) for line in lines]
+
+    def cause_of_death(self) -> tuple[str, str]:
+        """A status and a reason for a worker that ended without a word."""
+        code = self._process.returncode
+        with self._log.open("rb") as log:
+            log.seek(max(0, self._log.stat().st_size - _LOG_TAIL_BYTES))
+            lines = log.read().decode(errors="replace").strip().splitlines() or [""]
+        # Behind a shell wrapper, a signal shows as 128 plus its number.
+        if code in (-9, 137) and _kills_for_memory() > self._kills_before:
+            return "oom", "the system ran out of memory and killed the worker"
+        if re.search(r"bad_alloc|MemoryError|out of memory", " ".join(lines[-3:]), re.IGNORECASE):
+            return "oom", f"the worker ran out of memory: {lines[-1]}"
+        if code == -9:
+            return "error", "the worker was killed (signal 9)"
+        how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+        return "error", f"the worker {how}" + (f": {lines[-1]}" if lines[-1] else "")
+
+    def _reap(self) -> None:
+        self._process.wait()
+        self.ended.set()

@@ -1,0 +1,29 @@
+"""Value types that the models share. Every one is bounded, so a valid bundle is safe to index."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+MAX_NAME_LENGTH = 200
+MAX_NOTE_LENGTH = 1000
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+Note = Annotated[str, Field(min_length=1, max_length=MAX_NOTE_LENGTH)]
+Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Index = Annotated[int, Field(ge=0, le=2**31 - 1)]
+Amount = Annotated[float, Field(ge=0, le=1e12)]
+Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
+Seconds = Annotated[float, Field(ge=1e-9, le=1e8)]
+
+Framework = Literal["torch", "tensorflow"]
+Device = Literal["cpu", "cuda", "mps", "xpu"]
+Variant = Literal["stock", "tuned", "compiled", "ipex", "data-parallel", "distributed"]
+Precision = Literal["fp32", "tf32", "bf16", "fp16"]
+Status = Literal["ok", "oom", "unsupported", "timeout", "invalid", "error"]
+
+
+class Model(BaseModel):
+    """Refuses unknown fields, and values that only look like the right type."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)

@@ -1,0 +1,92 @@
+"""The bundle: one run of one machine, as one JSON document."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime, timezone
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, Field, field_validator, model_validator
+
+from benchsuite_runner.schema.base import Count, Model, Name, Note, Token
+from benchsuite_runner.schema.case import Case, CaseKey
+from benchsuite_runner.schema.fingerprint import Fingerprint
+
+FORMAT_VERSION = 1
+MAX_CASES = 10_000
+
+_MEASURED_NEEDS = ("workload_digest", "framework", "device", "variant", "precision", "threads")
+
+
+class Source(Model):
+    """Where reported figures come from, and which of its machines this is."""
+
+    name: Name
+    place: Name
+
+
+class Plan(Model):
+    """What a run set out to measure, so that it can be resumed."""
+
+    profile: Name
+    rounds: Count
+    max_rounds: Count
+    cases: Annotated[list[CaseKey], Field(max_length=MAX_CASES)]
+
+
+class Bundle(Model):
+    format_version: Annotated[int, Field(ge=FORMAT_VERSION, le=FORMAT_VERSION)]
+    suite_version: Count
+    benchsuite_version: Name | None = None
+    origin: Literal["measured", "reported"]
+    run_id: Token
+    host_id: Token | None = None
+    label: Name | None = None
+    started_at: AwareDatetime | None = None
+    complete: bool = True
+    source: Source | None = None
+    caveats: Annotated[list[Note], Field(max_length=100)] = []
+    fingerprint: Fingerprint
+    plan: Plan | None = None
+    cases: Annotated[list[Case], Field(max_length=MAX_CASES)]
+
+    @field_validator("started_at")
+    @classmethod
+    def _in_utc(cls, moment: datetime | None) -> datetime | None:
+        if moment and not 1970 <= moment.year <= 9000:
+            raise ValueError("the year must lie between 1970 and 9000")
+        return moment and moment.astimezone(timezone.utc)
+
+    @model_validator(mode="after")
+    def _fits_its_origin(self) -> Bundle:
+        if self.origin == "reported" and self.source is None:
+            raise ValueError("source: a reported bundle must name its source")
+        if self.origin == "measured" and self.started_at is None:
+            raise ValueError("started_at: a measured bundle must say when it started")
+        seen = set()
+        for number, case in enumerate(self.cases):
+            if case.identity() in seen:
+                raise ValueError(f"cases.{number}: the same case appears twice")
+            seen.add(case.identity())
+            if self.origin == "reported":
+                if case.rounds:
+                    raise ValueError(f"cases.{number}.rounds: a reported case holds no rounds")
+                continue
+            if case.observations:
+                raise ValueError(f"cases.{number}.observations: a measured case holds none")
+            for name in _MEASURED_NEEDS:
+                if getattr(case, name) is None:
+                    raise ValueError(f"cases.{number}.{name}: a measured case needs it")
+        return self
+
+    def to_json(self) -> str:
+        """The file's text: ASCII, so that no shell redirect can damage it, and one case a line."""
+        document = self.model_dump(mode="json", exclude_none=True)
+        cases = ",\n".join(f"  {json.dumps(case)}" for case in document.pop("cases"))
+        head = "".join(f' "{key}": {json.dumps(value)},\n' for key, value in document.items())
+        return f'{{\n{head} "cases": [\n{cases}\n ]\n}}\n'
+
+
+def json_schema() -> dict[str, Any]:
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, **Bundle.model_json_schema()}

@@ -1,0 +1,141 @@
+"""One case and its raw evidence: measured rounds, or observations that someone reported."""
+
+from __future__ import annotations
+
+import statistics
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from benchsuite_runner.schema.base import (
+    Amount,
+    Count,
+    Device,
+    Framework,
+    Index,
+    Model,
+    Name,
+    Note,
+    Positive,
+    Precision,
+    Seconds,
+    Status,
+    Variant,
+)
+
+CUSTOM_PREFIX = "custom/"
+MAX_ROUNDS = 1000
+MAX_BLOCKS = 1000
+MAX_OBSERVATIONS = 100_000
+
+WorkloadName = Annotated[
+    str, Field(pattern=r"^([a-z0-9][a-z0-9-]{0,63}|custom/[^\x00-\x1f\x7f]{1,100})$")
+]
+Blocks = Annotated[list[tuple[Count, Seconds]], Field(max_length=MAX_BLOCKS)]
+
+
+class GpuConditions(Model):
+    """Means over a round's timed blocks; memory, temperature and the link are their highest."""
+
+    load: Amount | None = None
+    memory_mib: Amount | None = None
+    watts: Amount | None = None
+    mhz: Amount | None = None
+    celsius: Amount | None = None
+    pcie_generation: Index | None = None
+    pcie_width: Index | None = None
+    throttle_reasons: Annotated[list[Name], Field(max_length=16)] | None = None
+
+
+class Conditions(Model):
+    """What else was going on during a round's timed blocks. Loads are in CPUs kept busy."""
+
+    cpu_load: Amount | None = None
+    other_load: Amount | None = None
+    steal: Amount | None = None
+    throttled_share: Amount | None = None
+    cpu_mhz: Amount | None = None
+    cpu_celsius: Amount | None = None
+    cpu_watts: Amount | None = None
+    power_source: Literal["mains", "battery"] | None = None
+    gpus: Annotated[list[GpuConditions], Field(max_length=64)] = []
+
+
+class Round(Model):
+    """One case in one worker. A block is [steps, seconds]."""
+
+    setup_seconds: Amount
+    first_step_seconds: Seconds
+    cold: bool
+    warmup: Blocks
+    settled: bool
+    blocks: Annotated[Blocks, Field(min_length=1)]
+    size: Count | None = Field(None, description="The rung that a limit probe chose")
+    work: Positive | None = Field(
+        None, description="A probe's work in one step, in 1e9 FLOP or 1e9 bytes"
+    )
+    disturbed: bool = False
+    peak_memory_mib: Amount | None = None
+    conditions: Conditions | None = None
+
+    @property
+    def step_seconds(self) -> float:
+        """The round's one figure: its median block, per step (per unit of work for a probe)."""
+        per_step = statistics.median(seconds / steps for steps, seconds in self.blocks)
+        return per_step / (self.work or 1)
+
+
+class Observation(Model):
+    """A figure from other code. `unknown` is a duration that may be an epoch or a total."""
+
+    kind: Literal["epoch", "mean_epoch", "first_call", "total", "unknown"]
+    seconds: Seconds
+    resolution_seconds: Positive | None = None
+    includes_warmup: bool | None = None
+    includes_data_loading: bool | None = None
+
+
+class CaseKey(Model):
+    """What is measured. A reported case leaves out what its source does not state."""
+
+    workload: WorkloadName
+    framework: Framework | None = None
+    device: Device | None = None
+    device_index: Index = 0
+    device_count: Count = 1
+    variant: Variant | None = None
+    precision: Precision | None = None
+    batch_size: Count | None = None
+    threads: Count | None = None
+
+    def identity(self) -> tuple[Any, ...]:
+        return (
+            self.workload,
+            self.framework,
+            self.device,
+            self.device_index,
+            self.device_count,
+            self.variant,
+            self.precision,
+            self.batch_size,
+            self.threads,
+        )
+
+
+class Case(CaseKey):
+    workload_digest: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")] | None = None
+    gpu_model: Name | None = None
+    status: Status = "ok"
+    reason: Note | None = None
+    steps_per_epoch: Count | None = None
+    settings: Annotated[dict[Name, Name | bool | Index], Field(max_length=64)] = {}
+    rounds: Annotated[list[Round], Field(max_length=MAX_ROUNDS)] = []
+    observations: Annotated[list[Observation], Field(max_length=MAX_OBSERVATIONS)] = []
+
+    @model_validator(mode="after")
+    def _has_evidence(self) -> Case:
+        if self.status == "ok" and not (self.rounds or self.observations):
+            raise ValueError("a case whose status is ok needs rounds or observations")
+        if self.status != "ok" and not self.reason:
+            raise ValueError(f"a case whose status is {self.status} needs a reason")
+        return self

@@ -1,0 +1,44 @@
+"""Where the user's files live, and how to write one so that a crash leaves the old or the new."""
+
+import contextlib
+import os
+import uuid
+from pathlib import Path
+
+import platformdirs
+
+TEMPORARY_SUFFIX = ".tmp"
+
+
+def data_folder() -> Path:
+    named = os.environ.get("BENCHSUITE_DATA_DIR")
+    return Path(named) if named else platformdirs.user_data_path("benchsuite", appauthor=False)
+
+
+def temporary_beside(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
+
+
+def write_atomically(path: Path, content: bytes, *, sync_parent: bool = True) -> None:
+    temporary = temporary_beside(path)
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+    if sync_parent:
+        sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make renames durable. Windows has no way to, and journals them itself."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,35 @@
+"""Which rounds count, and when a case has had enough."""
+
+import statistics
+from collections.abc import Sequence
+
+from benchsuite_runner.stats.estimate import Estimate, estimate
+
+DISTURBED_FACTOR = 2.0
+MAX_REPEATS = 2
+TIGHT_FACTOR = 1.05
+
+
+def disturbed(figures: Sequence[float]) -> list[bool]:
+    """For each round, whether it was slower than twice the case's median."""
+    limit = DISTURBED_FACTOR * statistics.median(figures) if figures else 0
+    return [figure > limit for figure in figures]
+
+
+def undisturbed(figures: Sequence[float]) -> list[float]:
+    return [figure for figure, bad in zip(figures, disturbed(figures), strict=True) if not bad]
+
+
+def estimate_rounds(figures: Sequence[float]) -> Estimate:
+    return estimate(undisturbed(figures))
+
+
+def needs_round(figures: Sequence[float], rounds: int, max_rounds: int) -> bool:
+    """Whether to measure again: to reach `rounds`, to replace a disturbed one, or to tighten."""
+    repeats = min(sum(disturbed(figures)), MAX_REPEATS)
+    if len(figures) < rounds + repeats:
+        return True
+    if len(figures) >= max_rounds + repeats:
+        return False
+    result = estimate_rounds(figures)
+    return result.interval is None or result.interval[1] > TIGHT_FACTOR * result.value

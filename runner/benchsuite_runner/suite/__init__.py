@@ -1,0 +1,3 @@
+"""The workloads, variants and profiles, as data."""
+
+SUITE_VERSION = 1

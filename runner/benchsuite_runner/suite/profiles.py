@@ -1,0 +1,31 @@
+"""The profiles: which workloads run by default, and for how many rounds."""
+
+from dataclasses import dataclass
+
+from benchsuite_runner.suite.workloads import WORKLOADS
+
+BOTH = ("torch", "tensorflow")
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    rounds: int
+    max_rounds: int
+    frameworks: dict[str, tuple[str, ...]]
+    everything: bool = False
+
+
+_QUICK = {
+    **dict.fromkeys(("matmul", "membw", "launch", "transfer", "mlp-mnist-train"), BOTH),
+    "resnet50-cifar-train": ("tensorflow",),
+    "resnet18-train": ("torch",),
+    "resnet18-infer": ("torch",),
+}
+_WHOLE_SUITE: dict[str, tuple[str, ...]] = dict.fromkeys(WORKLOADS, BOTH)
+
+PROFILES = {
+    "quick": Profile("quick", 3, 3, _QUICK),
+    "standard": Profile("standard", 5, 5, _WHOLE_SUITE),
+    "full": Profile("full", 5, 10, _WHOLE_SUITE, everything=True),
+}

@@ -1,0 +1,66 @@
+"""What each variant does, by framework and kind of device. No recipe is chosen by timing it."""
+
+from typing import Any
+
+from benchsuite_runner.suite.workloads import Workload
+
+Recipe = dict[str, Any]
+
+# Tells glibc to keep freed tensors' pages for the next step instead of faulting them in again.
+_KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+
+_TORCH_TUNED: Recipe = {"channels_last": True, "fused_optimizer": True, "loader_workers": True}
+_KERAS_TUNED: Recipe = {"tf_function": True, "parallel_map": True}
+_TUNED: dict[str, Recipe] = {
+    "torch/cpu": {**_TORCH_TUNED, "flush_denormals": True, "environment": _KEEP_PAGES},
+    "torch/cuda": {**_TORCH_TUNED, "cudnn_benchmark": True},
+    "torch/xpu": {"channels_last": True},
+    "torch/mps": {"fused_optimizer": True},
+    "tensorflow/cpu": {**_KERAS_TUNED, "environment": _KEEP_PAGES},
+    "tensorflow/cuda": _KERAS_TUNED,
+    "tensorflow/mps": _KERAS_TUNED,
+}
+
+# A variant has no recipe where it does not exist.
+RECIPES: dict[str, dict[str, Recipe]] = {
+    "stock": {where: {} for where in _TUNED},
+    "tuned": _TUNED,
+    "compiled": {
+        where: {**recipe, "compile": True}
+        for where, recipe in _TUNED.items()
+        if not where.endswith("/mps")
+    },
+    "ipex": {"torch/cpu": {"ipex": True, "channels_last": True}},
+    "data-parallel": {"torch/cuda": {"replicas": "DataParallel"}},
+    "distributed": {
+        "torch/cpu": {"replicas": "DistributedDataParallel"},
+        "torch/cuda": {"replicas": "DistributedDataParallel"},
+        "tensorflow/cpu": {"replicas": "MirroredStrategy"},
+        "tensorflow/cuda": {"replicas": "MirroredStrategy"},
+    },
+}
+SEVERAL_DEVICES = ("data-parallel", "distributed")
+
+_VARIANTS_BY_KIND = {
+    "probe": ("stock",),
+    "pipeline": ("stock", "tuned"),
+    "dqn": ("stock", "tuned", "compiled", "ipex"),
+    "infer": ("stock", "tuned", "compiled", "ipex"),
+    "train": tuple(RECIPES),
+}
+
+# The largest error of an output, as a share of the reference outputs' root mean square.
+TOLERANCES = {"fp32": 1e-3, "tf32": 3e-2, "fp16": 3e-2, "bf16": 1.5e-1}
+
+
+def variants_of(workload: Workload) -> tuple[str, ...]:
+    return _VARIANTS_BY_KIND[workload.kind]
+
+
+def has_precisions(workload: Workload) -> bool:
+    """Whether the workload does arithmetic whose precision can be chosen."""
+    return workload.network is not None or workload.name == "matmul"
+
+
+def recipe(variant: str, framework: str, device: str) -> Recipe | None:
+    return RECIPES[variant].get(f"{framework}/{device}")

@@ -1,0 +1,1 @@
+"""Watches the machine from outside the timed process."""

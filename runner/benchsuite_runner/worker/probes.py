@@ -1,0 +1,116 @@
+"""The limit probes: each climbs its ladder of sizes, then is timed on the best rung."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from benchsuite_runner.worker import checks, seeded
+from benchsuite_runner.worker.failures import CaseFailure, classify
+from benchsuite_runner.worker.seam import Backend, CaseSpec, Operation
+from benchsuite_runner.worker.seeded import Array
+
+_RISE = 1.03
+_TRIAL_SECONDS = 0.05
+_LONGEST_STEP_SECONDS = 0.5
+_TILE = 256
+
+
+class Probe(NamedTuple):
+    """`build` gives the operation and what its first step must produce."""
+
+    build: Callable[[Backend, int], tuple[Operation, Array]]
+    work: Callable[[int], float] | None
+    footprint: Callable[[int], int]
+    # Rungs without a gain before the climb ends. Matrix kernels have dips; copies do not.
+    patience: int = 1
+
+
+def _matmul(backend: Backend, size: int) -> tuple[Operation, Array]:
+    tiles = [seeded.uniform([size, n], [_TILE, _TILE]) for n in range(2)]
+    left, right = (np.tile(tile, (size // _TILE, size // _TILE)) for tile in tiles)
+    # Not NumPy's matrix product: its BLAS threads would spin on while the framework is timed.
+    first_row = (tiles[0][0, :, None] * tiles[1]).sum(axis=0) * (size // _TILE)
+    return backend.matmul(left, right), first_row
+
+
+def _transfer(backend: Backend, size: int) -> tuple[Operation, Array]:
+    values = seeded.uniform([size], [size])
+    return backend.transfer(values), values[:_TILE]
+
+
+PROBES = {
+    "matmul": Probe(_matmul, lambda n: 2 * n**3 / 1e9, lambda n: 20 * n * n, patience=2),
+    "membw": Probe(
+        lambda backend, n: (backend.accumulate(n), np.ones(_TILE)),
+        lambda n: 12 * n / 1e9,
+        lambda n: 12 * n,
+    ),
+    "launch": Probe(lambda backend, _: (backend.launch(), np.full(1, 2.0)), None, lambda _: 0),
+    "transfer": Probe(_transfer, lambda n: 8 * n / 1e9, lambda n: 12 * n),
+}
+
+
+def climb(
+    ladder: list[int], work: Callable[[int], float], trial: Callable[[int], float], patience: int
+) -> int:
+    """The size with the best rate. `trial` gives a size's seconds a step."""
+    best, best_rate, flat = ladder[0], 0.0, 0
+    for size in ladder:
+        if best_rate and work(size) / best_rate > _LONGEST_STEP_SECONDS:
+            break
+        try:
+            rate = work(size) / trial(size)
+        except Exception as error:
+            if best_rate and classify(error).status == "oom":
+                break
+            raise
+        flat = 0 if rate > _RISE * best_rate else flat + 1
+        if rate > best_rate:
+            best, best_rate = size, rate
+        if flat >= patience:
+            break
+    return best
+
+
+def best_operation(backend: Backend, case: CaseSpec) -> tuple[Operation, int, float | None]:
+    """The checked operation to time, its size, and its work in one step."""
+    probe, ladder = PROBES[case["workload"]["name"]], _ladder(case)
+
+    def build(size: int) -> Operation:
+        operation, wanted = probe.build(backend, size)
+        operation.step()
+        checks.check_close(operation.head()[: len(wanted)], wanted, case["tolerance"])
+        return operation
+
+    if probe.work is None:
+        return build(ladder[0]), ladder[0], None
+    size = climb(ladder, probe.work, lambda n: _trial(build(n), backend.wait), probe.patience)
+    return build(size), size, probe.work(size)
+
+
+def _ladder(case: CaseSpec) -> list[int]:
+    workload = case["workload"]
+    footprint = PROBES[workload["name"]].footprint
+    floor = workload.get("past_caches", 0) * case["cache_bytes"]
+    ladder = [size for size in workload["ladder"] if 8 * size > floor]
+    if not ladder:
+        raise CaseFailure("unsupported", "the largest size is not past four times the last cache")
+    if footprint(ladder[0]) > case["memory_bytes"] / 2:
+        raise CaseFailure("oom", "arrays past four times the last cache do not fit in memory")
+    return ladder[:1] + [size for size in ladder[1:] if footprint(size) <= case["memory_bytes"] / 4]
+
+
+def _trial(operation: Operation, wait: Callable[[], None]) -> float:
+    steps, best = 1, math.inf
+    for _ in range(3):
+        wait()
+        began = time.perf_counter()
+        for _ in range(steps):
+            operation.step()
+        wait()
+        best = min(best, (time.perf_counter() - began) / steps)
+        steps = math.ceil(_TRIAL_SECONDS / best)
+    return best

@@ -1,0 +1,26 @@
+"""Starts the worker under any interpreter: `python start.py JOB.json`.
+
+Putting the package's parent on `sys.path` would bring the rest of benchsuite's environment
+along and shadow the interpreter's own NumPy, so the package is loaded by its location.
+"""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+
+
+def load_package() -> None:
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    spec = importlib.util.spec_from_file_location("benchsuite_runner", here.parent / "__init__.py")
+    assert spec and spec.loader
+    sys.modules[spec.name] = package = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+
+
+# A spawned loader process imports this file again, under another name, and needs the package too.
+if "benchsuite_runner" not in sys.modules:
+    load_package()
+if __name__ == "__main__":
+    importlib.import_module("benchsuite_runner.worker.main").main(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""The Keras and TensorFlow back end."""

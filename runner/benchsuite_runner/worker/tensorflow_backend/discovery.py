@@ -1,0 +1,65 @@
+"""TensorFlow's versions and the accelerators on which it can really run."""
+
+import platform
+import sys
+from typing import Any
+
+import keras
+import numpy as np
+import PIL
+import tensorflow as tf
+
+from benchsuite_runner.worker import cuda_driver
+from benchsuite_runner.worker.failures import classify
+
+
+def discover() -> dict[str, Any]:
+    kind = "mps" if sys.platform == "darwin" else "cuda"
+    gpus = tf.config.list_physical_devices("GPU")
+    if kind == "cuda":
+        for gpu in gpus:
+            tf.config.experimental.set_memory_growth(gpu, True)
+    tf.config.set_soft_device_placement(False)
+    uuids = cuda_driver.device_uuids()
+    devices, problems = [], []
+    for index, gpu in enumerate(gpus):
+        details = tf.config.experimental.get_device_details(gpu)
+        capability = details.get("compute_capability")
+        try:
+            _try_real_work(index)
+        except Exception as error:
+            problems.append(f"{kind}:{index}: {classify(error).reason}")
+            continue
+        devices.append(
+            {
+                "kind": kind,
+                "index": index,
+                "name": details.get("device_name") if kind == "cuda" else None,
+                "precisions": cuda_driver.native_precisions(capability or (6, 0)),
+                # TensorFlow leaves out cards that it cannot use; then the orders differ.
+                "uuid": uuids[index] if len(uuids) == len(gpus) else None,
+            }
+        )
+    built = tf.sysconfig.get_build_info()
+    libraries = {
+        "keras": keras.__version__,
+        "cuda": built.get("is_cuda_build") and built.get("cuda_version"),
+        "cudnn": built.get("is_cuda_build") and built.get("cudnn_version"),
+        "cuda_architectures": " ".join(built.get("cuda_compute_capabilities", [])),
+        "numpy": np.__version__,
+        "pillow": PIL.__version__,
+    }
+    return {
+        "version": tf.__version__,
+        "python": platform.python_version(),
+        "libraries": {name: str(value) for name, value in libraries.items() if value},
+        "devices": devices,
+        "problems": problems,
+    }
+
+
+def _try_real_work(index: int) -> None:
+    with tf.device(f"GPU:{index}"):
+        ones = tf.ones([1, 4, 4, 1])
+        if tf.nn.conv2d(ones + ones, tf.reshape(ones, [4, 4, 1, 1]), 1, "VALID").numpy() != 32:
+            raise RuntimeError("a small convolution gave the wrong answer")

@@ -1,0 +1,41 @@
+"""The device seam: what differs between cpu, cuda (ROCm too), mps and xpu."""
+
+import torch
+
+_MIB = 2**20
+
+
+class Devices:
+    """The devices that one worker uses. The first holds the weights."""
+
+    def __init__(self, kind: str, indices: list[int]) -> None:
+        self.kind, self.indices = kind, indices
+        self._indexed = kind in ("cuda", "xpu")
+        self._api = None if kind == "cpu" else getattr(torch, kind)
+        self.first = torch.device(kind, indices[0]) if self._indexed else torch.device(kind)
+        if self._api and self._indexed:
+            self._api.set_device(indices[0])
+
+    def wait(self) -> None:
+        if self._api and self._indexed:
+            for index in self.indices:
+                self._api.synchronize(index)
+        elif self._api:
+            self._api.synchronize()
+
+    def reset_memory(self) -> None:
+        if self._api:
+            self._api.empty_cache()
+            if hasattr(self._api, "reset_peak_memory_stats"):
+                for index in self.indices:
+                    self._api.reset_peak_memory_stats(index)
+
+    def peak_memory_mib(self) -> float | None:
+        if not self._api:
+            return None
+        if self.kind == "mps":
+            # Metal keeps no peak, but its allocator holds on to what it needed.
+            return float(self._api.driver_allocated_memory() / _MIB)
+        if not hasattr(self._api, "max_memory_allocated"):
+            return None
+        return float(max(map(self._api.max_memory_allocated, self.indices)) / _MIB)
