@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import subprocess
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,17 @@ from benchsuite_runner.schema.base import MAX_NAME_LENGTH, Device, Framework
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu
 
 _TIMEOUT_SECONDS = 600
+_PACKAGES: dict[Framework, tuple[str, ...]] = {
+    "torch": ("torch",),
+    "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-intel", "tensorflow-rocm"),
+}
+_PRINT_VERSION = """
+import sys
+sys.path[:] = filter(None, sys.path)
+import importlib.metadata as metadata
+found = (d for name in sys.argv[1:] for d in metadata.distributions(name=name))
+print(next(found).version)
+"""
 TITLES = {"torch": "PyTorch", "tensorflow": "TensorFlow"}
 
 
@@ -95,3 +107,13 @@ def add_software(fingerprint: Fingerprint, frameworks: Frameworks) -> None:
         if named and not fingerprint.gpus:
             fingerprint.gpus = [Gpu(model=d.name, memory_mib=d.memory_mib) for d in named]
             fingerprint.gpu_count = len(named)
+
+
+def add_installed_versions(fingerprint: Fingerprint) -> None:
+    """The frameworks' versions from their packages' metadata, which takes no import."""
+    for name, packages in _PACKAGES.items():
+        with contextlib.suppress(OSError, subprocess.SubprocessError, IndexError):
+            command = [interpreter(name), "-c", _PRINT_VERSION, *packages]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True)
+            version = done.stdout.split()[-1][:MAX_NAME_LENGTH]
+            fingerprint.software.frameworks[name] = FrameworkSoftware(version=version)

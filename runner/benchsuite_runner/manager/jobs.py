@@ -55,7 +55,7 @@ def shuffled(keys: Sequence[CaseKey], chance: random.Random) -> list[CaseKey]:
 def jobs_for(
     keys: Sequence[CaseKey], machine: Machine, scratch: Path
 ) -> tuple[list[dict[str, Any]], dict[str, str]]:
-    """One job for each process, which is one but for DistributedDataParallel, and their environment."""
+    """A job for each process (several only for DistributedDataParallel), and the environment."""
     first, recipe = keys[0], recipe_of(keys[0])
     assert first.threads
     indices = [device.index for device in machine.accelerators(first)][: first.device_count]

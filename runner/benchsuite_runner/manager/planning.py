@@ -154,9 +154,9 @@ def _combinations(
             if device == "cpu" and not request.variants:
                 continue
             count = _CPU_REPLICAS if device == "cpu" else len(machine.accelerators(base)) or 1
-        if variant in _TORCH_ONLY and framework != "torch" and not request.frameworks:
-            if "torch" in machine.frameworks.installed:
-                continue
+        left_to_torch = "torch" in machine.frameworks.installed and not request.frameworks
+        if variant in _TORCH_ONLY and framework != "torch" and left_to_torch:
+            continue
         for size in _batch_sizes(request, workload, device, count):
             changes = {"variant": variant, "precision": precision, "batch_size": size}
             key = base.model_copy(update={**changes, "device_count": count})

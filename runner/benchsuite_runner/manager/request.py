@@ -30,8 +30,12 @@ def choose(what: str, typed: str, known: Iterable[str]) -> Any:
 
 
 def _choose_each(what: str, typed: Sequence[str], known: Iterable[str]) -> tuple[Any, ...]:
-    parts = (part for text in typed for part in text.split(","))
-    return tuple(dict.fromkeys(choose(what, part, known) for part in parts))
+    return tuple(dict.fromkeys(choose(what, part, known) for part in _parts(typed)))
+
+
+def _parts(typed: Sequence[str]) -> list[str]:
+    texts = [typed] if isinstance(typed, str) else typed
+    return [part for text in texts for part in text.split(",")]
 
 
 def _device(typed: str) -> tuple[Device, int | None]:
@@ -91,7 +95,7 @@ def make_request(
         choose("profile", profile, PROFILES),
         _choose_each("workload", workloads, WORKLOADS),
         _choose_each("framework", frameworks, get_args(Framework)),
-        tuple(dict.fromkeys(_device(part) for text in devices for part in text.split(","))),
+        tuple(dict.fromkeys(map(_device, _parts(devices)))),
         tuple(dict.fromkeys(batch_sizes)),
         _choose_each("variant", variants, get_args(Variant)),
         _choose_each("precision", precisions, get_args(Precision)),

@@ -13,6 +13,7 @@ from benchsuite_runner.manager.jobs import sets_of, shuffled
 from benchsuite_runner.manager.planning import Machine
 from benchsuite_runner.manager.record import Record
 from benchsuite_runner.manager.supervision import TIMEOUT_SECONDS, Outcome, Supervisor
+from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import CaseKey
 
 
@@ -20,6 +21,9 @@ class Listener:
     """Hears how a run is going. This one ignores it all."""
 
     def notice(self, text: str) -> None:
+        pass
+
+    def planned(self, bundle: Bundle) -> None:
         pass
 
     def started(self, key: CaseKey) -> None:

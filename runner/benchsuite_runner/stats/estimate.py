@@ -27,6 +27,9 @@ class Estimate:
             return None
         return around(self.log_mean, t_975(self.count - 1) * self.log_sd / math.sqrt(self.count))
 
+    def scaled(self, factor: float) -> "Estimate":
+        return Estimate(self.count, self.log_mean + math.log(factor), self.log_sd)
+
 
 def around(log_centre: float, log_margin: float) -> tuple[float, float]:
     margin = min(log_margin, _MAX_LOG_MARGIN)

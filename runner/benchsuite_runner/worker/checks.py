@@ -14,7 +14,8 @@ _SAMPLED_OUTPUTS = 64
 def sample_of(output: Array) -> Array:
     """Evenly spread values of the first sample's output: what a reference holds."""
     flat = np.asarray(output[0], dtype=np.float64).ravel()
-    return flat[np.linspace(0, flat.size - 1, min(flat.size, _SAMPLED_OUTPUTS)).astype(int)]
+    places = np.linspace(0, flat.size - 1, min(flat.size, _SAMPLED_OUTPUTS)).astype(int)
+    return np.asarray(flat[places])
 
 
 def relative_error(got: ArrayLike, wanted: ArrayLike) -> float:

@@ -26,7 +26,7 @@ def cross_entropy(logits: Any, labels: Any) -> Any:
     return functional.cross_entropy(logits, labels)
 
 
-_LOSSES = {"cross_entropy": cross_entropy, "mse": functional.mse_loss}
+_LOSSES: dict[str, Any] = {"cross_entropy": cross_entropy, "mse": functional.mse_loss}
 
 
 class TorchNetwork:

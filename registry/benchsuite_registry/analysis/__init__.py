@@ -1,0 +1,1 @@
+"""Pure functions that the command line and the app share."""

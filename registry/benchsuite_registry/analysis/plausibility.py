@@ -1,0 +1,55 @@
+"""The flags that one result earns by itself. A flagged result is kept, but never ranked."""
+
+from functools import cache
+
+from benchsuite_runner.hardware.ceilings import bandwidth_ceiling, flops_ceiling
+from benchsuite_runner.schema.case import CUSTOM_PREFIX, Case
+from benchsuite_runner.schema.fingerprint import Fingerprint
+from benchsuite_runner.suite.digests import workload_digest
+from benchsuite_runner.suite.graph import forward_flop
+from benchsuite_runner.suite.workloads import WORKLOADS
+
+UNKNOWN_DIGEST = "unknown_digest"
+IMPLAUSIBLE = "implausible"
+FAR_FROM_PEERS = "far_from_peers"
+
+# Winograd convolutions, and kernels that overhang a tiny picture, skip arithmetic.
+_SKIPPED_ARITHMETIC = 9
+_SHORTEST_OPERATION_SECONDS = 1e-8
+_SHORTEST_STEP_SECONDS = 1e-6
+_LONGEST_STEP_SECONDS = 1e5
+
+
+def is_current(workload: str, variant: str | None, digest: str | None) -> bool:
+    """Whether this is the suite's workload as this release defines it, or is reported as such."""
+    current = workload_digest(workload, variant or "stock") if workload in WORKLOADS else None
+    return current is not None and digest in (None, current)
+
+
+def flags_of(case: Case, fingerprint: Fingerprint, step_seconds: float | None) -> list[str]:
+    if case.workload.startswith(CUSTOM_PREFIX):
+        return []
+    if not is_current(case.workload, case.variant, case.workload_digest):
+        return [UNKNOWN_DIGEST]
+    if step_seconds and not _shortest(case, fingerprint) <= step_seconds <= _LONGEST_STEP_SECONDS:
+        return [IMPLAUSIBLE]
+    return []
+
+
+def _shortest(case: Case, fingerprint: Fingerprint) -> float:
+    if case.workload == "launch":
+        return _SHORTEST_OPERATION_SECONDS
+    if case.workload in ("membw", "transfer"):
+        return 1e9 / bandwidth_ceiling(fingerprint, case.device)
+    flops = case.device_count * flops_ceiling(fingerprint, case.device, case.precision)
+    if case.workload == "matmul":
+        return 1e9 / flops
+    least_flop = _sample_flop(case.workload) * (case.batch_size or 1) / _SKIPPED_ARITHMETIC
+    return max(least_flop / flops, _SHORTEST_STEP_SECONDS)
+
+
+@cache
+def _sample_flop(name: str) -> float:
+    workload = WORKLOADS[name]
+    passes = 1 if workload.kind == "infer" else 3
+    return passes * forward_flop(workload.network()) if workload.network else 0

@@ -1,0 +1,220 @@
+"""What the store hands to the analysis: machines, and timings pooled over their runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from benchsuite_registry.analysis.derive import derive
+from benchsuite_registry.analysis.plausibility import is_current
+from benchsuite_runner.hardware.identity import machine_id, machine_name
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.case import Case
+from benchsuite_runner.stats.estimate import Estimate
+from benchsuite_runner.suite.workloads import WORKLOADS
+
+
+def title_of(machine: str, label: str | None) -> str:
+    return f"{machine} [{label}]" if label else machine
+
+
+class Machine(NamedTuple):
+    machine_id: str
+    machine: str
+    label: str | None
+    origin: str
+    source: str | None
+    cpu_model: str | None
+    gpu_models: Sequence[str | None] | None
+    usable_cpus: int | None
+    memory_gib: float | None
+    default_threads: int
+    runs: int
+    hosts: int
+    results: int
+
+    @property
+    def title(self) -> str:
+        return title_of(self.machine, self.label)
+
+
+class Run(NamedTuple):
+    run_id: str
+    bundle_id: str
+    machine_id: str
+    host_id: str | None
+    label: str | None
+    started_at: datetime | None
+    image: str | None
+    driver_version: str | None
+    torch_version: str | None
+    tensorflow_version: str | None
+    caveats: Sequence[str]
+
+
+class Job(NamedTuple):
+    """The work itself, whatever it runs on."""
+
+    workload: str
+    framework: str | None
+    batch_size: int | None
+
+
+class Timing(NamedTuple):
+    """One case of one machine. `group` is the host or run, where they are kept apart.
+
+    The estimate is over rounds when there is one run, and over runs when there are several.
+    """
+
+    machine_id: str
+    group: str | None
+    origin: str
+    workload: str
+    workload_digest: str | None
+    framework: str | None
+    batch_size: int | None
+    device: str | None
+    device_count: int
+    gpu_model: str | None
+    threads: int | None
+    variant: str | None
+    precision: str | None
+    status: str
+    flags: Sequence[str] | None
+    measure: str | None
+    basis: str | None
+    runs: int
+    samples: int
+    log_mean: float | None
+    log_sd: float | None
+    first_step_seconds: float | None
+    steps_per_epoch: int | None
+    watts: float | None
+    oldest_version: str | None
+    newest_version: str | None
+
+    @property
+    def job(self) -> Job:
+        return Job(self.workload, self.framework, self.batch_size)
+
+    @property
+    def case(self) -> tuple[Any, ...]:
+        """Equal for timings of the same work done the same way."""
+        where = (self.device, self.device_count, self.gpu_model, self.threads)
+        return (*self.job, self.workload_digest, *where, self.variant, self.precision, self.measure)
+
+    @property
+    def estimate(self) -> Estimate:
+        assert self.log_mean is not None
+        return Estimate(self.samples, self.log_mean, self.log_sd if self.is_measured else None)
+
+    @property
+    def is_measured(self) -> bool:
+        return self.origin == "measured"
+
+    @property
+    def is_current(self) -> bool:
+        return is_current(self.workload, self.variant, self.workload_digest)
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.log_mean is None else math.exp(self.log_mean)
+
+    @property
+    def epoch_seconds(self) -> float | None:
+        """Of the suite's epoch, where a report went through another amount of data."""
+        if self.measure != "step" or self.seconds is None:
+            return self.seconds if self.measure == "epoch" else None
+        steps = self.is_current and WORKLOADS[self.workload].steps_per_epoch(self.batch_size)
+        steps = steps or self.steps_per_epoch
+        return self.seconds * steps if steps else None
+
+    @property
+    def rate(self) -> tuple[float, str] | None:
+        """A limit probe's rate and its unit."""
+        workload = WORKLOADS.get(self.workload)
+        if workload is None or workload.rate_unit is None or not self.seconds:
+            return None
+        return workload.rate_scale / self.seconds, workload.rate_unit
+
+    def describe(self) -> dict[str, Any]:
+        """The case as JSON output shows it."""
+        is_step = self.measure == "step" and self.log_mean is not None
+        low, high = (self.estimate.interval if is_step else None) or (None, None)
+        shown = (
+            "machine_id origin workload workload_digest framework batch_size device device_count "
+            "gpu_model threads variant precision status measure basis runs first_step_seconds"
+        )
+        return {
+            **{name: getattr(self, name) for name in shown.split()},
+            "flags": list(self.flags or ()),
+            "seconds": self.seconds,
+            "step_seconds": self.seconds if is_step else None,
+            "step_seconds_low": low,
+            "step_seconds_high": high,
+            "epoch_seconds": self.epoch_seconds,
+        }
+
+
+def framework_version(bundle: Bundle, case: Case) -> str | None:
+    software = (
+        bundle.fingerprint.software.frameworks.get(case.framework) if case.framework else None
+    )
+    return software.version if software else None
+
+
+def machine_of(bundle: Bundle) -> Machine:
+    """A bundle that is not in a registry, as if it were alone in one."""
+    hardware = bundle.fingerprint
+    return Machine(
+        machine_id(bundle),
+        machine_name(hardware),
+        bundle.label,
+        bundle.origin,
+        bundle.source.name if bundle.source else None,
+        hardware.cpu.model,
+        [gpu.model for gpu in hardware.gpus],
+        hardware.usable_cpus,
+        hardware.memory_gib,
+        hardware.default_threads,
+        runs=1,
+        hosts=int(bundle.host_id is not None),
+        results=len(bundle.cases),
+    )
+
+
+def timings_of(bundle: Bundle) -> list[Timing]:
+    """One for each case, in order."""
+    machine = machine_id(bundle)
+    timings = []
+    for case in bundle.cases:
+        figures, version = derive(bundle, case), framework_version(bundle, case)
+        timings.append(
+            Timing(
+                machine_id=machine,
+                group=None,
+                origin=bundle.origin,
+                **{name: getattr(case, name) for name in _FROM_CASE},
+                **{name: getattr(figures, name) for name in _FROM_FIGURES},
+                runs=1,
+                samples=figures.rounds or 1,
+                log_mean=math.log(figures.seconds) if figures.seconds else None,
+                oldest_version=version,
+                newest_version=version,
+            )
+        )
+    return timings
+
+
+_FROM_CASE = Timing._fields[Timing._fields.index("workload") : Timing._fields.index("flags")]
+_FROM_FIGURES = (
+    "flags",
+    "measure",
+    "basis",
+    "log_sd",
+    "first_step_seconds",
+    "steps_per_epoch",
+    "watts",
+)

@@ -1,0 +1,121 @@
+"""Figures and verdicts in words, the same in a terminal, a page and a report."""
+
+import math
+
+from benchsuite_registry.analysis.records import Job, Machine, Timing
+from benchsuite_runner.schema.case import CaseKey
+from benchsuite_runner.stats.ratio import Ratio
+
+REPORTED_NOTE = (
+    "Reported figures come from other people's code, data loading and software, and have no "
+    "error bars: take ratios with them as indicative."
+)
+_MEASURE_WORDS = {"step": "a step", "epoch": "an epoch", "total": "in all", "first_call": "cold"}
+
+
+def figure(value: float) -> str:
+    """Three significant digits, and never an exponent in the usual range."""
+    if value == 0 or not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.3g}"
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    units = (("h", 3600, 2), ("min", 60, 2), ("s", 1, 1), ("ms", 1e-3, 1), ("µs", 1e-6, 1))
+    for unit, size, least in units:
+        if seconds >= size * least * 0.9995:
+            return f"{figure(seconds / size)} {unit}"
+    return f"{figure(seconds * 1e9)} ns"
+
+
+def rate(value: float, unit: str) -> str:
+    prefixes = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
+    prefix, size = next(((p, s) for p, s in prefixes if value >= s), ("", 1))
+    return f"{figure(value / size)} {prefix}{unit}"
+
+
+def times(factor: float) -> str:
+    return f"{figure(factor)}×"
+
+
+def job_name(job: Job) -> str:
+    parts = [job.framework, f"batch {job.batch_size}" if job.batch_size else None]
+    return job.workload + (f" ({', '.join(filter(None, parts))})" if any(parts) else "")
+
+
+def headline(timing: Timing) -> str:
+    """The figure that a person cares about: a rate, else an epoch, else a step."""
+    if timing.workload == "launch" and timing.seconds:
+        return f"{duration(timing.seconds)} an op"
+    if timing.rate:
+        return rate(*timing.rate)
+    if timing.epoch_seconds:
+        return f"{duration(timing.epoch_seconds)} an epoch"
+    if timing.seconds is None:
+        return timing.status if timing.status != "ok" else "no figure"
+    return f"{duration(timing.seconds)} {_MEASURE_WORDS[timing.measure or 'step']}"
+
+
+def margin(timing: Timing) -> str:
+    """The 95% interval, which is symmetric only on a logarithmic scale."""
+    interval = timing.estimate.interval if timing.log_mean is not None else None
+    if interval is None:
+        return ""
+    above = interval[1] / timing.estimate.value - 1
+    if above < 0.1:
+        return f"±{above:.1%}"
+    if above > 9:
+        return f"×/÷{figure(1 + above)}"
+    return f"−{1 - 1 / (1 + above):.0%} +{above:.0%}"
+
+
+def speedup(ratio: Ratio) -> str:
+    if ratio.low is None or ratio.high is None:
+        return times(ratio.speedup)
+    return f"{times(ratio.speedup)} ({figure(ratio.low)} to {figure(ratio.high)})"
+
+
+def verdict(ratio: Ratio, a: Timing, b: Timing) -> str:
+    if ratio.verdict == "indicative":
+        return "indicative (reported)"
+    if ratio.verdict != "inconclusive":
+        return ratio.verdict
+    if ratio.low is None:
+        return "inconclusive: one round has no interval"
+    unit = "runs" if max(a.runs, b.runs) > 1 else "rounds"
+    if ratio.needed is None:
+        return f"inconclusive: over 200 {unit} to settle"
+    return f"inconclusive: about {ratio.needed} {unit} to settle"
+
+
+def relative(ratio: Ratio) -> str:
+    """The second side against the first, such as `4.65× faster`."""
+    if ratio.verdict == "equivalent":
+        return "the same"
+    word = "faster" if ratio.speedup >= 1 else "slower"
+    text = f"{times(max(ratio.speedup, 1 / ratio.speedup))} {word}"
+    return text + (" (inconclusive)" if ratio.verdict == "inconclusive" else "")
+
+
+def where(timing: Timing | CaseKey) -> str:
+    """The device, and whatever else is not the default."""
+    device = timing.device or "device not stated"
+    parts = [
+        f"{timing.device_count}× {device}" if timing.device_count > 1 else device,
+        timing.variant if timing.variant != "stock" else None,
+        timing.precision if timing.precision != "fp32" else None,
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def provenance(machine: Machine) -> str:
+    if machine.origin == "reported":
+        return f"reported in {machine.source}"
+    return f"measured, {count(machine.runs, 'run')}"

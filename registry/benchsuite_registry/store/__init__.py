@@ -1,0 +1,1 @@
+"""The registry on disk: bundles are the truth, and DuckDB is their index."""

@@ -1,0 +1,126 @@
+"""The next index: a private copy that is edited, then published whole or thrown away."""
+
+import json
+import math
+import shutil
+from importlib import resources
+from pathlib import Path
+
+from benchsuite_registry.store.connection import open_for_writing
+from benchsuite_registry.store.rows import Row, result_row, run_row
+from benchsuite_runner.schema.bundle import Bundle
+
+# A result is far from its peers when it is this many times faster or slower than the median
+# host of the same machine and case, and there are enough hosts for a median to mean something.
+FAR_FACTOR = 3
+MIN_PEER_HOSTS = 3
+
+_BATCH_RESULTS = 20_000
+_FROM_RUN = (
+    "started_at, label, image, host_id, machine_id, machine, cpu_model, gpu_count, origin, "
+    "source, suite_version"
+)
+_CASE = (
+    "machine_id, workload, workload_digest, framework, device, device_count, gpu_model, threads, "
+    "variant, precision, batch_size"
+)
+_REFRESH_MACHINES = """
+    DELETE FROM internal.machine WHERE machine_id IN (FROM touched);
+    INSERT INTO internal.machine BY NAME
+    SELECT machine_id, machine, origin, source, os, cpu_model, architecture, sockets,
+        physical_cores, logical_cpus, usable_cpus, memory_gib, gpu_count, gpu_models,
+        gpu_memory_mib, driver_version, default_threads, started_at AS last_run_at,
+        CASE WHEN count(DISTINCT coalesce(label, '')) OVER every = 1 THEN label END AS label,
+        count(*) OVER every AS runs,
+        count(DISTINCT host_id) OVER every AS hosts,
+        sum(results) OVER every AS results
+    FROM internal.run
+    WHERE machine_id IN (FROM touched)
+    WINDOW every AS (PARTITION BY machine_id)
+    QUALIFY row_number() OVER (PARTITION BY machine_id ORDER BY started_at DESC, run_id) = 1
+"""
+_REFRESH_PEERS = f"""
+    CREATE TEMP TABLE far AS
+    WITH timed AS NOT MATERIALIZED (
+        SELECT rowid AS id, hash({_CASE}) AS peers, coalesce(host_id, run_id) AS host, log_seconds
+        FROM internal.result
+        WHERE machine_id IN (FROM touched) AND origin = 'measured' AND own_flag IS NULL
+            AND log_seconds IS NOT NULL
+    ), spread AS (
+        SELECT peers FROM timed GROUP BY peers
+        HAVING max(log_seconds) - min(log_seconds) > {math.log(FAR_FACTOR)}
+    ), hosts AS (
+        SELECT peers, median(log_seconds) AS typical FROM timed SEMI JOIN spread USING (peers)
+        GROUP BY peers, host
+    ), centres AS (
+        SELECT peers, median(typical) AS centre FROM hosts
+        GROUP BY peers HAVING count(*) >= {MIN_PEER_HOSTS}
+    )
+    SELECT id FROM timed JOIN centres USING (peers)
+    WHERE abs(log_seconds - centre) > {math.log(FAR_FACTOR)};
+
+    UPDATE internal.result SET far_from_peers = NOT far_from_peers
+    WHERE machine_id IN (FROM touched) AND far_from_peers <> (rowid IN (FROM far))
+"""
+
+
+class Draft:
+    def __init__(self, path: Path, base: Path | None) -> None:
+        self.path = path
+        if base:
+            shutil.copyfile(base, path)
+        self._connection = open_for_writing(path)
+        if not base:
+            schema = resources.files("benchsuite_registry.store") / "schema.sql"
+            self._connection.execute(schema.read_text(encoding="utf-8"))
+        self._connection.execute("CREATE TEMP TABLE touched (machine_id VARCHAR)")
+        self._runs: list[Row] = []
+        self._results: list[Row] = []
+
+    def add(self, bundle: Bundle, bundle_id: str, label: str | None) -> None:
+        self._runs.append(run_row(bundle, bundle_id, label))
+        self._results += [result_row(bundle, case) for case in bundle.cases]
+        if len(self._results) + len(self._runs) >= _BATCH_RESULTS:
+            self._flush()
+
+    def drop(self, run_id: str) -> None:
+        self._flush()
+        execute = self._connection.execute
+        execute(
+            "INSERT INTO touched SELECT machine_id FROM internal.run WHERE run_id = ?", [run_id]
+        )
+        for table in ("result", "run"):
+            execute(f"DELETE FROM internal.{table} WHERE run_id = ?", [run_id])
+
+    def finish(self) -> None:
+        self._flush()
+        self._connection.execute(_REFRESH_MACHINES)
+        self._connection.execute(_REFRESH_PEERS)
+        self._connection.execute("CHECKPOINT")
+        self._connection.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _flush(self) -> None:
+        """One JSON parameter for the whole batch: binding row by row is ten times slower."""
+        if not self._runs:
+            return
+        execute = self._connection.execute
+        execute(
+            "CREATE OR REPLACE TEMP TABLE new_run AS "
+            "SELECT unnest(item) FROM (SELECT unnest(from_json(?, ?)) AS item)",
+            [json.dumps(self._runs), self._shape("run")],
+        )
+        execute("INSERT INTO internal.run BY NAME FROM new_run")
+        execute("INSERT INTO touched SELECT DISTINCT machine_id FROM new_run")
+        execute(
+            f"INSERT INTO internal.result BY NAME SELECT item.*, {_FROM_RUN} "
+            "FROM (SELECT unnest(from_json(?, ?)) AS item) JOIN new_run ON item.run_id = run_id",
+            [json.dumps(self._results), self._shape("result", f"{_FROM_RUN}, far_from_peers")],
+        )
+        self._runs, self._results = [], []
+
+    def _shape(self, table: str, without: str = "") -> str:
+        columns = self._connection.execute(f"DESCRIBE internal.{table}").fetchall()
+        return json.dumps([{n: kind for n, kind, *_ in columns if n not in without.split(", ")}])

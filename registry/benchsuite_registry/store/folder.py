@@ -1,0 +1,88 @@
+"""The registry's files. All that matters is outside `index/`, which can be rebuilt from it."""
+
+import contextlib
+import json
+import os
+import re
+from pathlib import Path
+
+from benchsuite_runner.schema.base import MAX_NAME_LENGTH
+from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.schema.files import TEMPORARY_SUFFIX, sync_folder, write_atomically
+
+LABELS_FILE = "benchsuite-labels.json"
+STORED_NAME = re.compile(r"[0-9a-f]{64}\.json")
+
+
+def parse_mapping(content: bytes, name: str) -> dict[str, str]:
+    """A file from run ids to labels, or to bundle ids."""
+    try:
+        mapping = json.loads(content)
+        json.dumps(mapping, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        mapping = None
+    if not isinstance(mapping, dict) or not all(
+        isinstance(value, str) and len(value) <= MAX_NAME_LENGTH for value in mapping.values()
+    ):
+        raise InputError(
+            f"{name} must be a JSON object from run ids to text of at most {MAX_NAME_LENGTH} "
+            "characters; mend it or delete it"
+        )
+    return mapping
+
+
+def mapping_bytes(mapping: dict[str, str]) -> bytes:
+    return (json.dumps(mapping, indent=1, sort_keys=True) + "\n").encode()
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.bundles = path / "bundles"
+        self.index = path / "index"
+        self.removed = path / "removed"
+        self.superseded = path / "superseded"
+        self.damaged = path / "damaged"
+        self.snapshot = path / "registry.duckdb"
+        self.labels = path / LABELS_FILE
+        self.reference = path / "reference.json"
+
+    def create(self) -> None:
+        if not (self.bundles.is_dir() and self.index.is_dir()):
+            self.bundles.mkdir(parents=True, exist_ok=True)
+            self.index.mkdir(exist_ok=True)
+            sync_folder(self.path)
+
+    def stored(self, bundle_id: str) -> Path:
+        return self.bundles / f"{bundle_id}.json"
+
+    def store(self, bundle_id: str, content: bytes) -> None:
+        """Durable once `bundles/` itself has been synced."""
+        write_atomically(self.stored(bundle_id), content, sync_parent=False)
+
+    def names(self) -> set[str]:
+        return {name for name in os.listdir(self.bundles) if not name.startswith(".")}
+
+    def set_aside(self, file: Path, into: Path, run_id: str | None = None) -> Path:
+        """Move a file out of `bundles/`. Nothing that was stored is ever deleted."""
+        into.mkdir(exist_ok=True)
+        target = into / (f"{run_id}.{file.name}" if run_id else file.name)
+        os.replace(file, target)
+        sync_folder(into)
+        return target
+
+    def removed_runs(self) -> dict[str, Path]:
+        """The latest withdrawn file of each run."""
+        files = sorted(self.removed.glob("*.*.json"), key=lambda file: file.stat().st_mtime_ns)
+        return {file.name.rsplit(".", 2)[0]: file for file in files}
+
+    def read_mapping(self, file: Path) -> dict[str, str]:
+        return parse_mapping(file.read_bytes(), str(file)) if file.exists() else {}
+
+    def sweep(self) -> None:
+        """Delete what a killed writer left half done. Only the lock's holder may."""
+        for folder in (self.path, self.bundles):
+            for name in os.listdir(folder):
+                if re.fullmatch(r"\.[0-9a-f]{32}" + re.escape(TEMPORARY_SUFFIX), name):
+                    with contextlib.suppress(OSError):
+                        (folder / name).unlink()

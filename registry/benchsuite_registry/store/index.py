@@ -1,0 +1,129 @@
+"""Which index is current, and whether it still agrees with the bundles.
+
+An index file never changes once published. A write makes the next one and switches
+`state.json` to it, so readers need no lock and a crash leaves the old index whole.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any
+
+from benchsuite_registry.store.folder import Folder
+from benchsuite_registry.store.reference import rules_digest
+from benchsuite_runner.schema.files import sync_folder, temporary_beside, write_atomically
+
+
+class Index:
+    def __init__(self, folder: Folder, reference_digest: str) -> None:
+        self._folder, self._reference_digest = folder, reference_digest
+        self._state = folder.index / "state.json"
+        self._writing = folder.index / "writing"
+        self.lock = folder.index / "lock"
+
+    def current(self) -> Path | None:
+        """None if it is lost, was changed, or was made by other rules."""
+        return self._file_of(self._read_state())
+
+    def is_up_to_date(self) -> bool:
+        state = self._read_state()
+        return (
+            self._file_of(state) is not None
+            and self._folder.snapshot.exists()
+            and not self._writing.exists()
+            and state.get("truth") == self._truth()
+            and not self.reference_changed()
+        )
+
+    def reference_changed(self) -> bool:
+        return self._read_state().get("reference") != self._reference_digest
+
+    def labels_changed(self) -> bool:
+        return self._read_state().get("labels") != _stamp(self._folder.labels)
+
+    def new_file(self) -> Path:
+        return self._folder.index / f"{uuid.uuid4().hex}.duckdb"
+
+    def mark_writing(self) -> None:
+        """Tells the next start to reconcile, where a folder's time is too coarse to."""
+        self._writing.touch()
+        sync_folder(self._folder.index)
+
+    def publish(self, file: Path) -> str | None:
+        """Make `file` the index. Returns a warning if the snapshot could not follow."""
+        with file.open("r+b") as handle:
+            os.fsync(handle.fileno())
+        state = {
+            "file": file.name,
+            "stamp": _stamp(file),
+            "rules": rules_digest(),
+            "reference": self._reference_digest,
+            "truth": self._truth(),
+            "labels": _stamp(self._folder.labels),
+        }
+        write_atomically(self._state, json.dumps(state).encode())
+        self.sweep()
+        try:
+            self._replace_snapshot(file)
+        except OSError as error:
+            return (
+                f"{self._folder.snapshot} is out of date ({error.strerror}); "
+                "it catches up at the next command"
+            )
+        self.unmark_writing()
+        return None
+
+    def unmark_writing(self) -> None:
+        self._writing.unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        """Delete old and half-made indexes. Windows keeps one that is open until next time."""
+        keep = {
+            self._state.name,
+            self._writing.name,
+            self.lock.name,
+            self._read_state().get("file"),
+        }
+        for file in self._folder.index.iterdir():
+            if file.name not in keep:
+                with contextlib.suppress(OSError):
+                    shutil.rmtree(file) if file.is_dir() else file.unlink()
+
+    def _replace_snapshot(self, file: Path) -> None:
+        snapshot = self._folder.snapshot
+        temporary = temporary_beside(snapshot)
+        try:
+            shutil.copyfile(file, temporary)
+            with temporary.open("r+b") as handle:
+                os.fsync(handle.fileno())
+            # A user's writable connection leaves a log, which must not be replayed into this copy.
+            snapshot.with_name(f"{snapshot.name}.wal").unlink(missing_ok=True)
+            os.replace(temporary, snapshot)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+    def _file_of(self, state: dict[str, Any]) -> Path | None:
+        file = self._folder.index / Path(str(state.get("file"))).name
+        sound = state.get("rules") == rules_digest() and state.get("stamp") == _stamp(file)
+        return file if sound and file.exists() else None
+
+    def _truth(self) -> list[Any]:
+        return [_stamp(self._folder.bundles), _stamp(self._folder.labels)]
+
+    def _read_state(self) -> dict[str, Any]:
+        try:
+            state = json.loads(self._state.read_bytes())
+        except (OSError, ValueError):
+            return {}
+        return state if isinstance(state, dict) else {}
+
+
+def _stamp(path: Path) -> list[int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns]

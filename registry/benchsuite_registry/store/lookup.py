@@ -1,0 +1,74 @@
+"""Joins a typed name, the index and the analysis: the reads that commands and pages share."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+from benchsuite_registry.analysis.comparison import Comparison, compare
+from benchsuite_registry.analysis.naming import Selection, resolve
+from benchsuite_registry.analysis.records import machine_of, timings_of
+from benchsuite_registry.analysis.sides import Side, make_side, split_side
+from benchsuite_registry.analysis.standing import Standing, showcase, standing
+from benchsuite_registry.store.queries import Reader
+from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.sandbox import MAX_SECONDS, Answer, IndexGoneError, run_query
+from benchsuite_registry.store.sources import items_at, only_item
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.schema.reading import read_bundle
+
+MAX_SIDES = 20
+_MAX_NAME_LENGTH = 4096
+_QUERY_ATTEMPTS = 10
+
+
+def select(reader: Reader, name: str) -> Selection:
+    if not name.strip() or len(name) > _MAX_NAME_LENGTH:
+        raise InputError("name a machine by its label, its model or its id")
+    name = name.encode(errors="replace").decode()
+    return resolve(name, reader.candidates(name), reader.machines)
+
+
+def bundle_in_file(name: str) -> Bundle | None:
+    """None where the name is not that of a file, nor looks like one."""
+    if not (os.path.isfile(name) or name.lower().endswith((".json", ".gz", ".zip"))):
+        return None
+    try:
+        return read_bundle(only_item(items_at([name]))).bundle
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def side_of(reader: Reader, text: str, *, files: bool = False) -> Side:
+    """`files` lets the name be a bundle file's, which only a local user may ask for."""
+    name, asked = (text, {}) if files and os.path.isfile(text) else split_side(text)
+    if files and (bundle := bundle_in_file(name)):
+        return make_side(text, machine_of(bundle), timings_of(bundle), asked, bundle.caveats)
+    selection = select(reader, name)
+    machine, runs = reader.machine(selection.machine_id), reader.runs(selection)
+    labels = {run.label for run in runs}
+    machine = machine._replace(runs=len(runs), label=labels.pop() if len(labels) == 1 else None)
+    caveats = list(dict.fromkeys(caveat for run in runs for caveat in run.caveats))
+    return make_side(text, machine, reader.timings(selection), asked, caveats)
+
+
+def comparison_of(reader: Reader, names: Sequence[str], *, files: bool = False) -> Comparison:
+    if not 2 <= len(names) <= MAX_SIDES:
+        raise InputError(f"name between 2 and {MAX_SIDES} sides; `benchsuite machines` lists them")
+    return compare([side_of(reader, name, files=files) for name in names])
+
+
+def standings_of(reader: Reader, bundle: Bundle) -> list[Standing]:
+    machines = {machine.machine_id: machine for machine in reader.machines()}
+    found = (
+        standing(own, reader.job_timings(own.job, without_run=bundle.run_id), machines)
+        for own in showcase(timings_of(bundle))
+    )
+    return [item for item in found if item.neighbours]
+
+
+def answer_of(store: Store, query: str, *, seconds: float = MAX_SECONDS) -> Answer:
+    for _ in range(_QUERY_ATTEMPTS - 1):
+        with contextlib.suppress(IndexGoneError):
+            return run_query(store.reader().path, query, seconds=seconds)
+    return run_query(store.reader().path, query, seconds=seconds)

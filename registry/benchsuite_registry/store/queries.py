@@ -1,0 +1,130 @@
+"""The queries behind the commands and the pages."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import duckdb
+
+from benchsuite_registry.analysis.naming import Candidate, Selection, search_keys
+from benchsuite_registry.analysis.records import Job, Machine, Run, Timing
+from benchsuite_registry.store.connection import open_for_reading
+from benchsuite_runner.schema.errors import BenchsuiteError
+
+_GROUPS = {None: "NULL::VARCHAR", "host": "coalesce(host_id, run_id)", "run": "run_id"}
+
+# The columns of a Timing, in order. One run's spread is that of its rounds.
+TIMINGS = """
+    SELECT machine_id, {group} AS "group", origin, workload, workload_digest, framework,
+        batch_size, device, device_count, gpu_model, threads, variant, precision, status,
+        CASE WHEN own_flag IS NOT NULL THEN [own_flag]
+            WHEN far_from_peers THEN ['far_from_peers'] END,
+        measure, basis, count(*),
+        CASE WHEN count(*) > 1 THEN count(*) ELSE greatest(max(rounds), 1) END,
+        avg(log_seconds),
+        CASE WHEN count(*) > 1 THEN stddev_samp(log_seconds) ELSE max(log_sd) END,
+        avg(first_step_seconds), max(steps_per_epoch), avg(watts),
+        min(framework_version), max(framework_version)
+    FROM internal.result
+    WHERE {where}
+    GROUP BY machine_id, "group", origin, workload, workload_digest, framework, batch_size,
+        device, device_count, gpu_model, threads, variant, precision, status, own_flag,
+        far_from_peers, measure, basis
+"""
+MACHINES = f"SELECT {', '.join(Machine._fields)} FROM internal.machine"
+SOUND = "log_seconds IS NOT NULL AND own_flag IS NULL AND NOT far_from_peers"
+
+
+def equal_to(values: dict[str, Any]) -> tuple[str, list[Any]]:
+    """A condition on the named columns, where None means NULL, and its parameters."""
+    tests = [
+        f"{name} IS NULL" if value is None else f"{name} = ?" for name, value in values.items()
+    ]
+    return " AND ".join(tests) or "true", [value for value in values.values() if value is not None]
+
+
+def _selected(selection: Selection) -> tuple[str, list[Any]]:
+    return equal_to({name: value for name, value in selection._asdict().items() if value})
+
+
+class Reader:
+    """One published index, which never changes. Threads may share it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connection = open_for_reading(path, memory_limit="600MB")
+
+    def fetch(self, query: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        try:
+            with self._connection.cursor() as cursor:
+                return cursor.execute("USE registry").execute(query, parameters).fetchall()
+        except (duckdb.IOException, duckdb.FatalException) as error:
+            raise BenchsuiteError(
+                f"the index cannot be read ({error}); `benchsuite verify --rebuild` makes a new one"
+            ) from None
+
+    def view(self, name: Literal["machines", "runs"]) -> list[dict[str, Any]]:
+        columns = [column for column, _ in self.columns(name)]
+        rows = self.fetch(f"FROM {name} ORDER BY origin, machine, machine_id")
+        plain = ([v.isoformat() if isinstance(v, datetime) else v for v in row] for row in rows)
+        return [dict(zip(columns, row, strict=True)) for row in plain]
+
+    def columns(self, view: Literal["machines", "runs", "results"]) -> list[tuple[str, str]]:
+        return [(name, kind) for name, kind, *_ in self.fetch(f"DESCRIBE {view}")]
+
+    def machines(self) -> list[Machine]:
+        return list(
+            map(Machine._make, self.fetch(f"{MACHINES} ORDER BY origin, machine, machine_id"))
+        )
+
+    def machine(self, machine_id: str) -> Machine:
+        return Machine._make(self.fetch(f"{MACHINES} WHERE machine_id = ?", [machine_id])[0])
+
+    def candidates(self, name: str) -> list[Candidate]:
+        keys = search_keys(name)
+        in_names = "".join(f" OR contains(search_text, ${n + 3})" for n in range(len(keys)))
+        rows = self.fetch(
+            f"""
+            SELECT DISTINCT machine_id, machine, origin, cpu_model, gpu_models, label,
+                CASE WHEN starts_with(lower(host_id), $1) THEN host_id END,
+                CASE WHEN by_id THEN run_id END, CASE WHEN by_id THEN bundle_id END
+            FROM (
+                SELECT *, starts_with(lower(run_id), $1) OR starts_with(bundle_id, $1) AS by_id
+                FROM internal.run
+            )
+            WHERE by_id OR starts_with(machine_id, $1) OR starts_with(lower(host_id), $1)
+                OR label = $2 {in_names}
+            """,
+            [name.strip().lower(), name, *keys],
+        )
+        return [
+            Candidate(machine_id, machine, origin, list(filter(None, [cpu, *(gpus or ())])), *rest)
+            for machine_id, machine, origin, cpu, gpus, *rest in rows
+        ]
+
+    def runs(self, selection: Selection) -> list[Run]:
+        where, parameters = _selected(selection)
+        query = f"SELECT {', '.join(Run._fields)} FROM internal.run WHERE {where}"
+        return list(map(Run._make, self.fetch(f"{query} ORDER BY started_at, run_id", parameters)))
+
+    def timings(
+        self, selection: Selection, by: Literal["host", "run"] | None = None
+    ) -> list[Timing]:
+        return self._timings(*_selected(selection), by)
+
+    def job_timings(self, job: Job, without_run: str = "") -> list[Timing]:
+        """Every machine's sound timings of one job."""
+        where, parameters = equal_to(job._asdict())
+        return self._timings(f"{where} AND {SOUND} AND run_id <> ?", [*parameters, without_run])
+
+    def sibling_timings(self, machine_id: str) -> list[Timing]:
+        """A machine's timings host by host, with those that are far from their peers."""
+        where = "machine_id = ? AND host_id IS NOT NULL AND own_flag IS NULL AND status = 'ok'"
+        return self._timings(where, [machine_id], "host")
+
+    def _timings(
+        self, where: str, parameters: list[Any], by: Literal["host", "run"] | None = None
+    ) -> list[Timing]:
+        query = TIMINGS.format(group=_GROUPS[by], where=where)
+        return list(map(Timing._make, self.fetch(query, parameters)))

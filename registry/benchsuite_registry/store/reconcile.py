@@ -1,0 +1,59 @@
+"""Brings the index back into line with the bundles, and adds this release's reference data."""
+
+from pathlib import Path
+
+from benchsuite_registry.store.folder import STORED_NAME, mapping_bytes
+from benchsuite_registry.store.transaction import Transaction, read_stored
+from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.schema.files import sync_folder, write_atomically
+from benchsuite_runner.schema.reading import read_bundle_file
+
+
+def reconcile(transaction: Transaction) -> list[str]:
+    """Returns what is wrong with each file that could not be indexed. Those stay in place."""
+    folder = transaction.folder
+    folder.sweep()
+    names = folder.names()
+    for run_id, bundle_id in list(transaction.runs.items()):
+        if f"{bundle_id}.json" not in names:
+            transaction.forget(run_id)
+    problems = []
+    strangers = names - {f"{bundle_id}.json" for bundle_id in transaction.runs.values()}
+    # Oldest first, so that of two files that clash the one that was acknowledged wins.
+    for file in sorted((folder.bundles / name for name in strangers), key=_age):
+        try:
+            if STORED_NAME.fullmatch(file.name):
+                transaction.ingest(read_stored(folder, file.stem), on_disk=True)
+            else:
+                # Put here by hand: store it under its id, then set the original aside.
+                transaction.ingest(read_bundle_file(file))
+                sync_folder(folder.bundles)
+                folder.set_aside(file, folder.superseded)
+        except InputError as error:
+            problems.append(str(error) if str(file) in str(error) else f"{file}: {error}")
+    return problems
+
+
+def add_reference(transaction: Transaction, files: list[Path]) -> None:
+    """Replaces only what an earlier release added, and brings back nothing that was removed."""
+    folder = transaction.folder
+    added, removed = folder.read_mapping(folder.reference), folder.removed_runs()
+    for file in files:
+        received = read_bundle_file(file)
+        run_id = received.bundle.run_id
+        stored = transaction.runs.get(run_id)
+        if stored is None and run_id in removed:
+            continue
+        if stored in (None, received.bundle_id, added.get(run_id)):
+            if stored and stored != received.bundle_id:
+                # First, so that a crash cannot leave two files that clash.
+                transaction.forget(run_id)
+                folder.set_aside(folder.stored(stored), folder.superseded, run_id)
+            transaction.ingest(received)
+            added[run_id] = received.bundle_id
+    if files:
+        write_atomically(folder.reference, mapping_bytes(added))
+
+
+def _age(file: Path) -> tuple[int, str]:
+    return file.lstat().st_mtime_ns, file.name

@@ -1,0 +1,90 @@
+"""Runs a user's SQL in a child process that can read the views and nothing else."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchsuite_runner.schema.errors import BenchsuiteError, InputError, TooLargeError
+
+MAX_QUERY_LENGTH = 100_000
+MAX_ROWS = 100_000
+MAX_RESULT_BYTES = 128 * 2**20
+MAX_SECONDS = 10.0
+MAX_MEMORY_BYTES = 2**30
+
+_POLL_SECONDS = 0.02
+
+
+class IndexGoneError(BenchsuiteError):
+    """A writer replaced the index before the child could open it."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    columns: list[str]
+    rows: list[list[Any]]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+
+def run_query(
+    index: Path, query: str, *, seconds: float = MAX_SECONDS, max_rows: int = MAX_ROWS
+) -> Answer:
+    if len(query) > MAX_QUERY_LENGTH:
+        raise TooLargeError(f"a query may have {MAX_QUERY_LENGTH:,} characters")
+    request = {
+        "index": str(index),
+        "query": query.encode(errors="replace").decode(),
+        "max_rows": max_rows,
+        "max_bytes": MAX_RESULT_BYTES,
+        "seconds": seconds,
+    }
+    # The child needs no secret, and must not import from the working folder.
+    environment = {key: value for key, value in os.environ.items() if key != "BENCHSUITE_TOKEN"}
+    with subprocess.Popen(
+        [sys.executable, "-m", "benchsuite_registry.store.sandbox_child"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        cwd=Path(__file__).parents[2],
+    ) as child:
+        try:
+            output = _watch(child, json.dumps(request).encode(), seconds)
+        finally:
+            child.kill()
+    if child.returncode:
+        raise InputError("the query crashed the database engine; write it another way")
+    reply = json.loads(output)
+    if "gone" in reply:
+        raise IndexGoneError(f"the index cannot be opened: {reply['gone']}")
+    if "error" in reply:
+        raise InputError(reply["error"])
+    return Answer(reply["columns"], reply["rows"])
+
+
+def _watch(child: "subprocess.Popen[bytes]", request: bytes | None, seconds: float) -> bytes:
+    """DuckDB's own limits miss some functions, so time and memory are also held from here."""
+    deadline, process = time.monotonic() + seconds, psutil.Process(child.pid)
+    while time.monotonic() < deadline:
+        try:
+            return child.communicate(request, timeout=_POLL_SECONDS)[0]
+        except subprocess.TimeoutExpired:
+            request = None
+        try:
+            too_large = process.memory_info().rss > MAX_MEMORY_BYTES
+        except psutil.Error:
+            continue
+        if too_large:
+            raise InputError(
+                f"the query needs more than {MAX_MEMORY_BYTES >> 30} GiB of memory; narrow it"
+            )
+    raise InputError(f"the query took more than {seconds:g} s; narrow it, or use --timeout")

@@ -1,0 +1,139 @@
+"""One write under the registry's lock: files first, then the index, then the answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from benchsuite_registry.analysis.succession import supersedes
+from benchsuite_registry.store.connection import open_for_reading
+from benchsuite_registry.store.draft import Draft
+from benchsuite_registry.store.folder import Folder, mapping_bytes
+from benchsuite_registry.store.index import Index
+from benchsuite_runner.schema.errors import BundleError, InputError
+from benchsuite_runner.schema.files import sync_folder, write_atomically
+from benchsuite_runner.schema.reading import Received, read_bundle_file
+
+Action = Literal["stored", "already_there", "superseded", "refused"]
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`superseded`: this bundle took the place of an earlier part of the same run."""
+
+    name: str
+    action: Action
+    run_id: str | None = None
+    bundle_id: str | None = None
+    error: str | None = None
+    field: str | None = None
+
+
+def read_stored(folder: Folder, bundle_id: str) -> Received:
+    received = read_bundle_file(folder.stored(bundle_id))
+    if received.bundle_id != bundle_id:
+        raise InputError(f"{folder.stored(bundle_id)} has changed since it was stored")
+    return received
+
+
+class Transaction:
+    def __init__(
+        self, folder: Folder, index: Index, warn: Callable[[str], None], base: Path | None
+    ) -> None:
+        self.folder, self.index, self.warn, self._base = folder, index, warn, base
+        self.labels = folder.read_mapping(folder.labels)
+        self.runs: dict[str, str] = {}
+        self._draft: Draft | None = None
+        self._replaced: list[tuple[str, str]] = []
+        self._labels_changed = False
+        if base:
+            with open_for_reading(base) as connection:
+                self.runs = dict(
+                    connection.execute("SELECT run_id, bundle_id FROM runs").fetchall()
+                )
+
+    @property
+    def draft(self) -> Draft:
+        if self._draft is None:
+            self.index.mark_writing()
+            self._draft = Draft(self.index.new_file(), self._base)
+        return self._draft
+
+    def ingest(self, received: Received, *, on_disk: bool = False) -> Action:
+        """Raises BundleError when the run is already stored with other content."""
+        run_id, bundle_id = received.bundle.run_id, received.bundle_id
+        earlier = self.runs.get(run_id)
+        if earlier == bundle_id:
+            self._mend(received)
+            return "already_there"
+        if earlier:
+            stored = read_stored(self.folder, earlier).bundle
+            if supersedes(stored, received.bundle):
+                if on_disk:
+                    self._replaced.append((run_id, bundle_id))
+                return "already_there"
+            if not supersedes(received.bundle, stored):
+                raise BundleError(
+                    f"run {run_id} is already stored with other content; to replace it, "
+                    f"`benchsuite remove {run_id}` first",
+                    "run_id",
+                )
+        draft = self.draft
+        if not on_disk:
+            self.folder.store(bundle_id, received.content)
+        if earlier:
+            draft.drop(run_id)
+            self._replaced.append((run_id, earlier))
+        self._index(received)
+        return "superseded" if earlier else "stored"
+
+    def forget(self, run_id: str) -> None:
+        self.draft.drop(run_id)
+        del self.runs[run_id]
+
+    def remove(self, run_id: str) -> Path:
+        file = self.folder.stored(self.runs[run_id])
+        self.forget(run_id)
+        return self.folder.set_aside(file, self.folder.removed, run_id)
+
+    def relabel(self, run_id: str, label: str) -> None:
+        """An empty label hides the bundle's own."""
+        if self.labels.get(run_id) != label:
+            received = read_stored(self.folder, self.runs[run_id])
+            self.labels[run_id], self._labels_changed = label, True
+            self.draft.drop(run_id)
+            self._index(received)
+
+    def commit(self, *, always: bool = False) -> None:
+        if self._draft is None and not always:
+            return
+        # A replaced file goes only once the one that replaces it is durable.
+        sync_folder(self.folder.bundles)
+        for run_id, bundle_id in self._replaced:
+            if self.runs.get(run_id) != bundle_id and self.folder.stored(bundle_id).exists():
+                self.folder.set_aside(self.folder.stored(bundle_id), self.folder.superseded, run_id)
+        if self._labels_changed:
+            write_atomically(self.folder.labels, mapping_bytes(self.labels))
+        file = self._base
+        if self._draft or file is None:
+            self.draft.finish()
+            file = self.draft.path
+        if warning := self.index.publish(file):
+            self.warn(warning)
+
+    def close(self) -> None:
+        if self._draft:
+            self._draft.close()
+            self.index.sweep()
+
+    def _index(self, received: Received) -> None:
+        bundle = received.bundle
+        label = self.labels.get(bundle.run_id, bundle.label) or None
+        self.draft.add(bundle, received.bundle_id, label)
+        self.runs[bundle.run_id] = received.bundle_id
+
+    def _mend(self, received: Received) -> None:
+        """A good copy restores a stored file that has gone or rotted."""
+        file = self.folder.stored(received.bundle_id)
+        if not file.exists() or file.read_bytes() != received.content:
+            write_atomically(file, received.content)
