@@ -1,0 +1,62 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from benchsuite.cli import app as app_command
+from benchsuite.cli import compare, describe, ingest, machines, run, sql
+from benchsuite.render.terminal import say
+from benchsuite_runner import __version__
+from benchsuite_runner.schema.errors import BenchsuiteError, InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    run.run,
+    compare.compare,
+    describe.fingerprint,
+    describe.workloads,
+    machines.machines,
+    ingest.ingest,
+    sql.sql,
+    app_command.app,
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"benchsuite {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure how fast a machine trains neural networks, and compare it with others."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="benchsuite")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (BenchsuiteError, OSError) as error:
+        say(f"benchsuite: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)

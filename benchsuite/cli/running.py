@@ -1,0 +1,94 @@
+"""What `run` does around the measuring: signals, messages, storing and the final tables."""
+
+import contextlib
+import signal
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchsuite.cli.options import open_store
+from benchsuite.flows import describe, measure
+from benchsuite.render.progress import RunProgress
+from benchsuite.render.run import run_lines
+from benchsuite.render.terminal import say, show, show_json
+from benchsuite_registry.analysis.standing import Standing
+from benchsuite_registry.store.lookup import standings_of
+from benchsuite_runner.manager.request import Request
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.errors import BenchsuiteError
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Where the result goes."""
+
+    out: str | None
+    ingest: bool
+    registry: Path | None
+    as_json: bool
+
+    @property
+    def streams(self) -> bool:
+        return self.out == "-"
+
+
+@contextlib.contextmanager
+def stopping_once() -> Iterator[None]:
+    """`kill`, `docker stop` and a closed terminal act as Ctrl-C; a second cannot cut the save."""
+    names = ("SIGINT", "SIGTERM", "SIGHUP")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    # Under nohup, a closed terminal must not stop the run.
+    numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
+
+    def stop(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise BenchsuiteError("stopped before anything was measured") from None
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def run_and_report(request: Request, resume: bool, delivery: Delivery) -> int:
+    """The exit status: 1 if the run was stopped, or if every case that ran failed."""
+    store = open_store(delivery.registry) if delivery.ingest else None
+    out = Path(delivery.out) if delivery.out and not delivery.streams else None
+    with stopping_once(), RunProgress() as progress:
+        finished = measure.measure(request, out, resume, progress)
+    bundle = finished.bundle
+    if delivery.streams:
+        print(bundle.to_json(), end="", flush=True)
+    try:
+        if store:
+            measure.keep(finished, store)
+    finally:
+        _report(finished, delivery)
+    statuses = {case.status for case in bundle.cases} - {"unsupported"}
+    return 0 if bundle.complete and (not statuses or "ok" in statuses) else 1
+
+
+def _report(finished: measure.Finished, delivery: Delivery) -> None:
+    bundle = finished.bundle
+    if delivery.as_json and not delivery.streams:
+        show_json(describe.run_json(bundle, finished.path))
+    elif bundle.cases:
+        lines = run_lines(bundle, _standings(bundle, delivery))
+        show(lines, sys.stderr if delivery.streams else None)
+    say(f"\nThe bundle is {finished.path}")
+    if not bundle.complete:
+        say("The run was stopped. What it measured is kept: `benchsuite run --resume` finishes it.")
+
+
+def _standings(bundle: Bundle, delivery: Delivery) -> list[Standing]:
+    try:
+        return standings_of(open_store(delivery.registry).reader(), bundle)
+    except BenchsuiteError as error:
+        say(f"Warning: no comparison with known machines, because {error}")
+        return []

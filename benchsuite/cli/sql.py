@@ -1,0 +1,43 @@
+"""`sql`."""
+
+import io
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from benchsuite.cli.options import AsJson, RegistryFolder, chosen_format, open_store
+from benchsuite.render.terminal import show, show_json, table
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help="One SELECT over machines, runs and results.")],
+    output: Annotated[str, typer.Option("--format", metavar="table|csv|json")] = "table",
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=1, max=3600, help="When to give up.")
+    ] = 10,
+    registry: RegistryFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Query the registry, read-only."""
+    from benchsuite_registry.store.lookup import answer_of
+    from benchsuite_registry.store.spreadsheet import write_csv
+
+    output = chosen_format(output, as_json, ("table", "csv", "json"))
+    answer = answer_of(open_store(registry), query, seconds=timeout)
+    if output == "json":
+        show_json(answer.records())
+    elif output == "table":
+        show(table(answer.columns, ([_cell(value) for value in row] for row in answer.rows)))
+    elif sys.stdout.isatty():
+        write_csv(text := io.StringIO(), answer.columns, answer.rows)
+        show(text.getvalue().split("\n")[:-1])
+    else:
+        write_csv(sys.stdout, answer.columns, answer.rows)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, (list, dict)):
+        return json.dumps(value, ensure_ascii=False)
+    return f"{value:.6g}" if isinstance(value, float) else value

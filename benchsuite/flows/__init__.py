@@ -1,0 +1,1 @@
+"""The flows that join the runner and the registry."""

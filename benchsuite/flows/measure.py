@@ -1,0 +1,96 @@
+"""A run on this machine, from the request to the stored bundle."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from benchsuite.flows import outfile
+from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.sources import items_at
+from benchsuite_runner.fingerprint.collect import read_fingerprint
+from benchsuite_runner.manager.advice import gpu_advice
+from benchsuite_runner.manager.discovery import add_software, discover
+from benchsuite_runner.manager.host_id import host_id
+from benchsuite_runner.manager.planning import Machine
+from benchsuite_runner.manager.record import Record, check_resumable, new_bundle
+from benchsuite_runner.manager.request import Request
+from benchsuite_runner.manager.rounds import Listener, run_rounds
+from benchsuite_runner.schema.base import Framework
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.errors import BenchsuiteError
+from benchsuite_runner.schema.files import data_folder
+
+
+@dataclass(frozen=True)
+class Finished:
+    bundle: Bundle
+    path: Path
+
+
+def keeps_files() -> bool:
+    """False in a container with nothing mounted on /results."""
+    return not os.environ.get("BENCHSUITE_EPHEMERAL")
+
+
+def this_host_id() -> str | None:
+    return host_id(data_folder() if keeps_files() else None)
+
+
+def inspect_machine(frameworks: tuple[Framework, ...], scratch: Path) -> Machine:
+    fingerprint = read_fingerprint()
+    in_ipex_image = ":ipex" in (fingerprint.software.image or "")
+    usual: tuple[Framework, ...] = ("torch",) if in_ipex_image else get_args(Framework)
+    found = discover(frameworks or usual, scratch)
+    add_software(fingerprint, found)
+    return Machine(fingerprint, found)
+
+
+def measure(request: Request, out: Path | None, resume: bool, listener: Listener) -> Finished:
+    """After Ctrl-C it returns what was measured, in a bundle that is not `complete`."""
+    bundle, path = outfile.unfinished(out) if resume else (None, outfile.new_path(out))
+    if bundle and bundle.complete:
+        listener.notice(f"The run in {path} is already complete.")
+        return Finished(bundle, path)
+    frameworks = tuple(bundle.fingerprint.software.frameworks) if bundle else request.frameworks
+    with tempfile.TemporaryDirectory(prefix="benchsuite-", ignore_cleanup_errors=True) as folder:
+        machine = inspect_machine(frameworks, Path(folder))
+        if bundle:
+            check_resumable(bundle, machine)
+        else:
+            bundle = new_bundle(request, machine, this_host_id())
+            if backup := outfile.make_way(path):
+                listener.notice(f"{path} was already there, and is now {backup.name}.")
+        for reason in machine.frameworks.missing.values():
+            listener.notice(f"{reason}. Its cases are left out.")
+        if {device for device, _ in request.devices} != {"cpu"}:
+            for advice in gpu_advice(machine.fingerprint, machine.frameworks):
+                listener.notice(advice)
+        record = Record(bundle, machine)
+
+        def save() -> None:
+            outfile.save(record.bundle, path)
+
+        try:
+            save()
+            outfile.remember(path)
+            listener.planned(bundle)
+            run_rounds(record, machine, Path(folder), listener, save, request.timeout_seconds)
+        except KeyboardInterrupt:
+            save()
+    return Finished(bundle, path)
+
+
+def keep(finished: Finished, store: Store) -> None:
+    if not finished.bundle.cases:
+        return
+    try:
+        (receipt,) = store.ingest(items_at([finished.path]))
+        problem = receipt.error
+    except BenchsuiteError as error:
+        problem = str(error)
+    if problem:
+        raise BenchsuiteError(
+            f"{problem}. The run is safe in {finished.path}; `benchsuite ingest` stores it later"
+        )

@@ -1,0 +1,55 @@
+"""A comparison as a header and one table for each further side."""
+
+from collections.abc import Iterator
+
+from benchsuite.render.terminal import paragraph, table
+from benchsuite_registry.analysis import wording
+from benchsuite_registry.analysis.comparison import Comparison
+from benchsuite_registry.analysis.sides import Side
+
+
+def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    sides = comparison.sides
+    letters = [chr(ord("A") + number) for number in range(len(sides))]
+    for letter, side in zip(letters, sides, strict=True):
+        yield f"{letter}: {side.machine.title}"
+        yield f"   {side.how}; {wording.provenance(side.machine)}"
+    for letter, side in zip(letters[1:], sides[1:], strict=True):
+        yield ""
+        yield from _against(comparison, side, letter)
+    notes = list(comparison.warnings)
+    if any(side.machine.origin == "reported" for side in sides):
+        notes.append(wording.REPORTED_NOTE)
+    for caveat in dict.fromkeys(caveat for side in sides for caveat in side.caveats):
+        holders = [a for a, side in zip(letters, sides, strict=True) if caveat in side.caveats]
+        notes.append(f"{', '.join(holders)}: {caveat}")
+    if notes:
+        yield ""
+    for note in notes:
+        yield from paragraph(note, "- ")
+
+
+def _against(comparison: Comparison, side: Side, letter: str) -> Iterator[str]:
+    rows = [
+        (
+            wording.job_name(row.job),
+            wording.headline(row.a),
+            wording.headline(row.b),
+            wording.speedup(row.ratio),
+            wording.verdict(row.ratio, row.a, row.b),
+        )
+        for row in comparison.rows
+        if row.side is side
+    ]
+    if rows:
+        headers = ("Job", "A", letter, f"{letter}'s speed-up", f"{letter} is")
+        yield from table(headers, rows, headers[1:3])
+    else:
+        yield f"A and {letter} share no job that can be compared."
+    reasons: dict[str, list[str]] = {}
+    for item in comparison.not_shared:
+        if item.side is side:
+            reasons.setdefault(item.reason, []).append(wording.job_name(item.job))
+    for reason, jobs in reasons.items():
+        more = f" and {len(jobs) - 4} more" if len(jobs) > 4 else ""
+        yield from paragraph(f"Not shared ({reason}): {', '.join(jobs[:4])}{more}")

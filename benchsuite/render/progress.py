@@ -1,0 +1,86 @@
+"""A run's progress: a bar in a terminal, and a line for each case anywhere else."""
+
+from __future__ import annotations
+
+import sys
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from benchsuite.render.terminal import plain, say
+from benchsuite_registry.analysis import wording
+from benchsuite_registry.analysis.records import Job
+from benchsuite_runner.hardware.identity import machine_name
+from benchsuite_runner.manager.rounds import Listener
+from benchsuite_runner.manager.supervision import Outcome
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.case import CaseKey
+from benchsuite_runner.suite.workloads import WORKLOADS
+
+
+def case_name(key: CaseKey) -> str:
+    job = wording.job_name(Job(key.workload, key.framework, key.batch_size))
+    return f"{job} on {wording.where(key)}"
+
+
+def time_left(seconds: float | None) -> str:
+    if not seconds:
+        return ""
+    return f"about {seconds / 60:.0f} min left" if seconds >= 90 else f"about {seconds:.0f} s left"
+
+
+class RunProgress(Listener):
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._bar = Progress(
+            BarColumn(bar_width=20),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[left]}"),
+            TextColumn("{task.description}", markup=False),
+            console=Console(stderr=True),
+            # Drawing takes the CPU from what is being timed.
+            refresh_per_second=1,
+            transient=True,
+        )
+        self._task = self._bar.add_task("looking at this machine", total=None, left="")
+
+    def __enter__(self) -> RunProgress:
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def notice(self, text: str) -> None:
+        say(text)
+
+    def planned(self, bundle: Bundle) -> None:
+        assert bundle.plan
+        cases, rounds = len(bundle.plan.cases), bundle.plan.rounds
+        resumed = any(case.rounds for case in bundle.cases)
+        say(
+            f"{'Resuming' if resumed else 'Measuring'} {machine_name(bundle.fingerprint)}: "
+            f"{wording.count(cases, 'case')}, {wording.count(rounds, 'round')}. "
+            "Leave the machine idle. Ctrl-C keeps what is done."
+        )
+
+    def started(self, key: CaseKey) -> None:
+        self._bar.update(self._task, description=plain(case_name(key)))
+
+    def finished(self, outcome: Outcome, done: int, total: int, seconds_left: float | None) -> None:
+        left = time_left(seconds_left)
+        self._bar.update(self._task, completed=done, total=total, left=left)
+        if not self._live or outcome.status != "ok":
+            line = f"[{done}/{total}] {case_name(outcome.key)}: {_result(outcome)}"
+            say(f"{line}; {left}" if left else line)
+
+
+def _result(outcome: Outcome) -> str:
+    if outcome.round is None:
+        return f"{outcome.status} ({(outcome.reason or '')[:200]})"
+    workload, seconds = WORKLOADS.get(outcome.key.workload), outcome.round.step_seconds
+    if workload and workload.rate_unit:
+        return wording.rate(workload.rate_scale / seconds, workload.rate_unit)
+    return f"{wording.duration(seconds)} a step"

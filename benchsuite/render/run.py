@@ -1,0 +1,117 @@
+"""The tables at the end of a run."""
+
+from collections.abc import Iterator, Sequence
+
+from benchsuite.render.progress import case_name
+from benchsuite.render.terminal import paragraph, table
+from benchsuite_registry.analysis import wording
+from benchsuite_registry.analysis.derive import derive
+from benchsuite_registry.analysis.records import Timing, machine_of, timings_of
+from benchsuite_registry.analysis.standing import Standing
+from benchsuite_registry.analysis.variants import gains
+from benchsuite_runner.schema.bundle import Bundle
+
+_BUSY_CPUS = 0.3
+
+
+def run_lines(bundle: Bundle, standings: Sequence[Standing]) -> Iterator[str]:
+    timings = timings_of(bundle)
+    versions = [f"{k} {v.version}" for k, v in bundle.fingerprint.software.frameworks.items()]
+    yield ""
+    yield f"{machine_of(bundle).title}: {', '.join(versions)}"
+    for section in (_limits(timings), _networks(bundle, timings), _variants(timings)):
+        yield from section
+    if notes := list(_notes(bundle, timings)):
+        yield ""
+        for note in notes:
+            yield from paragraph(note, "- ")
+    for standing in standings:
+        yield from _standing(standing)
+    if any(not n.timing.is_measured for standing in standings for n in standing.neighbours):
+        yield ""
+        yield from paragraph(wording.REPORTED_NOTE)
+
+
+def _limits(timings: Sequence[Timing]) -> list[str]:
+    rows = [
+        (t.workload, t.framework, wording.where(t), wording.headline(t), wording.margin(t))
+        for t in timings
+        if t.rate
+    ]
+    headers = ("Limit", "Framework", "Device", "Rate", "95% interval")
+    return ["", *table(headers, rows, headers[3:])] if rows else []
+
+
+def _networks(bundle: Bundle, timings: Sequence[Timing]) -> list[str]:
+    rows = [
+        (
+            t.workload,
+            t.framework,
+            wording.where(t),
+            t.batch_size,
+            wording.duration(t.epoch_seconds),
+            wording.duration(t.seconds),
+            wording.margin(t),
+            wording.duration(t.first_step_seconds) + " *"[bool(derive(bundle, c).first_step_cold)],
+        )
+        for c, t in zip(bundle.cases, timings, strict=True)
+        if t.seconds and not t.rate
+    ]
+    if not rows:
+        return []
+    figures = ("Batch", "Epoch", "Warm step", "95% interval", "First step ")
+    cold = ["* cold: the first work of a fresh process"] * any("*" in row[-1] for row in rows)
+    return ["", *table(("Job", "Framework", "Device", *figures), rows, figures), *cold]
+
+
+def _variants(timings: Sequence[Timing]) -> list[str]:
+    rows = [
+        (
+            wording.job_name(gain.other.job),
+            wording.where(gain.other),
+            str(gain.base.variant)
+            + ("" if gain.equal_batch else f", batch {gain.base.batch_size}"),
+            wording.speedup(gain.ratio),
+            wording.verdict(gain.ratio, gain.base, gain.other)
+            + (f"; {gain.efficiency:.0%} scaling efficiency" if gain.efficiency else ""),
+        )
+        for gain in gains(timings)
+    ]
+    return ["", *table(("Job", "Variant", "Against", "Speed-up", "Verdict"), rows)] if rows else []
+
+
+def _notes(bundle: Bundle, timings: Sequence[Timing]) -> Iterator[str]:
+    for case, timing in zip(bundle.cases, timings, strict=True):
+        if case.status != "ok":
+            yield f"{case_name(case)}: {case.status}: {case.reason}"
+        if left_out := derive(bundle, case).disturbed_rounds:
+            yield f"{case_name(case)}: {wording.count(left_out, 'disturbed round')} left out."
+        if timing.flags:
+            yield f"{case_name(case)} is flagged: {', '.join(timing.flags)}."
+    conditions = [r.conditions for case in bundle.cases for r in case.rounds if r.conditions]
+    if busy := sum((c.other_load or 0) + (c.steal or 0) > _BUSY_CPUS for c in conditions):
+        yield f"Other work used these CPUs during {busy} of {len(conditions)} timings."
+    if any(c.power_source == "battery" for c in conditions):
+        yield "The machine ran on its battery, which often lowers its clocks."
+
+
+def _standing(standing: Standing) -> list[str]:
+    own = standing.own
+    rows = [
+        (
+            n.timing.estimate.value,
+            (
+                n.machine.title,
+                wording.where(n.timing),
+                wording.headline(n.timing),
+                wording.relative(n.ratio),
+                n.timing.origin,
+            ),
+        )
+        for n in standing.neighbours
+    ]
+    this = (">> this machine", wording.where(own), wording.headline(own), "", "measured now")
+    rows.append((own.estimate.value, this))
+    headers = ("Machine", "Device", "Time", "Against this one", "Origin")
+    title = f"{wording.job_name(own.job)} beside known machines"
+    return ["", title, *table(headers, [row for _, row in sorted(rows)], headers[2:4])]

@@ -1,0 +1,57 @@
+"""Writing to a terminal. Users' text stays text: nothing in it can move or restyle the cursor."""
+
+import json
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PARAGRAPH_WIDTH = 100
+
+
+def plain(text: object) -> str:
+    """One line, with control characters spelled out."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def say(text: str) -> None:
+    """Progress, a warning or an error."""
+    print("\n".join(map(plain, text.split("\n"))), file=sys.stderr, flush=True)
+
+
+def show(lines: Iterable[str], file: TextIO | None = None) -> None:
+    print("\n".join(map(plain, lines)), file=file or sys.stdout, flush=True)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False), flush=True)
+
+
+def paragraph(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        plain(text),
+        _PARAGRAPH_WIDTH,
+        initial_indent=indent,
+        subsequent_indent=" " * len(indent),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()
+) -> list[str]:
+    """Aligned columns that are never cut short. Those named in `right` align right."""
+    from rich.cells import cell_len
+
+    cells = [["" if cell is None else plain(cell) for cell in row] for row in (headers, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+
+    def padded(header: str, cell: str, width: int) -> str:
+        space = " " * (width - cell_len(cell))
+        return space + cell if header in right else cell + space
+
+    return ["  ".join(map(padded, headers, row, widths)).rstrip() for row in cells]

@@ -1,0 +1,44 @@
+"""Serves the app from an installed package."""
+
+import os
+import socket
+from pathlib import Path
+
+import streamlit as st
+
+from benchsuite_runner.schema.errors import InputError
+
+# The same as .streamlit/config.toml, which only a checkout has.
+SETTINGS = {
+    "server.fileWatcherType": "none",
+    "server.maxUploadSize": 64,
+    "server.showEmailPrompt": False,
+    "browser.gatherUsageStats": False,
+    "client.toolbarMode": "viewer",
+    "client.showErrorDetails": "none",
+}
+
+
+def check_address(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).split(" (while")[0]
+        raise InputError(
+            f"cannot listen on {host} port {port}: {cause}; choose another with --host or --port"
+        ) from None
+
+
+def serve(registry: Path, host: str, port: int) -> None:
+    os.environ["BENCHSUITE_REGISTRY"] = str(registry)
+    st.App(Path(__file__).with_name("script.py")).run(
+        config={
+            **SETTINGS,
+            "server.address": host,
+            "server.port": port,
+            "server.headless": True,
+            # Streamlit's welcome asks a web service for this machine's public address.
+            "logger.hideWelcomeMessage": True,
+        }
+    )
