@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run install test test-long lint
+
+run: install
+	$(BIN)/benchsuite run --profile quick
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+test-long: .venv/installed-dev
+	$(BIN)/pytest -m long
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python tools/install.py
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/python -m pip install --quiet --quiet --editable '.[dev]'
+	touch $@
+
+.PHONY: schema
+schema: install
+	$(BIN)/python -c "import json; from benchsuite_runner.schema.bundle import json_schema; \
+		print(json.dumps(json_schema(), indent=1))" > docs/bundle.schema.json

@@ -1,0 +1,198 @@
+"""Real runs, through the command line."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import jsonschema
+import psutil
+import pytest
+
+import benchsuite as api
+from benchsuite_runner.schema.reading import read_bundle_file
+from tests.support.commands import BENCHSUITE, ROOT, as_json, benchsuite, refusal, wait_for
+from tests.support.interpreters import interpreter
+
+LIGHT = ("--framework", "torch", "--device", "cpu", "--workload", "launch")
+
+
+def test_a_run_in_both_frameworks_is_stored_and_stands_beside_known_machines(tmp_path):
+    out = tmp_path / "run.json"
+    done = benchsuite(
+        *("run", "--workload", "mlp-mnist-train", "--device", "cpu", "--rounds", 2),
+        *("--label", "my laptop", "--out", out),
+    )
+    for expected in ("Epoch", "Warm step", "First step", ">> this machine", "GTX 1650", "reported"):
+        assert expected in done.stdout
+    assert "left" in done.stderr
+    assert not any(noise in done.stderr for noise in ("oneDNN", "cpu_feature_guard", "WARNING"))
+    schema = json.loads((ROOT / "docs/bundle.schema.json").read_text())
+    jsonschema.validate(json.loads(out.read_text()), schema)
+    assert all(one.cold for case in read_bundle_file(out).bundle.cases for one in case.rounds)
+
+    rows = as_json("sql", "SELECT * FROM results WHERE label = 'my laptop' ORDER BY framework")
+    assert [(row["framework"], row["status"], row["flags"]) for row in rows] == [
+        ("tensorflow", "ok", []),
+        ("torch", "ok", []),
+    ]
+    for row in rows:
+        assert row["step_seconds_low"] <= row["step_seconds"] <= row["step_seconds_high"]
+        assert row["epoch_seconds"] == pytest.approx(1875 * row["step_seconds"])
+        assert row["host_id"] and row["framework_version"]
+    (row,) = as_json("compare", "My-Laptop@framework=torch", f"{out}@framework=tensorflow")["rows"]
+    assert row["speedup"] == pytest.approx(rows[1]["step_seconds"] / rows[0]["step_seconds"])
+
+
+@pytest.mark.skipif(not shutil.which("taskset"), reason="needs taskset")
+def test_under_taskset_one_cpu_is_usable_and_both_frameworks_use_one_thread(tmp_path):
+    done = benchsuite(
+        *("run", "--workload", "launch", "--rounds", 1, "--out", "-", "--no-ingest"),
+        prefix=["taskset", "-c", str(min(os.sched_getaffinity(0)))],
+        env=interpreter(tmp_path),
+    )
+    bundle = json.loads(done.stdout)
+    assert bundle["fingerprint"]["limits"]["affinity_cpus"] == 1
+    used = {
+        (c["framework"], c["threads"], c["settings"]["intra_op_threads"]) for c in bundle["cases"]
+    }
+    assert used == {("torch", 1, 1), ("tensorflow", 1, 1)}
+    assert as_json("sql", f"FROM runs WHERE run_id = '{bundle['run_id']}'") == []
+
+
+def test_a_worker_that_is_killed_hangs_or_runs_out_of_memory_costs_one_case(tmp_path):
+    faults = """
+        if workload == "matmul":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if workload == "dqn-cartpole":
+            time.sleep(1000)
+        if workload == "membw":
+            resource.setrlimit(resource.RLIMIT_AS, (2**20, 2**20))
+    """
+    workloads = "matmul,dqn-cartpole,membw,input-pipeline"
+    arguments = ("run", *LIGHT, "--workload", workloads, "--rounds", 2, "--timeout", 8)
+    results = as_json(*arguments, env=interpreter(tmp_path, faults))["results"]
+    assert {r["workload"]: (r["status"], min(r["rounds"], 2)) for r in results} == {
+        "launch": ("ok", 2),
+        "input-pipeline": ("ok", 2),
+        "matmul": ("error", 0),
+        "dqn-cartpole": ("timeout", 0),
+        "membw": ("oom", 0),
+    }
+    assert "killed" in next(r["reason"] for r in results if r["workload"] == "matmul")
+    stored = as_json("sql", "SELECT status FROM results WHERE reason IS NOT NULL AND label IS NULL")
+    assert sorted(row["status"] for row in stored) == ["error", "oom", "timeout"]
+
+
+def test_a_worker_that_cannot_start_fails_its_cases_and_the_run(tmp_path):
+    crash = 'if "measure" in Path(sys.argv[2]).read_text(): sys.exit("no such library")'
+    done = benchsuite("run", *LIGHT, env=interpreter(tmp_path, at_start=crash), status=1)
+    assert "error: at start, the worker exited with status 1: no such library" in done.stdout
+
+
+def test_a_disturbed_round_is_kept_marked_and_run_again(tmp_path):
+    slow_once = f"""
+        mark = Path({str(tmp_path / "slowed")!r})
+        result = real(backend, case, cold=cold)
+        if not mark.exists():
+            mark.touch()
+            result["round"]["blocks"] = [(n, 100 * s) for n, s in result["round"]["blocks"]]
+        return result
+    """
+    out = tmp_path / "run.json"
+    done = benchsuite(
+        "run", *LIGHT, "--rounds", 3, "--out", out, env=interpreter(tmp_path, slow_once)
+    )
+    (case,) = read_bundle_file(out).bundle.cases
+    assert case.rounds[0].disturbed and len(case.rounds) >= 4
+    assert "disturbed round" in done.stdout
+
+
+def stalled_run(tmp_path):
+    """A run whose second round has begun and will never end."""
+    stall = f"""
+        marks = Path({str(tmp_path)!r})
+        if (marks / "first").exists():
+            (marks / "stalled").write_text(str(os.getpid()))
+            time.sleep(1000)
+        (marks / "first").touch()
+    """
+    process = subprocess.Popen(
+        [*BENCHSUITE, "run", *LIGHT, "--rounds", "2", "--label", "stopped"],
+        env={**os.environ, **interpreter(tmp_path, stall)},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    mark = tmp_path / "stalled"
+    return process, psutil.Process(int(wait_for(lambda: mark.exists() and mark.read_text())))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_keeps_what_was_measured_and_resumes(tmp_path, data_dir, how):
+    process, worker = stalled_run(tmp_path)
+    process.send_signal(how)
+    message = process.communicate(timeout=60)[1]
+    wait_for(lambda: has_ended(worker), 10)
+    (file,) = (data_dir / "runs").glob("*.json")
+    partial = read_bundle_file(file).bundle
+    assert not partial.complete and len(partial.cases[0].rounds) == 1
+    stored = "SELECT run_id, rounds FROM results WHERE label = 'stopped'"
+    if how == signal.SIGINT:
+        assert process.returncode == 1 and "--resume" in message
+        assert as_json("sql", stored) == [{"run_id": partial.run_id, "rounds": 1}]
+        if shutil.which("taskset") and len(os.sched_getaffinity(0)) > 1:
+            one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+            assert "usable CPUs changed" in refusal("run", "--resume", prefix=one_cpu)
+
+    benchsuite("run", "--resume")
+    whole = read_bundle_file(file).bundle
+    assert whole.complete and whole.cases[0].rounds[0].blocks == partial.cases[0].rounds[0].blocks
+    assert as_json("sql", stored) == [{"run_id": partial.run_id, "rounds": 2}]
+    assert "no unfinished run" in refusal("run", "--resume")
+
+
+def test_a_missing_framework_or_interpreter_or_device_gets_one_message(tmp_path):
+    hidden = interpreter(tmp_path, at_start='sys.modules["tensorflow"] = None')
+    assert refusal("run", "--framework", "tensorflow", env=hidden).count("\n") == 1
+    done = benchsuite("run", "--workload", "launch", "--rounds", 1, env=hidden)
+    assert done.stderr.count("TensorFlow is not installed") == 1 and "torch" in done.stdout
+    absent = {"BENCHSUITE_TORCH_PYTHON": str(tmp_path / "nothing")}
+    assert "BENCHSUITE_TORCH_PYTHON" in refusal("run", *LIGHT, env=absent)
+    assert "no usable cuda:9 device" in refusal("run", "--framework", "torch", "--device", "cuda:9")
+
+
+def test_an_out_file_is_checked_first_and_an_earlier_one_is_kept(tmp_path, monkeypatch):
+    out = tmp_path / "run.json"
+    out.write_text("precious")
+    assert "cannot write" in refusal("run", "--out", out / "below-a-file.json")
+    for name, value in interpreter(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    result = api.run(workloads=["launch"], frameworks=["torch"], rounds=1, out=out)
+    assert (tmp_path / "run.json.1.bak").read_text() == "precious"
+    assert api.Registry().ingest(out)[0]["action"] == "already_there"
+    assert result["complete"] and result["results"][0]["status"] == "ok"
+
+
+@pytest.mark.long
+def test_the_whole_suite_runs_in_both_frameworks():
+    results = as_json("run", "--rounds", 1, "--device", "cpu")["results"]
+    assert len(results) == 30
+    assert [r for r in results if r["status"] != "ok" or r["flags"]] == []
+
+
+@pytest.mark.long
+def test_torch_compile_passes_the_checks():
+    arguments = ("--workload", "cnn-mnist-train", "--batch", 8, "--variant", "compiled")
+    (result,) = as_json(
+        "run", *arguments, "--framework", "torch", "--device", "cpu", "--rounds", 1
+    )["results"]
+    assert result["status"] == "ok"

@@ -1,0 +1,146 @@
+import random
+
+import pytest
+
+from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
+from benchsuite_runner.manager.jobs import jobs_for, sets_of, shuffled
+from benchsuite_runner.manager.planning import Machine, plan_cases
+from benchsuite_runner.manager.privacy import scrub
+from benchsuite_runner.manager.request import make_request
+from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint, FrameworkSoftware, Software
+
+
+def machine(gpus=0, image=None, **libraries):
+    cards = [Accelerator("cuda", n, ["fp32", "fp16"], "Tesla T4") for n in range(gpus)]
+    installed = Installed(FrameworkSoftware(libraries=libraries), cards)
+    hardware = Fingerprint(
+        cpu=Cpu(physical_cores=4, logical_cpus=8), software=Software(image=image)
+    )
+    return Machine(hardware, Frameworks({"torch": installed, "tensorflow": installed}))
+
+
+def plan(on=None, **request):
+    return plan_cases(make_request(**request), on or machine())
+
+
+def test_quick_runs_each_reports_job_in_that_reports_framework():
+    light = {
+        (w, f)
+        for w in ("matmul", "membw", "launch", "mlp-mnist-train")
+        for f in ("torch", "tensorflow")
+    }
+    heavy = {
+        ("resnet18-train", "torch"),
+        ("resnet18-infer", "torch"),
+        ("resnet50-cifar-train", "tensorflow"),
+    }
+    assert {(key.workload, key.framework) for key in plan(profile="quick")} == light | heavy
+
+
+def test_standard_runs_everything_in_both_frameworks_with_one_thread_a_core():
+    keys = plan()
+    assert len(keys) == 30
+    assert {(key.variant, key.precision, key.threads) for key in keys} == {("stock", "fp32", 4)}
+    assert {k.batch_size for k in keys if k.workload == "cnn-mnist-train"} == {8, 32, 128, 512}
+
+
+def test_a_named_workload_runs_in_every_framework_whatever_the_profile():
+    keys = plan(profile="quick", workloads=["ResNet18_train"])
+    assert [key.framework for key in keys] == ["torch", "tensorflow"]
+
+
+def test_a_machine_with_a_gpu_measures_its_cpu_too():
+    places = {(key.workload, key.device, key.batch_size) for key in plan(machine(gpus=1))}
+    assert {("resnet18-train", "cpu", 8), ("resnet18-train", "cuda", 8)} <= places
+    assert {p[1:] for p in places if p[0] == "transformer-train"} == {
+        ("cpu", 2),
+        ("cuda", 2),
+        ("cuda", 32),
+    }
+    assert [p[1] for p in places if p[0] == "transfer"] == ["cuda"]
+    assert [p[1] for p in places if p[0] == "input-pipeline"] == ["cpu"]
+
+
+def test_full_runs_only_what_the_machine_has_and_two_gpus_at_both_batches():
+    two = machine(gpus=2)
+    keys = plan(two, profile="full", workloads=["resnet18-train"], frameworks=["torch"])
+    assert not any(map(two.obstacle, keys))
+    assert {(k.device, k.precision) for k in keys} == {
+        ("cpu", "fp32"),
+        ("cuda", "fp32"),
+        ("cuda", "fp16"),
+    }
+    assert {(k.variant, k.batch_size) for k in keys if k.device_count == 2} == {
+        (variant, size) for variant in ("data-parallel", "distributed") for size in (8, 16)
+    }
+
+
+def test_the_ipex_image_runs_ipex_beside_stock_and_tuned():
+    on = machine(image="benchsuite:ipex-0.1.0", ipex="2.8.0")
+    keys = [key for key in plan(on, workloads=["resnet18-train"]) if key.framework == "torch"]
+    assert [[key.variant for key in keys] for keys in sets_of(keys)] == [
+        ["stock"],
+        ["tuned"],
+        ["ipex"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("choice", "reason"),
+    [
+        ({"variants": ["data-parallel"]}, "DataParallel does nothing on cpu"),
+        ({"variants": ["ipex"]}, "not installed"),
+        ({"precisions": ["bf16"]}, "no native bf16"),
+    ],
+)
+def test_what_was_named_and_cannot_run_stays_with_its_reason(choice, reason):
+    keys = plan(workloads=["mlp-mnist-train"], **choice)
+    assert keys and all(reason in machine().obstacle(key) for key in keys)
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ({"devices": ["cuda"]}, "no usable cuda device"),
+        ({"devices": ["cuda:x"]}, "like cpu, cuda or cuda:1"),
+        ({"workloads": ["resnet18"]}, "did you mean resnet18-"),
+        ({"workloads": ["transfer"]}, "only on a GPU"),
+        ({"workloads": ["membw"], "variants": ["tuned"]}, "only the variants stock"),
+        ({"rounds": 0}, "between 1 and 200"),
+        ({"batch_sizes": [-1]}, "a batch size"),
+        ({"label": "x" * 201}, "200 characters"),
+    ],
+)
+def test_a_bad_request_names_its_cause(choice, message):
+    with pytest.raises(InputError, match=message):
+        plan(**choice)
+
+
+def test_the_order_is_shuffled_but_facenet_is_always_cold():
+    keys, chance = sets_of(plan())[0], random.Random(0)
+    orders = [[key.identity() for key in shuffled(keys, chance)] for _ in range(5)]
+    assert {order[0][0] for order in orders} == {"facenet-infer"}
+    assert len({tuple(order) for order in orders}) == 5
+    assert all(set(order) == {key.identity() for key in keys} for order in orders)
+
+
+def test_a_cpu_worker_cannot_see_the_gpu_and_each_rank_gets_its_own(tmp_path):
+    two = machine(gpus=2)
+    gpu, cpu = (
+        plan(two, workloads=["resnet18-train"], devices=[device], variants=[variant])[:1]
+        for device, variant in (("cuda", "distributed"), ("cpu", "stock"))
+    )
+    assert jobs_for(cpu, two, tmp_path)[1]["CUDA_VISIBLE_DEVICES"] == "-1"
+    jobs, _ = jobs_for(gpu, two, tmp_path)
+    assert [(job["rank"], job["device_indices"], job["threads"]) for job in jobs] == [
+        (0, [0], 2),
+        (1, [1], 2),
+    ]
+
+
+def test_a_reason_loses_paths_and_addresses():
+    text = (
+        r"failed in /home/someone/x/net.py and 'C:\Users\Some One\a.dll' at 192.0.2.7:80, 3 ms/step"
+    )
+    assert scrub(text) == "failed in <path> and <path> at <address>, 3 ms/step"

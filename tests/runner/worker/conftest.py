@@ -1,0 +1,38 @@
+import pytest
+
+from benchsuite_runner.manager.discovery import Frameworks
+from benchsuite_runner.manager.jobs import case_spec
+from benchsuite_runner.manager.planning import Machine
+from benchsuite_runner.schema.case import CaseKey
+from benchsuite_runner.schema.fingerprint import Cache, Cpu, Fingerprint
+from benchsuite_runner.suite.workloads import WORKLOADS
+from tests.support.interpreters import QUICK_PACE
+
+JOB = {"threads": 2, "device": "cpu", "device_indices": [0]}
+
+
+@pytest.fixture(scope="session")
+def backends():
+    from benchsuite_runner.worker.tensorflow_backend.backend import TensorFlowBackend
+    from benchsuite_runner.worker.torch_backend.backend import TorchBackend
+
+    return {"torch": TorchBackend(JOB), "tensorflow": TensorFlowBackend(JOB)}
+
+
+@pytest.fixture
+def spec():
+    """A case as the manager would hand it to the worker, but quick."""
+
+    def make(workload, framework, variant="stock", precision="fp32", batch_size=None):
+        key = CaseKey(
+            workload=workload,
+            framework=framework,
+            device="cpu",
+            variant=variant,
+            precision=precision,
+            batch_size=batch_size or min(WORKLOADS[workload].batch_sizes, default=None),
+        )
+        hardware = Fingerprint(cpu=Cpu(caches=[Cache(level=3, total_kib=8192)]), memory_gib=1.0)
+        return {**case_spec(key, Machine(hardware, Frameworks())), "pace": QUICK_PACE}
+
+    return make

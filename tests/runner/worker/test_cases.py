@@ -1,0 +1,137 @@
+"""Cases run in this process, with both real frameworks."""
+
+import keras
+import numpy as np
+import pytest
+import torch
+
+from benchsuite_runner.schema.case import Round
+from benchsuite_runner.suite.workloads import WORKLOADS
+from benchsuite_runner.worker import cartpole, pictures, seeded
+from benchsuite_runner.worker.cases import measure
+from benchsuite_runner.worker.failures import CaseFailure, classify
+
+both = pytest.mark.parametrize("framework", ["torch", "tensorflow"])
+LIGHT = [
+    *("matmul", "membw", "launch", "transfer", "mlp-mnist-train", "cnn-mnist-train"),
+    *("dqn-cartpole", "resnet18-infer", "input-pipeline"),
+]
+
+
+def failure_of(backend, case):
+    with pytest.raises(CaseFailure) as caught:
+        measure(backend, case, cold=False)
+    return caught.value.status, caught.value.reason
+
+
+@both
+@pytest.mark.parametrize("workload", LIGHT)
+def test_a_case_gives_a_valid_round(backends, spec, framework, workload):
+    result = measure(backends[framework], spec(workload, framework), cold=True)
+    one = Round.model_validate(result["round"], strict=False)
+    assert len(one.blocks) >= 3 and len(one.warmup) >= 2 and one.cold
+    assert (one.work is not None) == (workload in ("matmul", "membw", "transfer"))
+    assert result["settings"]["intra_op_threads"] == 2
+    assert result["settings"]["tf32"] is False
+
+
+@both
+@pytest.mark.parametrize("workload", [name for name, w in WORKLOADS.items() if w.network])
+def test_the_untrained_network_gives_the_reference_output(backends, spec, framework, workload):
+    case = spec(workload, framework)
+    backends[framework].prepare(case)
+    output = backends[framework].network(case).untimed_output(seeded.fixed_input(case["workload"]))
+    flat = output[0].ravel()
+    assert [flat[0], flat[-1]] == pytest.approx([case["reference"][i] for i in (0, -1)], abs=1e-3)
+
+
+@both
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_the_tuned_variant_trains_in_each_precision(backends, spec, framework, precision):
+    case = spec("mlp-mnist-train", framework, "tuned", precision)
+    assert measure(backends[framework], case, cold=False)["round"]["blocks"]
+
+
+def test_the_compiled_variant_of_tensorflow_uses_xla_and_stock_on_a_cpu_does_not(backends, spec):
+    used = [
+        measure(backends["tensorflow"], spec("dqn-cartpole", "tensorflow", variant), cold=False)
+        for variant in ("compiled", "stock")
+    ]
+    assert [result["settings"]["xla"] for result in used] == [True, False]
+
+
+@both
+@pytest.mark.parametrize("workload", ["mlp-mnist-train", "dqn-cartpole"])
+def test_a_skipped_optimiser_step_is_invalid(backends, spec, monkeypatch, framework, workload):
+    monkeypatch.setattr(torch.optim.Adam, "step", lambda self: None)
+    monkeypatch.setattr(keras.optimizers.Adam, "update_step", lambda *_: None)
+    assert failure_of(backends[framework], spec(workload, framework)) == (
+        "invalid",
+        "training did not change the weights",
+    )
+
+
+@both
+def test_a_nan_in_training_is_invalid(backends, spec, monkeypatch, framework):
+    def poisoned(definition, size, real=seeded.batches):
+        batches = real(definition, size)
+        batches[1][0][0, 0] = np.nan
+        return batches
+
+    monkeypatch.setattr(seeded, "batches", poisoned)
+    status, reason = failure_of(backends[framework], spec("mlp-mnist-train", framework))
+    assert status == "invalid" and "not finite" in reason
+
+
+@both
+@pytest.mark.parametrize("workload", ["mlp-mnist-train", "resnet18-infer"])
+def test_a_wrong_output_is_invalid(backends, spec, framework, workload):
+    case = spec(workload, framework)
+    case["reference"] = [1.01 * value for value in case["reference"]]
+    status, reason = failure_of(backends[framework], case)
+    assert status == "invalid" and "0.001 is allowed" in reason
+
+
+@both
+def test_work_on_another_device_than_the_named_one_is_invalid(
+    backends, spec, monkeypatch, framework
+):
+    name = {"torch": "kind", "tensorflow": "_type"}[framework]
+    monkeypatch.setattr(backends[framework].devices, name, "GPU")
+    for workload in ("mlp-mnist-train", "launch"):
+        status, reason = failure_of(backends[framework], spec(workload, framework))
+        assert status == "invalid" and "not on GPU" in reason
+
+
+def test_a_pipeline_that_swaps_colours_is_invalid():
+    definition = WORKLOADS["input-pipeline"].definition()
+    image = np.asarray(pictures.picture(definition, 0).resize((256, 256))) / 255
+    pictures.check_first_image(definition, image)
+    with pytest.raises(CaseFailure):
+        pictures.check_first_image(definition, image[..., ::-1])
+
+
+def test_membw_works_past_four_times_the_last_cache_or_not_at_all(backends, spec):
+    case = {**spec("membw", "torch"), "cache_bytes": 20 * 2**20}
+    assert 8 * measure(backends["torch"], case, cold=False)["round"]["size"] > 80 * 2**20
+    assert failure_of(backends["torch"], {**case, "memory_bytes": 2**27})[0] == "oom"
+
+
+def test_a_failed_allocation_counts_as_out_of_memory_in_both_frameworks():
+    import tensorflow as tf
+
+    for allocate in (
+        lambda: torch.empty(2**58),
+        lambda: tf.raw_ops.Empty(shape=[2**28, 2**28], dtype=tf.float32),
+    ):
+        with pytest.raises(Exception) as caught:
+            allocate()
+        assert classify(caught.value).status == "oom"
+
+
+def test_the_cart_moves_with_the_push_and_the_pole_falls_the_other_way():
+    state, ticks, ended = (0.0, 0.0, 0.0, 0.0), 0, False
+    assert cartpole.advance(state, True)[0] == pytest.approx((0, 0.19512, 0, -0.29268), abs=1e-5)
+    while not ended:
+        (state, ended), ticks = cartpole.advance(state, True), ticks + 1
+    assert ticks == 9 and state[0] > 0 > state[2]
