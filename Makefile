@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test test-long lint
+.PHONY: run install test test-long test-images test-gpu lint
 
 run: install
 	$(BIN)/benchsuite run --profile quick
@@ -13,6 +13,12 @@ test: .venv/installed-dev
 
 test-long: .venv/installed-dev
 	$(BIN)/pytest -m long
+
+test-images: .venv/installed-dev
+	$(BIN)/pytest -m "images or docker"
+
+test-gpu: .venv/installed-dev
+	$(BIN)/pytest -m gpu
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -43,11 +44,19 @@ class GpuReading:
 
 
 def _ask(function: str, *arguments: object) -> Any:
+    """None also where this driver, or this version of pynvml, lacks the function."""
     try:
-        answer = getattr(pynvml, function)(*arguments)
-    except pynvml.NVMLError:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            answer = getattr(pynvml, function)(*arguments)
+    except (pynvml.NVMLError, AttributeError):
         return None
     return answer.decode() if isinstance(answer, bytes) else answer
+
+
+def _ask_either(newer: str, older: str, *arguments: object) -> Any:
+    answer = _ask(newer, *arguments)
+    return _ask(older, *arguments) if answer is None else answer
 
 
 def _scaled(value: int | None, divisor: int) -> float | None:
@@ -94,7 +103,11 @@ class Nvml:
     def read(self, handle: Any) -> GpuReading:
         use = _ask("nvmlDeviceGetUtilizationRates", handle)
         memory = _ask("nvmlDeviceGetMemoryInfo", handle)
-        bits = _ask("nvmlDeviceGetCurrentClocksThrottleReasons", handle)
+        bits = _ask_either(
+            "nvmlDeviceGetCurrentClocksEventReasons",
+            "nvmlDeviceGetCurrentClocksThrottleReasons",
+            handle,
+        )
         reasons = frozenset(name for bit, name in _THROTTLE_REASONS.items() if bit & (bits or 0))
         return GpuReading(
             load=None if use is None else use.gpu / 100,
@@ -102,7 +115,12 @@ class Nvml:
             watts=_scaled(_ask("nvmlDeviceGetPowerUsage", handle), 1000),
             joules=_scaled(_ask("nvmlDeviceGetTotalEnergyConsumption", handle), 1000),
             mhz=_ask("nvmlDeviceGetClockInfo", handle, pynvml.NVML_CLOCK_SM),
-            celsius=_ask("nvmlDeviceGetTemperature", handle, pynvml.NVML_TEMPERATURE_GPU),
+            celsius=_ask_either(
+                "nvmlDeviceGetTemperatureV",
+                "nvmlDeviceGetTemperature",
+                handle,
+                pynvml.NVML_TEMPERATURE_GPU,
+            ),
             pcie_generation=_ask("nvmlDeviceGetCurrPcieLinkGeneration", handle),
             pcie_width=_ask("nvmlDeviceGetCurrPcieLinkWidth", handle),
             throttle_reasons=None if bits is None else reasons,

@@ -1,0 +1,30 @@
+"""The CPU time that watching a worker takes, as a share of one core. Target: under 1%."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from benchsuite.flows.measure import inspect_machine
+from benchsuite_runner.fingerprint.nvml import Nvml
+from benchsuite_runner.manager.planning import plan_cases
+from benchsuite_runner.manager.request import make_request
+from benchsuite_runner.manager.supervision import Supervisor
+
+
+def main() -> None:
+    request = make_request(workloads=["cnn-mnist-train"], frameworks=["torch"])
+    with tempfile.TemporaryDirectory() as scratch, Nvml() as nvml:
+        machine = inspect_machine(request.frameworks, Path(scratch))
+        planned = plan_cases(request, machine)
+        keys = [key for key in planned if key.device == planned[0].device]
+        supervisor = Supervisor(machine, Path(scratch), nvml)
+        # All of this process's time: the samples, their summaries and the reading of events.
+        cpu, wall = time.process_time(), time.perf_counter()
+        statuses = [outcome.status for outcome in supervisor.measure(keys * 2)]
+        cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
+    assert set(statuses) == {"ok"}, statuses
+    print(f"sampler: {cpu * 1e3:.0f} ms of CPU in {wall:.1f} s, {cpu / wall:.2%} of one core")
+
+
+if __name__ == "__main__":
+    main()

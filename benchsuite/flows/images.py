@@ -1,0 +1,68 @@
+"""Building an image from this installation, and measuring inside one."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import benchsuite
+import benchsuite_registry
+import benchsuite_runner
+from benchsuite.flows import outfile
+from benchsuite.flows.measure import Finished, this_host_id
+from benchsuite_registry.store.reference import shipped_folder
+from benchsuite_runner.containers.building import build_image
+from benchsuite_runner.containers.flavours import flavour_for, full_tag
+from benchsuite_runner.containers.running import run_in_container
+from benchsuite_runner.fingerprint.collect import read_fingerprint
+from benchsuite_runner.manager.request import Request
+from benchsuite_runner.schema.reading import read_bundle
+
+_LEFT_OUT = {"__pycache__", "_data", "_images"}
+
+
+def context_files() -> dict[str, Path]:
+    """The files of a build, under the names that they have in a checkout."""
+    package = Path(benchsuite.__file__).parent
+    installed = package / "_images"
+    folders = {
+        "benchsuite": package,
+        "runner/benchsuite_runner": Path(benchsuite_runner.__file__).parent,
+        "registry/benchsuite_registry": Path(benchsuite_registry.__file__).parent,
+        "data": shipped_folder(),
+        "images": installed if installed.is_dir() else package.parent / "images",
+    }
+    return {
+        f"{name}/{file.relative_to(folder).as_posix()}": file
+        for name, folder in folders.items()
+        for file in folder.rglob("*")
+        if file.is_file() and _LEFT_OUT.isdisjoint(file.relative_to(folder).parts)
+    }
+
+
+def build(
+    flavour: str, arguments: Mapping[str, str], network: str | None, progress: Callable[[str], None]
+) -> list[str]:
+    defaults = {
+        name: os.environ.get(f"BENCHSUITE_{name}") for name in ("BASE_IMAGE", "TORCH_INDEX")
+    }
+    chosen = {name: value for name, value in defaults.items() if value} | dict(arguments)
+    return build_image(flavour, context_files(), chosen, network, progress)
+
+
+def measure_in_image(
+    tag: str, request: Request, out: Path | None, resume: bool, progress: Callable[[str], None]
+) -> Finished:
+    if tag == "auto":
+        fingerprint = read_fingerprint()
+        tag = flavour_for(fingerprint)
+        problem = f", because {fingerprint.gpu_problem}" if fingerprint.gpu_problem else ""
+        progress(f"Using the image {full_tag(tag)}{problem}.")
+    path = outfile.unfinished(out)[1] if resume else outfile.new_path(out)
+    earlier = path if resume else None
+    content = run_in_container(full_tag(tag), request, earlier, this_host_id(), progress)
+    if not resume and (backup := outfile.make_way(path)):
+        progress(f"{path} was already there, and is now {backup.name}.")
+    # Before it is read: a newer image's bundle must not be lost because this release refuses it.
+    outfile.save_bytes(content, path)
+    outfile.remember(path)
+    return Finished(read_bundle(content).bundle, path)
