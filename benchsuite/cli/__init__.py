@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from benchsuite.cli import app as app_command
-from benchsuite.cli import compare, describe, ingest, machines, run, sql
+from benchsuite.cli import compare, describe, image, ingest, machines, run, sql, upkeep, upload
 from benchsuite.render.terminal import say
 from benchsuite_runner import __version__
 from benchsuite_runner.schema.errors import BenchsuiteError, InputError
@@ -29,8 +29,15 @@ for command in (
     ingest.ingest,
     sql.sql,
     app_command.app,
+    machines.history,
+    upload.upload,
+    upkeep.export,
+    upkeep.verify,
+    upkeep.label,
+    upkeep.remove,
 ):
     app.command(command.__name__.rstrip("_"))(command)
+app.add_typer(image.app, name="image")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """`app`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -11,13 +12,22 @@ from benchsuite.render.terminal import say
 def app(
     host: Annotated[str, typer.Option(metavar="H", help="Address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 8501,
+    allow_sql: Annotated[
+        bool, typer.Option("--allow-sql", help="Keep the SQL console on a public address.")
+    ] = False,
     registry: RegistryFolder = None,
 ) -> None:
-    """Serve the app in a browser."""
+    """Serve the app, and take uploads with the token in $BENCHSUITE_TOKEN."""
+    from benchsuite_registry.web.access import Access
     from benchsuite_registry.web.server import check_address, serve
 
     check_address(host, port)
     store = open_store(registry)
     store.reader()
     say(f"Serving {store.folder.path} at http://{f'[{host}]' if ':' in host else host}:{port}")
-    serve(store.folder.path, host, port)
+    if allow_sql:
+        os.environ["BENCHSUITE_ALLOW_SQL"] = "1"
+    access = Access.of(host)
+    if access.is_public and access.token is None:
+        say("It is read-only: on this address, writing needs BENCHSUITE_TOKEN to be set.")
+    serve(store, access, port)

@@ -1,17 +1,60 @@
-"""`machines`."""
+"""`machines` and `history`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store
 from benchsuite.render.terminal import show, show_json, table
 
+if TYPE_CHECKING:
+    from benchsuite_registry.store.queries import Reader
 
-def machines(registry: RegistryFolder = None, as_json: AsJson = False) -> None:
+
+def machines(
+    outliers: Annotated[
+        bool, typer.Option("--outliers", help="List the hosts that are slower than their siblings.")
+    ] = False,
+    registry: RegistryFolder = None,
+    as_json: AsJson = False,
+) -> None:
     """List the machines in the registry."""
     reader = open_store(registry).reader()
-    if as_json:
+    if outliers:
+        show_outliers(reader, as_json)
+    elif as_json:
         show_json(reader.view("machines"))
-        return
-    rows = [
-        (m.machine_id[:12], m.title, m.runs, m.results, m.origin, m.source)
-        for m in reader.machines()
-    ]
-    show(table(("Id", "Machine", "Runs", "Results", "Origin", "Source"), rows, ("Runs", "Results")))
+    else:
+        rows = [
+            (m.machine_id[:12], m.title, m.runs, m.results, m.source or m.origin)
+            for m in reader.machines()
+        ]
+        headers = ("Id", "Machine", "Runs", "Results", "Measured, or reported in")
+        show(table(headers, rows, ("Runs", "Results")))
+
+
+def show_outliers(reader: "Reader", as_json: bool) -> None:
+    from benchsuite.render.hosts import outlier_lines
+    from benchsuite_registry.store.lookup import outliers_of
+
+    found = outliers_of(reader)
+    if as_json:
+        show_json([{"machine": machine.machine, **outlier.to_json()} for machine, outlier in found])
+    else:
+        show(outlier_lines(found))
+
+
+def history(
+    name: Annotated[str, typer.Argument(help="A host id, a label or a machine.")],
+    registry: RegistryFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one host's runs, their spread, and what each software update did to its speed."""
+    from benchsuite.render.hosts import history_lines
+    from benchsuite_registry.store.lookup import history_of
+
+    found = history_of(open_store(registry).reader(), name)
+    if as_json:
+        show_json(found.to_json())
+    else:
+        show(history_lines(found))

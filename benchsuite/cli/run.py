@@ -31,6 +31,8 @@ def run(
     out: Annotated[str | None, _option("--out", "FILE|-", "Where to write the bundle.")] = None,
     no_ingest: Annotated[bool, typer.Option("--no-ingest", help="Do not store the run.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Finish a stopped run.")] = False,
+    image: Annotated[str | None, _option("--image", "TAG", "Run in this image, or auto.")] = None,
+    upload: Annotated[str | None, _option("--upload", "URL", "Also send it there.")] = None,
     timeout: Annotated[
         float | None, _option("--timeout", "SECONDS", "For one round of a case. Default: 900.")
     ] = None,
@@ -57,5 +59,5 @@ def run(
         label=label,
         timeout_seconds=timeout,
     )
-    delivery = Delivery(out, not no_ingest, registry, as_json)
-    raise typer.Exit(run_and_report(request, resume, delivery))
+    delivery = Delivery(out, not no_ingest, registry, as_json, upload)
+    raise typer.Exit(run_and_report(request, resume, image, delivery))

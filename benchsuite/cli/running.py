@@ -1,6 +1,7 @@
 """What `run` does around the measuring: signals, messages, storing and the final tables."""
 
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -8,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchsuite.cli.options import open_store
+from benchsuite.cli.upload import send
 from benchsuite.flows import describe, measure
+from benchsuite.flows.upload import endpoint
 from benchsuite.render.progress import RunProgress
 from benchsuite.render.run import run_lines
 from benchsuite.render.terminal import say, show, show_json
@@ -27,6 +30,7 @@ class Delivery:
     ingest: bool
     registry: Path | None
     as_json: bool
+    upload: str | None = None
 
     @property
     def streams(self) -> bool:
@@ -56,12 +60,17 @@ def stopping_once() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def run_and_report(request: Request, resume: bool, delivery: Delivery) -> int:
+def run_and_report(request: Request, resume: bool, image: str | None, delivery: Delivery) -> int:
     """The exit status: 1 if the run was stopped, or if every case that ran failed."""
+    # In a container that `run --image` started, the host stores and shows the result.
+    reports = not os.environ.get("BENCHSUITE_REPORTED_OUTSIDE")
+    if reports and (advice := _how_to_keep(delivery)):
+        say(advice)
+    if delivery.upload:
+        endpoint(delivery.upload)
     store = open_store(delivery.registry) if delivery.ingest else None
-    out = Path(delivery.out) if delivery.out and not delivery.streams else None
-    with stopping_once(), RunProgress() as progress:
-        finished = measure.measure(request, out, resume, progress)
+    with stopping_once():
+        finished = _measure(request, resume, image, delivery)
     bundle = finished.bundle
     if delivery.streams:
         print(bundle.to_json(), end="", flush=True)
@@ -69,21 +78,50 @@ def run_and_report(request: Request, resume: bool, delivery: Delivery) -> int:
         if store:
             measure.keep(finished, store)
     finally:
-        _report(finished, delivery)
+        if reports:
+            _report(finished, image, delivery)
+    if delivery.upload and bundle.complete:
+        send(finished.path, delivery.upload)
+        say(f"Uploaded to {delivery.upload}")
     statuses = {case.status for case in bundle.cases} - {"unsupported"}
     return 0 if bundle.complete and (not statuses or "ok" in statuses) else 1
 
 
-def _report(finished: measure.Finished, delivery: Delivery) -> None:
+def _measure(
+    request: Request, resume: bool, image: str | None, delivery: Delivery
+) -> measure.Finished:
+    out = Path(delivery.out) if delivery.out and not delivery.streams else None
+    if image:
+        from benchsuite.flows.images import measure_in_image
+
+        return measure_in_image(image, request, out, resume, say)
+    with RunProgress() as progress:
+        return measure.measure(request, out, resume, progress)
+
+
+def _how_to_keep(delivery: Delivery) -> str | None:
+    if delivery.streams or measure.keeps_files():
+        return None
+    return (
+        f"{os.environ['BENCHSUITE_EPHEMERAL']}, so the result ends with this container. "
+        'To keep it, start it with -v "$PWD:/results", or end with `--out - > bundle.json`.'
+    )
+
+
+def _report(finished: measure.Finished, image: str | None, delivery: Delivery) -> None:
     bundle = finished.bundle
     if delivery.as_json and not delivery.streams:
         show_json(describe.run_json(bundle, finished.path))
     elif bundle.cases:
         lines = run_lines(bundle, _standings(bundle, delivery))
         show(lines, sys.stderr if delivery.streams else None)
-    say(f"\nThe bundle is {finished.path}")
+    if measure.keeps_files():
+        say(f"\nThe bundle is {finished.path}")
     if not bundle.complete:
-        say("The run was stopped. What it measured is kept: `benchsuite run --resume` finishes it.")
+        command = "benchsuite run --resume" + (f" --image {image}" if image else "")
+        say(f"The run was stopped. What it measured is kept: `{command}` finishes it.")
+    if advice := _how_to_keep(delivery):
+        say(f"\n{advice}")
 
 
 def _standings(bundle: Bundle, delivery: Delivery) -> list[Standing]:

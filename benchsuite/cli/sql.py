@@ -1,6 +1,5 @@
 """`sql`."""
 
-import io
 import json
 import sys
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, chosen_format, open_store
-from benchsuite.render.terminal import show, show_json, table
+from benchsuite.render.terminal import PlainLines, show, show_json, table
 
 
 def sql(
@@ -30,11 +29,8 @@ def sql(
         show_json(answer.records())
     elif output == "table":
         show(table(answer.columns, ([_cell(value) for value in row] for row in answer.rows)))
-    elif sys.stdout.isatty():
-        write_csv(text := io.StringIO(), answer.columns, answer.rows)
-        show(text.getvalue().split("\n")[:-1])
     else:
-        write_csv(sys.stdout, answer.columns, answer.rows)
+        write_csv(PlainLines.if_terminal(sys.stdout), answer.columns, answer.rows)
 
 
 def _cell(value: Any) -> Any:

@@ -61,7 +61,10 @@ def remember(path: Path) -> None:
 
 
 def save(bundle: Bundle, path: Path) -> None:
-    content = bundle.to_json().encode()
+    save_bytes(bundle.to_json().encode(), path)
+
+
+def save_bytes(content: bytes, path: Path) -> None:
     if path.suffix == ".gz":
         content = gzip.compress(content, mtime=0)
     try:

@@ -33,8 +33,8 @@ def _against(comparison: Comparison, side: Side, letter: str) -> Iterator[str]:
     rows = [
         (
             wording.job_name(row.job),
-            wording.headline(row.a),
-            wording.headline(row.b),
+            wording.with_spread(row.a),
+            wording.with_spread(row.b),
             wording.speedup(row.ratio),
             wording.verdict(row.ratio, row.a, row.b),
         )

@@ -1,5 +1,6 @@
 """Writing to a terminal. Users' text stays text: nothing in it can move or restyle the cursor."""
 
+import io
 import json
 import re
 import sys
@@ -14,6 +15,18 @@ _PARAGRAPH_WIDTH = 100
 def plain(text: object) -> str:
     """One line, with control characters spelled out."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+class PlainLines(io.StringIO):
+    """Shows each row that a CSV writer gives it as one harmless line."""
+
+    @classmethod
+    def if_terminal(cls, file: TextIO) -> TextIO:
+        return cls() if file.isatty() else file
+
+    def write(self, text: str) -> int:
+        print(plain(text.removesuffix("\n")))
+        return len(text)
 
 
 def say(text: str) -> None:

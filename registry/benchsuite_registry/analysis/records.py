@@ -132,6 +132,11 @@ class Timing(NamedTuple):
         return self.seconds * steps if steps else None
 
     @property
+    def spread(self) -> float | None:
+        """How far one run typically lies from the pooled figure, as a share of it."""
+        return math.expm1(self.log_sd) if self.runs > 1 and self.log_sd is not None else None
+
+    @property
     def rate(self) -> tuple[float, str] | None:
         """A limit probe's rate and its unit."""
         workload = WORKLOADS.get(self.workload)
@@ -145,7 +150,8 @@ class Timing(NamedTuple):
         low, high = (self.estimate.interval if is_step else None) or (None, None)
         shown = (
             "machine_id origin workload workload_digest framework batch_size device device_count "
-            "gpu_model threads variant precision status measure basis runs first_step_seconds"
+            "gpu_model threads variant precision status measure basis runs spread "
+            "first_step_seconds"
         )
         return {
             **{name: getattr(self, name) for name in shown.split()},

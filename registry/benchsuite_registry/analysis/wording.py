@@ -119,3 +119,12 @@ def provenance(machine: Machine) -> str:
     if machine.origin == "reported":
         return f"reported in {machine.source}"
     return f"measured, {count(machine.runs, 'run')}"
+
+
+def spread(timing: Timing) -> str:
+    return "" if timing.spread is None else f"±{timing.spread:.1%}"
+
+
+def with_spread(timing: Timing) -> str:
+    pooled = f" ({spread(timing)} over {timing.runs} runs)" if spread(timing) else ""
+    return headline(timing) + pooled

@@ -63,6 +63,12 @@ class Folder:
     def names(self) -> set[str]:
         return {name for name in os.listdir(self.bundles) if not name.startswith(".")}
 
+    def names_set_aside(self) -> set[str]:
+        files = (
+            f for into in (self.removed, self.superseded, self.damaged) for f in into.glob("*")
+        )
+        return {found[0] for file in files if (found := STORED_NAME.search(file.name))}
+
     def set_aside(self, file: Path, into: Path, run_id: str | None = None) -> Path:
         """Move a file out of `bundles/`. Nothing that was stored is ever deleted."""
         into.mkdir(exist_ok=True)

@@ -28,6 +28,12 @@ class Index:
         """None if it is lost, was changed, or was made by other rules."""
         return self._file_of(self._read_state())
 
+    def last_published(self) -> Path | None:
+        """Whatever has happened to it since, provided that these rules made it."""
+        state = self._read_state()
+        file = self._folder.index / Path(str(state.get("file"))).name
+        return file if state.get("rules") == rules_digest() and file.exists() else None
+
     def is_up_to_date(self) -> bool:
         state = self._read_state()
         return (

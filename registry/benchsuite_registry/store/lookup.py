@@ -5,8 +5,10 @@ import os
 from collections.abc import Sequence
 
 from benchsuite_registry.analysis.comparison import Comparison, compare
+from benchsuite_registry.analysis.history import History, history
 from benchsuite_registry.analysis.naming import Selection, resolve
-from benchsuite_registry.analysis.records import machine_of, timings_of
+from benchsuite_registry.analysis.outliers import Outlier, outliers
+from benchsuite_registry.analysis.records import Machine, machine_of, timings_of
 from benchsuite_registry.analysis.sides import Side, make_side, split_side
 from benchsuite_registry.analysis.standing import Standing, showcase, standing
 from benchsuite_registry.store.queries import Reader
@@ -72,3 +74,21 @@ def answer_of(store: Store, query: str, *, seconds: float = MAX_SECONDS) -> Answ
         with contextlib.suppress(IndexGoneError):
             return run_query(store.reader().path, query, seconds=seconds)
     return run_query(store.reader().path, query, seconds=seconds)
+
+
+def outliers_of(reader: Reader) -> list[tuple[Machine, Outlier]]:
+    machines = {machine.machine_id: machine for machine in reader.machines() if machine.hosts > 1}
+    found = (outlier for group in reader.sibling_timings() for outlier in outliers(group))
+    ordered = sorted(found, key=lambda outlier: -outlier.slowdown)
+    return [(machines[outlier.machine_id], outlier) for outlier in ordered]
+
+
+def history_of(reader: Reader, name: str) -> History:
+    selection = select(reader, name)
+    hosts = {run.host_id for run in reader.runs(selection)}
+    if len(hosts) > 1:
+        known = ", ".join(sorted(filter(None, hosts))[:20])
+        raise InputError(f"{name!r} has runs of several hosts; name one of them: {known}")
+    if host_id := hosts.pop():
+        selection = Selection(selection.machine_id, host_id=host_id)
+    return history(reader.runs(selection), reader.timings(selection, by="run"))

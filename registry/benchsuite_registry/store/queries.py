@@ -1,6 +1,8 @@
 """The queries behind the commands and the pages."""
 
-from collections.abc import Sequence
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +14,8 @@ from benchsuite_registry.analysis.records import Job, Machine, Run, Timing
 from benchsuite_registry.store.connection import open_for_reading
 from benchsuite_runner.schema.errors import BenchsuiteError
 
+_BATCH_RESULTS = 100_000
+_MACHINE = operator.attrgetter("machine_id")
 _GROUPS = {None: "NULL::VARCHAR", "host": "coalesce(host_id, run_id)", "run": "run_id"}
 
 # The columns of a Timing, in order. One run's spread is that of its rounds.
@@ -118,10 +122,21 @@ class Reader:
         where, parameters = equal_to(job._asdict())
         return self._timings(f"{where} AND {SOUND} AND run_id <> ?", [*parameters, without_run])
 
-    def sibling_timings(self, machine_id: str) -> list[Timing]:
-        """A machine's timings host by host, with those that are far from their peers."""
-        where = "machine_id = ? AND host_id IS NOT NULL AND own_flag IS NULL AND status = 'ok'"
-        return self._timings(where, [machine_id], "host")
+    def sibling_timings(self) -> Iterator[list[Timing]]:
+        """For each machine with several hosts, its timings host by host, however far apart."""
+        machines = self.fetch("SELECT machine_id, results FROM internal.machine WHERE hosts > 1")
+        while machines:
+            batch, results = [], 0
+            while machines and results < _BATCH_RESULTS:
+                machine_id, count = machines.pop()
+                batch.append(machine_id)
+                results += count
+            where = (
+                "machine_id IN (SELECT unnest(string_split(?, ' '))) AND host_id IS NOT NULL "
+                "AND origin = 'measured' AND own_flag IS NULL AND status = 'ok'"
+            )
+            timings = sorted(self._timings(where, [" ".join(batch)], "host"), key=_MACHINE)
+            yield from (list(group) for _, group in itertools.groupby(timings, _MACHINE))
 
     def _timings(
         self, where: str, parameters: list[Any], by: Literal["host", "run"] | None = None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from benchsuite_registry.store.folder import STORED_NAME, mapping_bytes
 from benchsuite_registry.store.transaction import Transaction, read_stored
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.schema.errors import BenchsuiteError
 from benchsuite_runner.schema.files import sync_folder, write_atomically
 from benchsuite_runner.schema.reading import read_bundle_file
 
@@ -13,11 +13,12 @@ def reconcile(transaction: Transaction) -> list[str]:
     """Returns what is wrong with each file that could not be indexed. Those stay in place."""
     folder = transaction.folder
     folder.sweep()
-    names = folder.names()
+    names, problems = folder.names(), []
     for run_id, bundle_id in list(transaction.runs.items()):
         if f"{bundle_id}.json" not in names:
             transaction.forget(run_id)
-    problems = []
+            if f"{bundle_id}.json" not in folder.names_set_aside():
+                problems.append(f"the bundle of run {run_id} has gone from {folder.bundles}")
     strangers = names - {f"{bundle_id}.json" for bundle_id in transaction.runs.values()}
     # Oldest first, so that of two files that clash the one that was acknowledged wins.
     for file in sorted((folder.bundles / name for name in strangers), key=_age):
@@ -29,7 +30,7 @@ def reconcile(transaction: Transaction) -> list[str]:
                 transaction.ingest(read_bundle_file(file))
                 sync_folder(folder.bundles)
                 folder.set_aside(file, folder.superseded)
-        except InputError as error:
+        except BenchsuiteError as error:
             problems.append(str(error) if str(file) in str(error) else f"{file}: {error}")
     return problems
 

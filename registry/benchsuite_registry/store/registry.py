@@ -16,11 +16,11 @@ from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.reconcile import add_reference, reconcile
 from benchsuite_registry.store.reference import digest_of, reference_files, shipped_folder
 from benchsuite_registry.store.sources import Item
-from benchsuite_registry.store.transaction import Receipt, Transaction, read_stored
+from benchsuite_registry.store.transaction import Action, Receipt, Transaction, read_stored
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.errors import BenchsuiteError, BundleError, InputError
 from benchsuite_runner.schema.files import data_folder
-from benchsuite_runner.schema.reading import read_bundle
+from benchsuite_runner.schema.reading import Received, read_bundle
 
 LOCK_SECONDS = 1800
 _READ_ATTEMPTS = 5
@@ -46,6 +46,7 @@ class Store:
         self.folder, self.warn = Folder(registry_path(path)), warn
         self._reference = reference_files(reference)
         self.index = Index(self.folder, digest_of(self._reference))
+        self._lock = filelock.FileLock(self.index.lock)
         self._reader: Reader | None = None
         self._reader_lock = threading.Lock()
         try:
@@ -89,7 +90,7 @@ class Store:
                     receipts.append(
                         Receipt(name, action, received.bundle.run_id, received.bundle_id)
                     )
-                except InputError as error:
+                except BenchsuiteError as error:
                     field = error.field if isinstance(error, BundleError) else None
                     receipts.append(Receipt(name, "refused", error=str(error), field=field))
             # Labels that came along never overwrite those that were set here.
@@ -97,13 +98,28 @@ class Store:
                 transaction.relabel(run_id, labels[run_id])
         return receipts
 
+    def keep(self, received: Received, wait_seconds: float = LOCK_SECONDS) -> Action:
+        with self.writing(wait_seconds) as transaction:
+            return transaction.ingest(received)
+
+    @contextlib.contextmanager
+    def locked(self, wait_seconds: float = LOCK_SECONDS) -> Iterator[None]:
+        """Keeps other writers out. The thread that holds it may take it again."""
+        try:
+            with self._lock.acquire(timeout=wait_seconds):
+                yield
+        except filelock.Timeout:
+            raise BusyError(
+                f"another process is writing to {self.folder.path}; try again"
+            ) from None
+
     @contextlib.contextmanager
     def writing(
         self, wait_seconds: float = LOCK_SECONDS, *, rebuild: bool = False
     ) -> Iterator[Transaction]:
         """Holds the lock, starts from a reconciled index, and publishes at the end."""
         try:
-            with filelock.FileLock(self.index.lock, timeout=wait_seconds):
+            with self.locked(wait_seconds):
                 stale = rebuild or not self.index.is_up_to_date()
                 with contextlib.closing(self._begin(rebuild)) as transaction:
                     if stale or not transaction.runs:
@@ -113,10 +129,6 @@ class Store:
                             add_reference(transaction, self._reference)
                     yield transaction
                     transaction.commit(always=stale)
-        except filelock.Timeout:
-            raise BusyError(
-                f"another process is writing to {self.folder.path}; try again"
-            ) from None
         except (OSError, duckdb.Error) as error:
             full = getattr(error, "errno", None) == errno.ENOSPC or "No space" in str(error)
             cause = "the disk is full" if full else getattr(error, "strerror", None) or error

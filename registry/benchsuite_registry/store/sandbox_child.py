@@ -88,18 +88,18 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _answer(connection: Connection, request: dict[str, Any]) -> str:
     _check(connection, request["query"])
-    cursor = connection.execute(request["query"])
-    columns = _distinct([name for name, *_ in cursor.description])
-    rows: list[str] = []
-    size = 0
-    while batch := cursor.fetchmany(256):
-        rows += (encoded := [json.dumps(_plain(row)) for row in batch])
-        size += sum(map(len, encoded))
-        if len(rows) > request["max_rows"] or size > request["max_bytes"]:
-            raise Refusal(
-                f"the answer has more than {request['max_rows']:,} rows or "
-                f"{request['max_bytes'] >> 20} MiB; add a LIMIT, or use `benchsuite export`"
-            )
+    relation = connection.sql(request["query"])
+    columns = _distinct(relation.columns)
+    zoned = ["TIME ZONE" in str(kind) for kind in relation.types]
+    if any(zoned):  # Python would need pytz for these.
+        casts = (f"#{n}" + "::VARCHAR" * cast for n, cast in enumerate(zoned, 1))
+        relation = relation.project(", ".join(casts))
+    rows = [json.dumps(_plain(row)) for row in relation.limit(request["max_rows"] + 1).fetchall()]
+    if len(rows) > request["max_rows"] or sum(map(len, rows)) > request["max_bytes"]:
+        raise Refusal(
+            f"the answer has more than {request['max_rows']:,} rows or "
+            f"{request['max_bytes'] >> 20} MiB; add a LIMIT, or use `benchsuite export`"
+        )
     return f'{{"columns": {json.dumps(columns)}, "rows": [{",".join(rows)}]}}'
 
 

@@ -1,5 +1,6 @@
 """One write under the registry's lock: files first, then the index, then the answer."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,9 @@ from benchsuite_registry.store.connection import open_for_reading
 from benchsuite_registry.store.draft import Draft
 from benchsuite_registry.store.folder import Folder, mapping_bytes
 from benchsuite_registry.store.index import Index
-from benchsuite_runner.schema.errors import BundleError, InputError
+from benchsuite_runner.schema.errors import BenchsuiteError, BundleError
 from benchsuite_runner.schema.files import sync_folder, write_atomically
-from benchsuite_runner.schema.reading import Received, read_bundle_file
+from benchsuite_runner.schema.reading import Received, read_bundle
 
 Action = Literal["stored", "already_there", "superseded", "refused"]
 
@@ -29,11 +30,19 @@ class Receipt:
     field: str | None = None
 
 
+def stored_bytes(folder: Folder, bundle_id: str) -> bytes:
+    file = folder.stored(bundle_id)
+    try:
+        content = file.read_bytes()
+    except OSError as error:
+        raise BenchsuiteError(f"cannot read {file}: {error.strerror}") from None
+    if hashlib.sha256(content).hexdigest() != bundle_id:
+        raise BenchsuiteError(f"{file} is damaged; ingesting a copy of it mends it")
+    return content
+
+
 def read_stored(folder: Folder, bundle_id: str) -> Received:
-    received = read_bundle_file(folder.stored(bundle_id))
-    if received.bundle_id != bundle_id:
-        raise InputError(f"{folder.stored(bundle_id)} has changed since it was stored")
-    return received
+    return read_bundle(stored_bytes(folder, bundle_id))
 
 
 class Transaction:

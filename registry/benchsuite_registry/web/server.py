@@ -5,7 +5,12 @@ import socket
 from pathlib import Path
 
 import streamlit as st
+from starlette.middleware import Middleware
+from starlette.routing import Route
 
+from benchsuite_registry.store.registry import Store
+from benchsuite_registry.web.access import Access
+from benchsuite_registry.web.upload import ROUTE, SameOrigin, Uploads
 from benchsuite_runner.schema.errors import InputError
 
 # The same as .streamlit/config.toml, which only a checkout has.
@@ -30,12 +35,16 @@ def check_address(host: str, port: int) -> None:
         ) from None
 
 
-def serve(registry: Path, host: str, port: int) -> None:
-    os.environ["BENCHSUITE_REGISTRY"] = str(registry)
-    st.App(Path(__file__).with_name("script.py")).run(
+def serve(store: Store, access: Access, port: int) -> None:
+    os.environ["BENCHSUITE_REGISTRY"] = str(store.folder.path)
+    st.App(
+        Path(__file__).with_name("script.py"),
+        routes=[Route(ROUTE, Uploads(store, access).post, methods=["POST"])],
+        middleware=[Middleware(SameOrigin, access=access)],
+    ).run(
         config={
             **SETTINGS,
-            "server.address": host,
+            "server.address": access.address,
             "server.port": port,
             "server.headless": True,
             # Streamlit's welcome asks a web service for this machine's public address.

@@ -49,6 +49,8 @@ def check_resumable(bundle: Bundle, machine: Machine) -> None:
     differences = []
     if configuration_id(then) != configuration_id(now):
         differences.append("the hardware or the usable CPUs")
+    if then.software.image != now.software.image:
+        differences.append("the image")
     if then.driver_version != now.driver_version:
         differences.append("the GPU driver")
     for name, software in then.software.frameworks.items():

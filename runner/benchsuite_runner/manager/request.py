@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from benchsuite_runner.schema.base import MAX_NAME_LENGTH, Device, Framework, Precision, Variant
+from benchsuite_runner.schema.base import Device, Framework, Precision, Variant, check_label
 from benchsuite_runner.schema.errors import InputError
 from benchsuite_runner.suite.profiles import PROFILES
 from benchsuite_runner.suite.workloads import WORKLOADS
@@ -87,10 +87,7 @@ def make_request(
     _check_range("the timeout in seconds", timeout_seconds, 10**6)
     for size in batch_sizes:
         _check_range("a batch size", size, MAX_BATCH)
-    if label and len(label) > MAX_NAME_LENGTH:
-        raise InputError(f"a label may have {MAX_NAME_LENGTH} characters, not {len(label)}")
-    if label and re.search("[\ud800-\udfff]", label):
-        raise InputError("the label is not valid text; set the terminal to UTF-8")
+    check_label(label)
     return Request(
         choose("profile", profile, PROFILES),
         _choose_each("workload", workloads, WORKLOADS),

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from benchsuite_runner.schema.errors import InputError
+
 MAX_NAME_LENGTH = 200
 MAX_NOTE_LENGTH = 1000
 
@@ -27,3 +29,10 @@ class Model(BaseModel):
     """Refuses unknown fields, and values that only look like the right type."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+def check_label(label: str | None) -> None:
+    if label and len(label) > MAX_NAME_LENGTH:
+        raise InputError(f"a label may have {MAX_NAME_LENGTH} characters, not {len(label)}")
+    if label and any("\ud800" <= character <= "\udfff" for character in label):
+        raise InputError("the label is not valid text; set the terminal to UTF-8")

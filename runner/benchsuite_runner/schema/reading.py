@@ -53,9 +53,9 @@ def read_bundle(data: bytes) -> Received:
     return Received(validate(content), content, hashlib.sha256(content).hexdigest())
 
 
-def read_bundle_file(path: Path) -> Received:
+def read_bundle_file(path: str | Path) -> Received:
     try:
-        with path.open("rb") as file:
+        with open(path, "rb") as file:
             return read_bundle(read_limited(file))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None

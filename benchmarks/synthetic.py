@@ -1,0 +1,32 @@
+"""Made-up bundles with the size and shape of a real `standard` run. They measure nothing."""
+
+import json
+import math
+import random
+from pathlib import Path
+
+from benchsuite_registry.store.reference import shipped_folder
+
+RUNS_A_MACHINE = 10 / 3
+
+
+def write_bundles(folder: Path, first: int, last: int) -> None:
+    """Bundles `first` to `last`, each with 30 results. A million results make 10,000 machines."""
+    folder.mkdir(parents=True, exist_ok=True)
+    real = (shipped_folder() / "measured/shared-vm-epyc-2-cores.json").read_text()
+    bundle = json.loads(real)
+    rounds = [one for case in bundle["cases"] for one in case["rounds"]]
+    blocks = [[tuple(block) for block in one["blocks"]] for one in rounds]
+    for number in range(first, last):
+        machine = int(number / RUNS_A_MACHINE)
+        speed, chance = math.exp(random.Random(machine).gauss(0, 0.5)), random.Random(number)
+        bundle |= {
+            "run_id": f"{chance.getrandbits(128):032x}",
+            "host_id": f"host-{machine}-{number % 2}",
+            "label": f"synthetic {machine}",
+        }
+        bundle["fingerprint"]["cpu"]["model"] = f"Synthetic X{machine}Z"
+        for one, real_blocks in zip(rounds, blocks, strict=True):
+            factor = speed * math.exp(chance.gauss(0, 0.05))
+            one["blocks"] = [(n, round(seconds * factor, 7)) for n, seconds in real_blocks]
+        (folder / f"{number}.json").write_text(json.dumps(bundle))

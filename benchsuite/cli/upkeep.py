@@ -1,0 +1,103 @@
+"""`verify`, `remove`, `label` and `export`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchsuite.cli.options import AsJson, RegistryFolder, open_store
+from benchsuite.render.terminal import PlainLines, show, show_json
+from benchsuite_runner.schema.errors import InputError
+
+
+def verify(
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Set damaged bundles aside and make a new index.")
+    ] = False,
+    registry: RegistryFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check every bundle's hash, and rebuild the index if it is lost or corrupt."""
+    from benchsuite_registry.store.verify import verify
+
+    report = verify(open_store(registry), rebuild=rebuild)
+    if as_json:
+        show_json(asdict(report))
+    else:
+        summary = f"{report.bundles:,} bundles are sound; problems: {len(report.problems)}"
+        show([*report.repairs, *report.problems, summary])
+    raise typer.Exit(1 if report.problems else 0)
+
+
+def remove(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="An id or its start, or a label.")
+    ],
+    undo: Annotated[bool, typer.Option("--undo", help="Bring removed runs back.")] = False,
+    registry: RegistryFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Withdraw runs. Their bundles are kept in the registry's removed/ folder."""
+    from benchsuite_registry.store import editing
+
+    store = open_store(registry)
+    run_ids = editing.restore(store, runs) if undo else list(editing.remove(store, runs))
+    if as_json:
+        show_json({"restored" if undo else "removed": run_ids})
+    elif undo:
+        show(f"{run_id}: restored" for run_id in run_ids)
+    else:
+        show(f"{run}: removed; `benchsuite remove --undo {run}` brings it back" for run in run_ids)
+
+
+def label(
+    run: Annotated[str, typer.Argument(help="An id or its start, or a label.")],
+    text: Annotated[str, typer.Argument(help="The new label; empty for none.")],
+    registry: RegistryFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a run's label in the registry. Its bundle stays as it is."""
+    from benchsuite_registry.store.editing import relabel
+
+    run_id = relabel(open_store(registry), run, text)
+    if as_json:
+        show_json({"run_id": run_id, "label": text or None})
+    else:
+        show([f"{run_id}: {text or 'no label'}"])
+
+
+def export(
+    destination: Annotated[
+        Path, typer.Argument(help="A .csv, .parquet, .duckdb or .zip file, a folder, or -.")
+    ],
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            "--format", metavar="F", help="csv, parquet, duckdb or bundles. Default: by name."
+        ),
+    ] = None,
+    view: Annotated[
+        str, typer.Option(metavar="V", help="For csv and parquet: results, runs or machines.")
+    ] = "results",
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    registry: RegistryFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the registry out as CSV, Parquet, a DuckDB file or bundles."""
+    from benchsuite_registry.store import export
+    from benchsuite_runner.manager.request import choose
+
+    view, kind = choose("view", view, export.VIEWS), kind and choose("format", kind, export.FORMATS)
+    if str(destination) == "-":
+        if kind not in (None, "csv"):
+            raise InputError("only csv can go to standard output; name a file")
+        export.view_as_csv(open_store(registry), PlainLines.if_terminal(sys.stdout), view)
+        return
+    kind = kind or export.format_of(destination)
+    export.export(open_store(registry), destination, kind, view, force)
+    if as_json:
+        show_json({"path": str(destination), "format": kind})
+    else:
+        show([f"Wrote {destination}"])

@@ -1,0 +1,79 @@
+"""Outliers and a host's history."""
+
+from collections.abc import Iterator, Sequence
+
+from benchsuite.render.terminal import table
+from benchsuite_registry.analysis import wording
+from benchsuite_registry.analysis.history import History
+from benchsuite_registry.analysis.outliers import Outlier
+from benchsuite_registry.analysis.records import Machine
+
+
+def outlier_lines(found: Sequence[tuple[Machine, Outlier]]) -> list[str]:
+    if not found:
+        return ["No host is clearly slower than another host of the same machine."]
+    rows = [
+        (
+            outlier.host_id,
+            machine.machine,
+            outlier.device,
+            outlier.siblings,
+            wording.times(outlier.slowdown),
+            f"{outlier.slower_cases} of {outlier.shared_cases} cases",
+            f"{wording.job_name(outlier.worst)}, {wording.times(outlier.worst_slowdown)}",
+        )
+        for machine, outlier in found
+    ]
+    return table(("Host", "Machine", "Device", "Siblings", "Slower by", "In", "Worst"), rows)
+
+
+def history_lines(history: History) -> Iterator[str]:
+    yield f"Host {history.runs[-1].host_id or 'without an id'}"
+    yield ""
+    yield from table(
+        ("Run", "Started (UTC)", "Label", "torch", "tensorflow", "Driver"),
+        (
+            (
+                r.run_id[:12],
+                r.started_at,
+                r.label,
+                r.torch_version,
+                r.tensorflow_version,
+                r.driver_version,
+            )
+            for r in history.runs
+        ),
+    )
+    if history.pooled:
+        yield ""
+        yield from table(
+            ("Job", "Device", "Runs", "Time", "Spread between runs"),
+            (
+                (
+                    wording.job_name(t.job),
+                    wording.where(t),
+                    t.runs,
+                    wording.headline(t),
+                    wording.spread(t),
+                )
+                for t in history.pooled
+            ),
+        )
+    yield ""
+    if not history.changes:
+        yield "No case was measured both before and after a change of driver, framework or image."
+        return
+    yield from table(
+        ("First run after", "Change", "Job", "Device", "Speed-up", "Now"),
+        (
+            (
+                change.run.started_at,
+                change.what,
+                wording.job_name(change.after.job),
+                wording.where(change.after),
+                wording.speedup(change.ratio),
+                wording.verdict(change.ratio, change.before, change.after),
+            )
+            for change in history.changes
+        ),
+    )

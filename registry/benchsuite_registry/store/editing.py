@@ -1,0 +1,59 @@
+"""Changes to single runs: withdrawing one, bringing it back, and relabelling it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from benchsuite_registry.store.lookup import select
+from benchsuite_registry.store.registry import Store
+from benchsuite_runner.schema.base import check_label
+from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.schema.reading import read_bundle_file
+
+_SHORTEST_PREFIX = 4
+_LISTED = 20
+
+
+def _one_run(store: Store, name: str) -> str:
+    """Only an id or a whole label: part of a name is too easily the wrong run."""
+    reader = store.reader()
+    if any(candidate.run_id == name for candidate in reader.candidates(name)):
+        return name
+    runs = reader.runs(selection := select(reader, name))
+    if len(runs) == 1 and (selection.run_id or runs[0].label == name):
+        return runs[0].run_id
+    listing = [f"\n  {run.run_id}  {run.started_at or ''}  {run.label or ''}" for run in runs]
+    raise InputError(f"name one run by its id; {name!r} has:" + "".join(listing[-_LISTED:]))
+
+
+def remove(store: Store, names: Sequence[str]) -> dict[str, Path]:
+    """Where each run's bundle now is."""
+    run_ids = dict.fromkeys(_one_run(store, name) for name in names)
+    with store.writing() as transaction:
+        return {run: transaction.remove(run) for run in run_ids if run in transaction.runs}
+
+
+def restore(store: Store, names: Sequence[str]) -> list[str]:
+    removed = store.folder.removed_runs()
+    run_ids = list(dict.fromkeys(_one_removed(removed, name) for name in names))
+    for run_id in run_ids:
+        store.keep(read_bundle_file(removed[run_id]))
+        removed[run_id].unlink()
+    return run_ids
+
+
+def _one_removed(removed: Mapping[str, Path], name: str) -> str:
+    found = [run for run in removed if len(name) >= _SHORTEST_PREFIX and run.startswith(name)]
+    if name in removed or len(found) == 1:
+        return name if name in removed else found[0]
+    listing = "".join(f"\n  {run}" for run in (found or list(removed))[-_LISTED:])
+    raise InputError(f"{name!r} is not one removed run; these were removed:{listing or ' none'}")
+
+
+def relabel(store: Store, name: str, label: str) -> str:
+    check_label(label)
+    run_id = _one_run(store, name)
+    with store.writing() as transaction:
+        if run_id not in transaction.runs:
+            raise InputError(f"run {run_id} was removed meanwhile")
+        transaction.relabel(run_id, label)
+    return run_id

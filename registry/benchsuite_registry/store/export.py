@@ -1,0 +1,105 @@
+"""Writes the registry out as CSV, Parquet, a DuckDB file or bundles."""
+
+import os
+import shutil
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+import duckdb
+
+from benchsuite_registry.store.connection import literal, open_for_reading
+from benchsuite_registry.store.folder import LABELS_FILE, mapping_bytes
+from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.spreadsheet import write_csv
+from benchsuite_registry.store.transaction import stored_bytes
+from benchsuite_runner.schema.errors import BenchsuiteError, InputError
+from benchsuite_runner.schema.files import temporary_beside, write_atomically
+
+FORMATS = ("csv", "parquet", "duckdb", "bundles")
+VIEWS = ("results", "runs", "machines")
+_BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".duckdb": "duckdb", ".db": "duckdb"}
+_BY_SUFFIX |= {".zip": "bundles", "": "bundles"}
+
+
+def format_of(destination: Path) -> str:
+    if destination.is_dir():
+        return "bundles"
+    if destination.suffix.lower() not in _BY_SUFFIX:
+        raise InputError(f"the name {destination} does not say which format; add --format")
+    return _BY_SUFFIX[destination.suffix.lower()]
+
+
+def export(store: Store, destination: Path, kind: str, view: str, overwrite: bool) -> None:
+    if destination.resolve().is_relative_to(store.folder.path.resolve()):
+        raise InputError(f"{destination} is inside the registry; export to somewhere else")
+    as_folder = kind == "bundles" and destination.suffix.lower() != ".zip"
+    if destination.exists() and destination.is_dir() != as_folder:
+        raise InputError(f"{destination} is {'not ' * as_folder}a folder; choose another name")
+    if destination.is_file() and destination.stat().st_size and not overwrite:
+        raise InputError(f"{destination} already exists; choose another name, or add --force")
+    temporary = temporary_beside(destination.absolute())
+    try:
+        (destination if as_folder else destination.parent).mkdir(parents=True, exist_ok=True)
+        # Writers wait, so that the export is of one moment and no bundle moves meanwhile.
+        with store.locked():
+            if as_folder:
+                for name, content in _files(store):
+                    write_atomically(destination / name, content, sync_parent=False)
+            else:
+                _WRITERS[kind](store, temporary, view)
+                os.replace(temporary, destination)
+    except (OSError, duckdb.IOException) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BenchsuiteError(f"cannot write {destination}: {cause}") from None
+    finally:
+        if temporary.exists():
+            temporary.unlink()
+
+
+def view_as_csv(store: Store, file: TextIO, view: str) -> None:
+    with open_for_reading(store.reader().path) as connection:
+        cursor = connection.execute(f"FROM {view}")
+        batches: Iterator[list[Any]] = iter(lambda: cursor.fetchmany(10_000), [])
+        columns = [name for name, *_ in cursor.description]
+        write_csv(file, columns, (row for batch in batches for row in batch))
+
+
+def _csv(store: Store, path: Path, view: str) -> None:
+    # Excel takes a file for UTF-8 only if it starts with a byte order mark.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        view_as_csv(store, file, view)
+
+
+def _parquet(store: Store, path: Path, view: str) -> None:
+    with open_for_reading(store.reader().path) as connection:
+        connection.execute(f"COPY (FROM {view}) TO {literal(path)} (FORMAT parquet)")
+
+
+def _duckdb(store: Store, path: Path, _view: str) -> None:
+    shutil.copyfile(store.reader().path, path)
+
+
+def _zip(store: Store, path: Path, _view: str) -> None:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in _files(store):
+            archive.writestr(name, content)
+
+
+def _files(store: Store) -> Iterator[tuple[str, bytes]]:
+    """Each bundle as stored, and the labels that were changed here."""
+    runs = dict(store.reader().fetch("SELECT run_id, bundle_id FROM runs"))
+    for bundle_id in runs.values():
+        yield f"{bundle_id}.json", stored_bytes(store.folder, bundle_id)
+    labels = store.folder.read_mapping(store.folder.labels)
+    if kept := {run_id: label for run_id, label in labels.items() if run_id in runs}:
+        yield LABELS_FILE, mapping_bytes(kept)
+
+
+_WRITERS: dict[str, Callable[[Store, Path, str], None]] = {
+    "csv": _csv,
+    "parquet": _parquet,
+    "duckdb": _duckdb,
+    "bundles": _zip,
+}

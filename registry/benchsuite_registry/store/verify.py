@@ -1,0 +1,83 @@
+"""Checks every stored bundle against its id, and the index against the bundles."""
+
+import contextlib
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import duckdb
+
+from benchsuite_registry.store.connection import open_for_reading
+from benchsuite_registry.store.folder import STORED_NAME
+from benchsuite_registry.store.registry import Store
+
+
+@dataclass
+class Report:
+    bundles: int = 0
+    problems: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+
+
+def verify(store: Store, *, rebuild: bool = False) -> Report:
+    """`rebuild` moves damaged files to `damaged/`, and makes the index again from the rest."""
+    report, folder = Report(), store.folder
+    with store.locked():
+        # Before anything reconciles the index, which would forget a bundle that has gone.
+        file = store.index.last_published()
+        indexed = _indexed(file) if file else None
+        damaged = [name for name in sorted(folder.names()) if _is_damaged(folder.bundles / name)]
+        gone = sorted((indexed or set()) - folder.names() - folder.names_set_aside())
+        report.problems += [f"bundles/{name} has gone; ingest a copy of it" for name in gone]
+        for name in damaged:
+            if rebuild:
+                folder.set_aside(folder.bundles / name, folder.damaged)
+            fate = "is now in damaged/" if rebuild else "does not match its hash"
+            report.problems.append(f"bundles/{name} is damaged and {fate}; ingest a copy of it")
+        corrupt = file is not None and indexed is None
+        if rebuild or corrupt:
+            with store.writing(rebuild=True):
+                report.repairs.append(f"the {'corrupt ' * corrupt}index was rebuilt")
+        else:
+            with store.writing():
+                report.repairs += ["the index was made from the bundles"] * (file is None)
+        if (current := store.index.current()) and not _same(current, folder.snapshot):
+            warning = store.index.publish(current)
+            report.repairs.append(warning or f"{folder.snapshot.name} was made again")
+        now_indexed = (_indexed(current) if current else None) or set()
+        left_out = sorted(folder.names() - now_indexed - set(damaged))
+        report.problems += [
+            f"bundles/{name} is not a bundle that can be indexed" for name in left_out
+        ]
+        report.bundles = len(now_indexed - set(damaged))
+    return report
+
+
+def _hash(file: Path) -> str | None:
+    digest = hashlib.sha256()
+    with contextlib.suppress(OSError), file.open("rb") as handle:
+        while chunk := handle.read(2**20):
+            digest.update(chunk)
+        return digest.hexdigest()
+    return None
+
+
+def _same(one: Path, other: Path) -> bool:
+    return _hash(one) == _hash(other)
+
+
+def _is_damaged(file: Path) -> bool:
+    return bool(STORED_NAME.fullmatch(file.name)) and _hash(file) != file.stem
+
+
+def _indexed(index: Path) -> set[str] | None:
+    """The files that an index knows, or None if it is corrupt."""
+    try:
+        with open_for_reading(index) as connection:
+            # Reading every column makes DuckDB check every block's checksum.
+            for table in ("run", "machine", "result"):
+                connection.execute(f"SELECT max(hash(COLUMNS(*))) FROM internal.{table}").fetchall()
+            rows = connection.execute("SELECT bundle_id FROM internal.run").fetchall()
+    except duckdb.Error:
+        return None
+    return {f"{bundle_id}.json" for (bundle_id,) in rows}

@@ -1,0 +1,115 @@
+import math
+import random
+
+import pytest
+
+from benchsuite_registry.analysis.records import Job
+from benchsuite_registry.store import editing
+from benchsuite_registry.store.lookup import history_of, outliers_of
+from tests.support.bundles import bundle, case, put, write
+from tests.support.commands import as_json, benchsuite
+
+RESNET = Job("resnet18-train", "torch", 8)
+JOBS = ("resnet18-train", "resnet18-infer", "cnn-mnist-train", "mlp-mnist-train", "dqn-cartpole")
+
+
+def flags(store):
+    return dict(store.reader().fetch("SELECT label, flags FROM results"))
+
+
+def test_an_unknown_or_impossible_result_is_kept_flagged_and_not_ranked(store):
+    put(
+        store,
+        bundle(case(), label="sound"),
+        bundle(case(workload_digest="f" * 16), label="changed"),
+        bundle(case("next-years-workload"), label="unknown"),
+        bundle(case(seconds=1e-4), label="too fast"),
+        bundle(case("membw", 1e-6), label="too much bandwidth"),
+        bundle(case("custom/mine"), label="own"),
+    )
+    assert flags(store) == {
+        "sound": [],
+        "changed": ["unknown_digest"],
+        "unknown": ["unknown_digest"],
+        "too fast": ["implausible"],
+        "too much bandwidth": ["implausible"],
+        "own": [],
+    }
+    assert [(t.runs, round(t.seconds, 2)) for t in store.reader().job_timings(RESNET)] == [(1, 1)]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
+def test_a_result_far_from_like_machines_is_flagged_whenever_it_arrives(store, order):
+    runs = [
+        bundle(case(seconds=s), label=f"h{n}", host_id=f"h{n}") for n, s in enumerate((1, 1.1, 9))
+    ]
+    for number in order:
+        assert not any(flags(store).values())
+        put(store, runs[number])
+    assert flags(store) == {"h0": [], "h1": [], "h2": ["far_from_peers"]}
+    (pooled,) = store.reader().job_timings(RESNET)
+    assert (pooled.runs, pooled.spread) == (2, pytest.approx(1.1 ** (0.5**0.5) - 1, rel=1e-3))
+    editing.remove(store, ["h0"])
+    assert not any(flags(store).values())
+
+
+def test_one_host_cannot_outvote_the_others_with_many_runs(store):
+    put(store, *(bundle(case(seconds=9), label="loud", host_id="loud") for _ in range(9)))
+    put(store, *(bundle(case(), label=name, host_id=name) for name in "ab"))
+    assert flags(store) == {"loud": ["far_from_peers"], "a": [], "b": []}
+
+
+def noisy_host(chance, name, slowdown=1.0):
+    def wobble():
+        return [slowdown * math.exp(chance.gauss(0, 0.08)) for _ in range(5)]
+
+    return bundle(*(case(job, wobble=wobble()) for job in JOBS), host_id=name)
+
+
+@pytest.mark.parametrize("siblings", [1, 2, 60])
+def test_outliers_are_the_slow_hosts_and_no_others(store, siblings):
+    chance = random.Random(siblings)
+    put(store, *(noisy_host(chance, f"node-{n}") for n in range(siblings)))
+    assert outliers_of(store.reader()) == []
+    put(store, noisy_host(chance, "dusty", 1.6), bundle(case(seconds=2), cpu="Other", host_id="x"))
+    ((_, outlier),) = outliers_of(store.reader())
+    assert (outlier.host_id, outlier.siblings) == ("dusty", siblings)
+    assert outlier.slowdown == pytest.approx(1.6, rel=0.1)
+
+
+def updated_host():
+    def run(day, driver, torch, gpu_seconds, cpu_seconds):
+        cases = case(seconds=gpu_seconds, device="cuda"), case(seconds=cpu_seconds)
+        started = f"2026-03-{day:02}T10:00:00Z"
+        return bundle(
+            *cases, gpus=["Card"], driver=driver, torch=torch, host_id="desk", started_at=started
+        )
+
+    return [
+        run(4, "560", "2.5.0", 0.2, 0.5),
+        run(1, "550", "2.4.0", 0.1, 1),
+        run(2, "550", "2.4.0", 0.101, 1.01),
+        run(3, "560", "2.4.0", 0.2, 0.99),
+    ]
+
+
+def test_a_hosts_history_shows_which_update_changed_its_speed(store):
+    put(store, *updated_host())
+    found = history_of(store.reader(), "desk").to_json()["changes"]
+    assert sorted(
+        (c["started_at"][:10], c["change"], c["device"], c["verdict"]) for c in found
+    ) == [
+        ("2026-03-03", "driver 550 → 560", "cuda", "slower"),
+        ("2026-03-04", "torch 2.4.0 → 2.5.0", "cpu", "faster"),
+        ("2026-03-04", "torch 2.4.0 → 2.5.0", "cuda", "equivalent"),
+    ]
+
+
+def test_the_commands_show_history_spread_and_outliers(tmp_path):
+    chance = random.Random(0)
+    runs = [*updated_host(), noisy_host(chance, "good"), noisy_host(chance, "bad", 2)]
+    benchsuite("ingest", *(write(tmp_path / f"{n}.json", run) for n, run in enumerate(runs)))
+    assert "driver 550 → 560" in benchsuite("history", "desk").stdout
+    assert "over 4 runs" in benchsuite("compare", "desk", "good").stdout
+    assert [outlier["host_id"] for outlier in as_json("machines", "--outliers")] == ["bad"]
+    assert "5 of 5 cases" in benchsuite("machines", "--outliers").stdout
