@@ -33,7 +33,21 @@ def test_the_canonical_form_is_that_of_rfc_8785(value):
 
 
 def test_numbers_and_keys_at_the_edges_of_the_canonical_form():
-    numbers = [1e-7, 1e-6, 1.5e-5, -2.5e-9, 1e15, 2.0**53, 1e16, 1e20, 1e21, -0.0, "1e-07"]
+    numbers = [
+        1e-7,
+        1e-6,
+        1.5e-5,
+        -2.5e-9,
+        1e15,
+        2.0**53,
+        1e16,
+        1e20,
+        1e21,
+        -0.0,
+        "1e-07",
+        '\\"2.0,',
+        "3e5]",
+    ]
     value = {"\U0001f600": numbers, "\ufb33": 1, "a": 2}
     assert canonical.write(canonical.parse(json.dumps(value))) == rfc8785.dumps(value)
 
@@ -106,6 +120,7 @@ def test_a_time_must_be_a_finite_positive_number(bad):
         (changed(("cases", 1), CLEAN["cases"][0]), "same case appears twice"),
         (changed(("origin",), "reported"), "must name its source"),
         (changed(("fingerprint", "hostname"), "x"), "no such field"),
+        (b"[" + b"9" * 5000 + b"]", "thousands of digits"),
         (b"[" * 100_000, "nested more than 20"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

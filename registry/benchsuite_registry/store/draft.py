@@ -6,6 +6,8 @@ import shutil
 from importlib import resources
 from pathlib import Path
 
+from pydantic_core import to_json
+
 from benchsuite_registry.store.connection import open_for_writing
 from benchsuite_registry.store.rows import Row, result_row, run_row
 from benchsuite_runner.schema.bundle import Bundle
@@ -110,14 +112,17 @@ class Draft:
         execute(
             "CREATE OR REPLACE TEMP TABLE new_run AS "
             "SELECT unnest(item) FROM (SELECT unnest(from_json(?, ?)) AS item)",
-            [json.dumps(self._runs), self._shape("run")],
+            [to_json(self._runs).decode(), self._shape("run")],
         )
         execute("INSERT INTO internal.run BY NAME FROM new_run")
         execute("INSERT INTO touched SELECT DISTINCT machine_id FROM new_run")
         execute(
             f"INSERT INTO internal.result BY NAME SELECT item.*, {_FROM_RUN} "
             "FROM (SELECT unnest(from_json(?, ?)) AS item) JOIN new_run ON item.run_id = run_id",
-            [json.dumps(self._results), self._shape("result", f"{_FROM_RUN}, far_from_peers")],
+            [
+                to_json(self._results).decode(),
+                self._shape("result", f"{_FROM_RUN}, far_from_peers"),
+            ],
         )
         self._runs, self._results = [], []
 

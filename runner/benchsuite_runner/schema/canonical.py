@@ -1,54 +1,47 @@
 """JSON parsed strictly and written in the canonical form of RFC 8785.
 
-The rfc8785 package is the tests' oracle. It is pure Python and several times slower than
-validating a bundle, so this module leaves the work to the standard library's C encoder and
-mends the two things that it does differently: exponents, and the order of unusual keys.
+The rfc8785 package is the tests' oracle. It is pure Python and many times slower than validating
+a bundle, so this module leaves the writing to pydantic's compiled encoder and mends the one thing
+that it does differently: how whole, very small and very large numbers are spelled.
 """
 
 import json
-import math
 import re
 from decimal import Decimal
 from typing import Any
 
+import pydantic_core
+
 from benchsuite_runner.schema.errors import BundleError
 
-_EXACT_INTEGERS = 2**53
-_STRING_OR_EXPONENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.])[\d.]+e[-+]\d+')
-_HAS_EXPONENT = re.compile(r"e[-+]\d")
+_ENDINGS = (re.compile(rb"\.0(?=[,\]}]|$)"), re.compile(rb"e[-+]?\d+(?=[,\]}]|$)"))
+_NUMBER_CHARACTERS = b"-0123456789."
 
 
 def parse(text: str) -> Any:
-    """Parse JSON, refusing repeated keys. Numbers and key order come out canonical."""
-    return json.loads(
-        text,
-        parse_float=_number,
-        parse_int=_integer,
-        parse_constant=float,
-        object_pairs_hook=_object,
-    )
+    """Parse JSON, refusing repeated keys. Keys come out in canonical order."""
+    return json.loads(text, object_pairs_hook=_object)
 
 
 def write(document: Any) -> bytes:
     """The canonical bytes of a document that `parse` returned."""
-    text = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
-    if _HAS_EXPONENT.search(text):
-        text = _STRING_OR_EXPONENT.sub(_ecmascript_number, text)
     try:
-        return text.encode()
-    except UnicodeEncodeError:
+        text = pydantic_core.to_json(document)
+    except ValueError:
         raise BundleError("a string holds half of a surrogate pair, which is not text") from None
-
-
-def _number(text: str) -> float | int:
-    value = float(text)
-    if value.is_integer() and abs(value) < 1e16:
-        return int(value)
-    return value
-
-
-def _integer(text: str) -> float | int:
-    return int(text) if len(text) < math.log10(_EXACT_INTEGERS) else _number(text)
+    # With escapes blanked out, an odd count of quotes before a place puts it inside a string.
+    plain = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    pieces, copied, counted, quotes = [], 0, 0, 0
+    for start, end in sorted(
+        found.span() for ending in _ENDINGS for found in ending.finditer(plain)
+    ):
+        quotes, counted = quotes + plain.count(b'"', counted, start), start
+        if quotes % 2 == 0:
+            while start and text[start - 1] in _NUMBER_CHARACTERS:
+                start -= 1
+            pieces += [text[copied:start], _as_ecmascript(text[start:end])]
+            copied = end
+    return b"".join([*pieces, text[copied:]])
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -64,11 +57,10 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(sorted(pairs, key=lambda pair: pair[0].encode("utf-16-be", "surrogatepass")))
 
 
-def _ecmascript_number(match: re.Match[str]) -> str:
-    text = match[0]
-    if text[0] == '"':
-        return text
-    digits, exponent = text.split("e")
+def _as_ecmascript(number: bytes) -> bytes:
+    if number.endswith(b".0"):
+        return b"0" if number == b"-0.0" else number[:-2]
+    digits, exponent = number.decode().split("e")
     if -7 < int(exponent) < 21:
-        return format(Decimal(text), "f")
-    return f"{digits}e{int(exponent):+d}"
+        return format(Decimal(number.decode()), "f").encode()
+    return f"{digits}e{int(exponent):+d}".encode()

@@ -48,6 +48,8 @@ def read_bundle(data: bytes) -> Received:
             f"it is not valid JSON ({error.msg}, line {error.lineno} column {error.colno}); "
             + remedy
         ) from None
+    except ValueError:
+        raise BundleError("it holds a number with thousands of digits") from None
     _check_version(document)
     content = canonical.write(document)
     return Received(validate(content), content, hashlib.sha256(content).hexdigest())
