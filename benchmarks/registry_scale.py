@@ -4,11 +4,8 @@ usage: python -m benchmarks.registry_scale [--keep FOLDER] [RESULTS...]
 """
 
 import argparse
-import os
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,6 +14,7 @@ from typing import Any
 
 import duckdb
 
+from benchmarks.commands import command
 from benchmarks.synthetic import write_bundles
 from benchsuite_registry.analysis.records import Job
 from benchsuite_registry.store.connection import literal
@@ -26,17 +24,6 @@ from benchsuite_registry.store.registry import Store
 from benchsuite_runner.schema.bundle import Bundle
 
 CHUNK = 4200
-
-
-def command(*arguments: object) -> tuple[float, float]:
-    """A whole command's seconds, and its peak memory in MiB."""
-    began = time.perf_counter()
-    words = [sys.executable, "-m", "benchsuite", *map(str, arguments)]
-    process = subprocess.Popen(words, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
 def grow(registry: Path, scratch: Path, first: int, last: int) -> None:

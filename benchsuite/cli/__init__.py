@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from benchsuite.cli import app as app_command
-from benchsuite.cli import compare, describe, image, ingest, machines, run, sql, upkeep, upload
+from benchsuite.cli import (
+    compare,
+    describe,
+    image,
+    importing,
+    ingest,
+    machines,
+    run,
+    sql,
+    upkeep,
+    upload,
+)
 from benchsuite.render.terminal import say
 from benchsuite_runner import __version__
 from benchsuite_runner.schema.errors import BenchsuiteError, InputError
@@ -27,6 +38,7 @@ for command in (
     describe.workloads,
     machines.machines,
     ingest.ingest,
+    importing.import_,
     sql.sql,
     app_command.app,
     machines.history,

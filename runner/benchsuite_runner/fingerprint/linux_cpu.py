@@ -5,12 +5,12 @@ from collections import defaultdict
 from typing import Literal
 
 from benchsuite_runner.fingerprint.tree import Tree
+from benchsuite_runner.hardware.arm import SMALLEST_SOCKET
 from benchsuite_runner.hardware.cpuinfo import cpu_list, parse_cpuinfo
 from benchsuite_runner.schema.fingerprint import Cache, Cpu
 
 CPUS = "sys/devices/system/cpu"
 _EFFICIENT_BELOW = 0.8
-_SMALLEST_ARM_SOCKET = 16
 _KINDS: dict[str, Literal["data", "instruction", "unified"]] = {
     "Data": "data",
     "Instruction": "instruction",
@@ -61,8 +61,7 @@ def _sockets(tree: Tree, cpus: set[int], *, is_arm: bool) -> int | None:
     ids = {tree.number(f"{CPUS}/cpu{cpu}/topology/physical_package_id") for cpu in cpus}
     if None in ids or -1 in ids:
         return None
-    # Arm kernels before 6.0 number each cluster of one chip as a package.
-    return 1 if is_arm and len(cpus) / len(ids) < _SMALLEST_ARM_SOCKET else len(ids)
+    return 1 if is_arm and len(cpus) / len(ids) < SMALLEST_SOCKET else len(ids)
 
 
 def _efficiency_cores(tree: Tree, cores: set[Core], cpu: Cpu) -> int:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+# Kernels before 6.0 number each cluster of one chip as a socket. No real one has fewer cores.
+SMALLEST_SOCKET = 16
+
 _IMPLEMENTERS = {
     0x41: "ARM",
     0x42: "Broadcom",

@@ -1,0 +1,80 @@
+"""`import`."""
+
+import os
+import sys
+from dataclasses import asdict
+from typing import Annotated, get_args
+
+import typer
+
+from benchsuite.cli.options import AsJson, RegistryFolder, open_store
+from benchsuite.render.terminal import say, show, show_json
+from benchsuite_runner.schema.errors import InputError
+
+
+def import_(
+    file: Annotated[str, typer.Argument(help="Text, a notebook or a CSV; - for standard input.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what is understood; store nothing.")
+    ] = False,
+    label: Annotated[str | None, typer.Option(metavar="TEXT", help="A name to compare by.")] = None,
+    workload: Annotated[
+        str | None, typer.Option(metavar="W", help="The job that the log is of, or custom/NAME.")
+    ] = None,
+    framework: Annotated[
+        str | None, typer.Option(metavar="F", help="If the text does not say.")
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(metavar="D", help="If the text does not say.")
+    ] = None,
+    batch: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=2**20, help="For training.")
+    ] = None,
+    registry: RegistryFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn pasted lscpu, nvidia-smi and training logs into reported results."""
+    from benchsuite.render.paste import paste_lines
+    from benchsuite_registry.importers.bundling import bundles_of
+    from benchsuite_registry.importers.filing import Corrections, file_timings, workload_named
+    from benchsuite_registry.importers.paste import paste_json, read_paste
+    from benchsuite_runner.manager.request import choose
+    from benchsuite_runner.schema.base import Device, Framework, check_label
+
+    check_label(label)
+    corrections = Corrections(
+        workload and workload_named(workload),
+        framework and choose("framework", framework, get_args(Framework)),
+        device and choose("device", device, get_args(Device)),
+        batch,
+    )
+    try:
+        paste = read_paste(_read(file))
+        file_timings(paste, corrections)
+    except InputError as error:
+        raise InputError(f"{'standard input' if file == '-' else file}: {error}") from None
+    bundles, receipts = bundles_of(paste, label or None), []
+    if not dry_run:
+        from benchsuite_registry.store.importing import store_imported
+
+        receipts = store_imported(open_store(registry), bundles)
+    if as_json:
+        show_json({**paste_json(paste), "stored": [asdict(receipt) for receipt in receipts]})
+    else:
+        show(paste_lines(paste, receipts))
+        for warning in paste.warnings:
+            say(f"Warning: {warning}")
+
+
+def _read(file: str) -> bytes:
+    from benchsuite_registry.importers.decoding import MAX_PASTE_BYTES, too_large
+
+    if file == "-":
+        return sys.stdin.buffer.read(MAX_PASTE_BYTES + 1)
+    try:
+        if os.path.getsize(file) > MAX_PASTE_BYTES:
+            raise too_large()
+        with open(file, "rb") as handle:
+            return handle.read(MAX_PASTE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}; check the name") from None

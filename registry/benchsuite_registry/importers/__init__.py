@@ -1,0 +1,1 @@
+"""Turns pasted tool output into reported results."""

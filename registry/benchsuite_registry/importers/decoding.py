@@ -1,0 +1,134 @@
+"""A paste's bytes as numbered, clean lines, however it was saved or quoted."""
+
+import codecs
+import json
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from benchsuite_registry.importers import vocabulary
+from benchsuite_runner.schema.errors import InputError, TooLargeError
+
+MAX_PASTE_BYTES = 64 * 2**20
+MAX_LINES = 3_000_000
+
+_LEGACY_ENCODINGS = ("utf-8", "cp932", "gb18030", "cp1251", "cp1252", "cp866", "euc_jp")
+_SAMPLE_BYTES = 2**20
+_ESCAPES = re.compile(
+    r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[␛\ufffd]\[[0-9;]{0,30}m|\[(?:[01]|3\d)m(?![a-z]{2})"
+)
+# No layout needs more, and patterns that skip space would be slow on it.
+_LONG_SPACE = re.compile(r"[^\S\r\n]{101,}")
+_QUOTE_MARKS = re.compile(r"(?: {0,3}> ?)+")
+_SAME = str.maketrans(
+    {
+        **dict.fromkeys("\xa0\u2007\u2009\u202f\u3000", " "),
+        **dict.fromkeys("\ufeff\u200b\u200e\u200f\0"),
+        **{chr(0xFEE0 + code): chr(code) for code in range(0x21, 0x7F)},
+        **dict.fromkeys("\u2010\u2011\u2013\u2212", "-"),
+        "\b": "\r",
+    }
+)
+
+
+class Line(NamedTuple):
+    """A redrawn progress bar gives several lines with one number."""
+
+    number: int
+    text: str
+
+
+def too_large() -> TooLargeError:
+    return TooLargeError(
+        f"the text is larger than {MAX_PASTE_BYTES >> 20} MiB or {MAX_LINES:,} lines; keep the "
+        "hardware dump and the last line of each epoch"
+    )
+
+
+def lines_of(data: bytes) -> list[Line]:
+    """Blank lines and Markdown fences are left out, and the rest keep their numbers."""
+    text = _decode(_unpacked(data))
+    if text.lstrip()[:1] == "{" and '"cells"' in text:
+        text = "\n".join(_notebook_texts(text))
+    text = unicodedata.normalize("NFC", _ESCAPES.sub("", text).translate(_SAME))
+    text = _LONG_SPACE.sub(" " * 100, text)
+    if "\n" not in text.rstrip("\n"):
+        text = text.replace("\r", "\n")
+    lines = []
+    for number, line in enumerate(_split(text), 1):
+        if quoted := _QUOTE_MARKS.match(line):
+            line = line[quoted.end() :]
+        for drawn in re.findall(r"[^\r]+", line) if "\r" in line else (line,):
+            if drawn.strip() and not drawn.lstrip().startswith(("```", "~~~")):
+                lines.append(Line(number, drawn.rstrip()))
+        if max(number, len(lines)) > MAX_LINES:
+            raise too_large()
+    return lines
+
+
+def _split(text: str) -> list[str]:
+    if text.count("\n") > MAX_LINES or text.count("\r") - text.count("\r\r") > 2 * MAX_LINES:
+        raise too_large()
+    return text.split("\n")
+
+
+def _unpacked(data: bytes) -> bytes:
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = zlib.decompressobj(wbits=31).decompress(data, MAX_PASTE_BYTES + 1)
+        except zlib.error:
+            raise InputError("its gzip data is damaged; copy it again") from None
+    if len(data) > MAX_PASTE_BYTES:
+        raise too_large()
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError("it is a workbook or an archive; save the sheet as CSV, or unpack it")
+    return data
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode(
+            "utf-32" if data.startswith(codecs.BOM_UTF32_LE) else "utf-16", "replace"
+        )
+    head = data[:4096]
+    if head.count(0) > len(head) / 8:
+        little = head[1::2].count(0) >= head[::2].count(0)
+        return data.decode("utf-16-le" if little else "utf-16-be", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode(max(_LEGACY_ENCODINGS, key=lambda name: _fit(data, name)), "replace")
+
+
+def _fit(data: bytes, encoding: str) -> tuple[int, bool]:
+    """Detectors go by letter counts, which a log has too few of. Go by the words that matter."""
+    text = data[:_SAMPLE_BYTES].decode(encoding, "replace").casefold()
+    known = sum(word in text for word in vocabulary.NOT_ASCII) + ("█" in text or "━" in text)
+    return known, "\ufffd" not in text[:-2]
+
+
+def _notebook_texts(text: str) -> Iterator[str]:
+    """The prose and the printed output of each cell. Code is left out."""
+
+    def joined(value: Any) -> str:
+        return "".join(value).encode(errors="replace").decode()
+
+    if text.count(",") > MAX_LINES:
+        raise too_large()
+    try:
+        for cell in json.loads(text)["cells"]:
+            if cell.get("cell_type") == "markdown":
+                yield joined(cell.get("source", ""))
+            printed = ""
+            for output in cell.get("outputs", []):
+                if "text" in output:
+                    printed += joined(output["text"])
+                else:
+                    printed += f"\n{joined(output.get('data', {}).get('text/plain', ''))}\n"
+            yield printed
+    except (ValueError, RecursionError, TypeError, KeyError, AttributeError):
+        raise InputError(
+            "it looks like a notebook but is damaged or cut off; save it again, or paste its output"
+        ) from None

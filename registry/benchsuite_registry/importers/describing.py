@@ -1,0 +1,49 @@
+"""What was understood, in words, with the lines that it came from."""
+
+from collections.abc import Iterator, Sequence
+
+from benchsuite_registry.analysis import wording
+from benchsuite_registry.analysis.spec_sheet import spec_sheet
+from benchsuite_registry.importers.findings import Record, Timing
+from benchsuite_registry.importers.paste import includes_warmup
+
+_KINDS = {"mean_epoch": "an epoch", "total": "in all", "unknown": "of an epoch or of all"}
+_LISTED_EPOCHS = 8
+
+
+def span(lines: Sequence[int]) -> str:
+    return f"line {lines[0]}" if lines[0] == lines[-1] else f"lines {lines[0]} to {lines[-1]}"
+
+
+def record_lines(record: Record) -> Iterator[str]:
+    for found in record.hardware:
+        yield f"{found.form}, {span([found.first, found.last])}"
+    for label, value in spec_sheet(record.fingerprint).items():
+        if label not in ("Instruction sets", "Usable CPUs"):
+            yield f"  {label}: {value}"
+    for timing in record.timings:
+        yield f"{'Training' if timing.phase == 'train' else 'Evaluation'}, {span(timing.lines)}"
+        yield from (f"  {line}" for line in _timing_lines(timing))
+    if not record.timings:
+        yield "No timing"
+
+
+def _timing_lines(timing: Timing) -> Iterator[str]:
+    seconds = [f"{one.seconds:g}" for one in timing.passes[: _LISTED_EPOCHS + 1]]
+    if seconds and includes_warmup(timing, 0):
+        yield f"First epoch: {seconds.pop(0)} s"
+    if seconds:
+        more = f" and more, {len(timing.passes):,} in all" * (
+            len(timing.passes) > _LISTED_EPOCHS + 1
+        )
+        yield f"Steady epochs: {', '.join(seconds)} s{more}"
+    for duration in timing.durations[:_LISTED_EPOCHS]:
+        yield f"Stated: {wording.duration(duration.seconds)} {_KINDS[duration.kind]}"
+    stated = timing.stated
+    facts = [
+        timing.steps and f"{timing.steps:,} steps",
+        stated.get("batch_size") and f"batch {stated['batch_size']}",
+        stated.get("device_count", 1) > 1 and f"{stated['device_count']} devices",
+        *(stated.get(key) for key in ("framework", "device", "variant")),
+    ]
+    yield f"Filed as {stated.get('workload')}: {', '.join(str(fact) for fact in facts if fact)}"

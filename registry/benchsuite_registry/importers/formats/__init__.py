@@ -1,0 +1,26 @@
+"""One module for each format that can be imported.
+
+A module needs only to be here. It has `FORM`, which says in a few words what it reads, and
+`parse(lines)`, which looks through the whole paste and yields what it finds.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Protocol, cast
+
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Finding
+
+
+class Format(Protocol):
+    FORM: str
+
+    def parse(self, lines: Sequence[Line]) -> Iterable[Finding]: ...
+
+
+@cache
+def every_format() -> list[Format]:
+    names = (module.name for module in pkgutil.iter_modules(__path__))
+    return [cast(Format, importlib.import_module(f"{__name__}.{name}")) for name in sorted(names)]

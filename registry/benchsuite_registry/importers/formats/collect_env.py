@@ -1,0 +1,71 @@
+"""`python -m torch.utils.collect_env`. The lscpu inside it is left to that format."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from benchsuite_registry.importers import values
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_runner.hardware.names import architecture_name, tidy
+from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu
+
+FORM = "torch.utils.collect_env"
+
+_NO_VALUE = re.compile(r"No CUDA|Could not collect|N/A|None", re.IGNORECASE)
+_NUMBERED_GPU = re.compile(r"\s*GPU \d{1,2}: (.*)")
+_MACHINE = re.compile(r"\b(x86_64|arm64|aarch64|ppc64le)\b")
+_LONGEST_REPORT = 120
+
+
+def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+    starts = [n for n, line in enumerate(lines) if line.text.lstrip().startswith("PyTorch version")]
+    for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
+        report = list(values.short(lines[start : min(end, start + _LONGEST_REPORT)]))
+        said = dict(reversed(list(filter(None, map(values.labelled, report)))))
+        if "gpu models and configuration" in said:
+            last = next(
+                line for line in report if "gpu models" in tidy(line.text).casefold()
+            ).number
+            yield Hardware(FORM, report[0].number, last, _fingerprint(report, said))
+
+
+def _fingerprint(report: list[Line], said: dict[str, str]) -> Fingerprint:
+    fingerprint = values.with_gpus(list(_gpus(report)), said.get("nvidia driver version"))
+    fingerprint.software.frameworks["torch"] = FrameworkSoftware(
+        version=values.version(said.get("pytorch version")),
+        python=values.version(said.get("python version")),
+    )
+    system = f"{said.get('os', '')} {said.get('python platform', '')}".lower()
+    for word, name in (
+        ("linux", "linux"),
+        ("macos", "macos"),
+        ("windows", "windows"),
+        ("wsl", "wsl"),
+    ):
+        if word in system:
+            fingerprint.platform = fingerprint.platform.model_copy(update={"os": name})
+    if machine := _MACHINE.search(system):
+        fingerprint.cpu.architecture = architecture_name(machine[1])
+    heading = next((n for n, line in enumerate(report) if line.text.strip() == "CPU:"), len(report))
+    for place, line in enumerate(report[heading + 1 : heading + 14]):
+        # Windows names it in a field, and macOS in a bare line.
+        if named := re.match(r"\s*Name ?[:=](.*)", line.text):
+            fingerprint.cpu.model = values.name(named[1])
+        elif place == 0 and not re.search("[:=]", line.text) and not _NO_VALUE.search(line.text):
+            fingerprint.cpu.model = values.name(line.text)
+    return fingerprint
+
+
+def _gpus(report: list[Line]) -> Iterator[Gpu]:
+    listing = False
+    for _, text in report:
+        if "GPU models and configuration" in text:
+            listing, text = True, text.partition(":")[2]
+        elif not listing or "MIG " in text:
+            continue
+        numbered = _NUMBERED_GPU.match(text)
+        if not numbered and ":" in text:
+            return
+        model = values.name(re.sub(r" \((gfx|UUID).*", "", numbered[1] if numbered else text))
+        if model and not _NO_VALUE.fullmatch(model):
+            yield Gpu(model=model)

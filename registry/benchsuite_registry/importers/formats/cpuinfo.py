@@ -1,0 +1,46 @@
+"""/proc/cpuinfo."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from benchsuite_registry.importers import values
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Doubt, Finding, Hardware
+from benchsuite_runner.hardware.cpuinfo import parse_cpuinfo, processors
+from benchsuite_runner.schema.fingerprint import Fingerprint
+
+FORM = "/proc/cpuinfo"
+
+_PROCESSOR = re.compile(r"\s*processor\s*:\s*([0-9]{1,5})\s*")
+_ENTRY = re.compile(r"\s*[A-Za-z][\w /]{1,20}\s*:.*")
+_LONGEST_BLOCK = 40
+
+
+def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+    run: list[Line] = []
+    since_processor = 0
+    for line in values.short(lines):
+        starts = _PROCESSOR.fullmatch(line.text) if "processor" in line.text else None
+        since_processor = 0 if starts else since_processor + 1
+        goes_on = bool(run) and since_processor < _LONGEST_BLOCK and _ENTRY.fullmatch(line.text)
+        if run and (not goes_on or (starts and int(starts[1]) == 0)):
+            yield from _dump(run)
+            run = []
+        if starts or run:
+            run.append(line)
+    if run:
+        yield from _dump(run)
+
+
+def _dump(run: list[Line]) -> Iterator[Finding]:
+    text = "\n".join(line.text for line in run)
+    cpu, entries = parse_cpuinfo(text), processors(text)
+    cpu.model, cpu.vendor = values.name(cpu.model), values.name(cpu.vendor)
+    if cpu.model is None:
+        return
+    siblings = values.count(entries[0].get("siblings")) or 0
+    if len(entries) < siblings * (cpu.sockets or 1) or entries[0]["processor"] != "0":
+        cpu.logical_cpus = cpu.physical_cores = cpu.sockets = None
+        yield Doubt(run[0].number, "this /proc/cpuinfo is cut short, so its CPUs are not counted")
+    last = max(line.number for line in run if _PROCESSOR.fullmatch(line.text))
+    yield Hardware(FORM, run[0].number, last, Fingerprint(cpu=cpu))

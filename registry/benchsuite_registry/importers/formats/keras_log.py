@@ -1,0 +1,133 @@
+"""The logs of Keras 1, 2 and 3, with or without a progress bar."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Doubt, Finding, Pass
+
+FORM = "Keras logs"
+
+_HEADER = re.compile(r"(?:^|[^\w ])\s?Epoch (\d{1,7})/\d{1,7}(?![\d:])(?! *[━\[:|-])")
+_BAR = re.compile(
+    r"(?<![\d/.])(?P<done>\d{1,9})/(?P<total>\d{1,9})(?![\d/])(?P<bar>[^\w/]{1,5000}?)"
+    r"(?P<seconds>\d{1,7})s(?: (?:- )?(?P<rate>\d{1,6})(?P<unit>[uµμm]?s)/(?P<per>step|sample))?"
+    r"(?= - | *$)"
+)
+_BARE = re.compile(r"\s{0,9}(?:- )?(?P<seconds>\d{1,7})s - (?=[\w ]{1,40}: )")
+_SAMPLES = re.compile(r"Train on (\d{1,9}) samples")
+_METRIC = re.compile(r" - [\w ]{1,60}: ")
+_TRAILING_RATE = re.compile(r" - (\d{1,6})([uµμm]?s)/step")
+_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6}
+_METRICS_LENGTH = 2000
+
+
+@dataclass
+class _Log:
+    passes: list[Pass] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    epoch: int | None = None
+    # Whether an epoch has begun and has no finished bar yet.
+    waiting: bool = False
+    ran_out: bool = False
+    samples: int | None = None
+    latest: Pass | None = None
+    unheaded: Pass | None = None
+
+
+def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+    log = _Log()
+    for number, text in lines:
+        if "Train on" in text and (samples := _SAMPLES.search(text)):
+            log.samples, log.epoch, log.waiting, log.latest = int(samples[1]), 1, True, None
+        if "Epoch " in text and (header := _HEADER.search(text.lstrip())):
+            _begin_epoch(log, int(header[1]))
+        if "ran out of data" in text and log.waiting:
+            log.ran_out = True
+        if bare := (log.waiting and _BARE.match(text)):
+            _finish(log, _pass(log, number, bare, text[:_METRICS_LENGTH]))
+        elif "s" in text and "/" in text and ("s - " in text or "s/s" in text):
+            bars = list(_BAR.finditer(text))
+            for bar, end in zip(bars, [*(b.start() for b in bars[1:]), len(text)], strict=False):
+                metrics = text[bar.end() : min(end, bar.end() + _METRICS_LENGTH)]
+                # Predictions and downloads have bars too, but no metrics.
+                if bar["done"] == bar["total"] and _METRIC.search(metrics):
+                    _finish(log, _pass(log, number, bar, metrics))
+    _settle_unheaded(log)
+    yield from log.passes
+    yield from log.doubts
+
+
+def _begin_epoch(log: _Log, epoch: int) -> None:
+    # A paste that starts below the first heading.
+    if log.unheaded and epoch > 1 and log.epoch != epoch - 1:
+        log.unheaded.phase, log.unheaded.epoch, log.unheaded = "train", epoch - 1, None
+    _settle_unheaded(log)
+    log.epoch, log.waiting, log.ran_out, log.latest = epoch, True, False, None
+
+
+def _settle_unheaded(log: _Log) -> None:
+    """A fit of one epoch prints no heading, and looks just like an evaluation."""
+    if log.unheaded and len(log.passes) == 1:
+        log.unheaded.phase, log.unheaded.epoch = "train", 1
+        text = "this bar has no Epoch heading; it is taken as one epoch, but may be an evaluation"
+        log.doubts.append(Doubt(log.unheaded.line, text))
+    log.unheaded = None
+
+
+def _pass(log: _Log, line: int, found: re.Match[str], metrics: str) -> Pass | None:
+    """None for a bar that is full but not finished: Keras 3 shows its ETA, 0s, in that place."""
+    said = found.groupdict()
+    seconds, total = float(said["seconds"]), int(said.get("total") or 0)
+    rate, unit = said.get("rate"), said.get("unit")
+    if rate is None and (trailing := _TRAILING_RATE.search(metrics)):
+        rate, unit = trailing.groups()
+    by_rate = total * int(rate) * _UNITS[unit] if rate and unit else 0.0
+    resolution = 1.0
+    if seconds == 0:
+        if not by_rate:
+            log.doubts.append(Doubt(line, "an epoch of 0s with no rate has no usable time"))
+        # A rate is rounded, so that of a real 0s can still give a little over one second.
+        if not 0 < by_rate - total * _UNITS[unit or "s"] / 2 < 1:
+            return None
+        seconds, resolution = by_rate, total * _UNITS[unit or "s"]
+    by_sample = said.get("per") == "sample" and by_rate > 0.5 * seconds
+    counts_samples = total == log.samples or by_sample
+    return Pass(
+        line,
+        "eval",
+        round(seconds, 6),
+        resolution,
+        steps=None if counts_samples else total or None,
+        samples=total or None if counts_samples else None if total else log.samples,
+        framework="tensorflow",
+        with_validation=" val_" in metrics,
+    )
+
+
+def _finish(log: _Log, new: Pass | None) -> None:
+    if new is None:
+        return
+    latest = log.latest
+    if latest and not latest.with_validation and new.with_validation:
+        # The bar before was this epoch's validation, or its last drawing before the end.
+        if (latest.steps, latest.samples) == (new.steps, new.samples):
+            log.passes.pop(_place_of(log.passes, latest))
+        latest.phase, log.waiting = "eval", True
+    elif latest and latest.resolution != 1 and (latest.steps, latest.line) == (new.steps, new.line):
+        log.passes.pop(_place_of(log.passes, latest))
+        log.waiting = True
+    if log.waiting or new.with_validation:
+        new.phase, new.cut_short = "train", log.ran_out
+        new.epoch = log.epoch if log.waiting else None
+        log.latest, log.waiting, log.unheaded = new, False, None
+        if log.ran_out:
+            log.doubts.append(Doubt(new.line, "this epoch ran out of data, so it is not counted"))
+    else:
+        log.unheaded = new
+    log.passes.append(new)
+
+
+def _place_of(passes: list[Pass], wanted: Pass) -> int:
+    return next(place for place in reversed(range(len(passes))) if passes[place] is wanted)

@@ -1,0 +1,174 @@
+"""lscpu: flat, indented or JSON. In a language that is not known, the values say what they are."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from benchsuite_registry.importers import values, vocabulary
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_runner.hardware.arm import SMALLEST_SOCKET
+from benchsuite_runner.hardware.cpuinfo import instruction_sets
+from benchsuite_runner.hardware.names import architecture_name
+from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint
+
+FORM = "lscpu"
+
+_ROLES = {label: role for role, labels in vocabulary.LSCPU.items() for label in labels}
+_ARCHITECTURE = re.compile(
+    r"x86_64|i[3-6]86|aarch64|armv\dl?|ppc64(le)?|s390x?|riscv64|loongarch64"
+)
+_VENDOR = re.compile(r"GenuineIntel|AuthenticAMD|HygonGenuine|ARM|APM|Apple|Nvidia|NVIDIA|Qualcomm")
+_MODEL = re.compile(r"Intel\b|AMD |Cortex-|Neoverse-|POWER\d|ARMv\d|Xeon|EPYC|Ryzen|Kunpeng")
+_CPU_LIST = re.compile(r"0([-,]\d+)*")
+_JSON_ENTRY = re.compile(
+    r'"field":\s*("(?:[^"\\]|\\.){0,100}"),\s*"data":\s*("(?:[^"\\]|\\.){0,8000}")'
+)
+_OTHER_TOOLS = {"processor", "vendor_id", "cpu cores"}
+_LONGEST_DUMP = 200
+
+
+@dataclass
+class _Entry:
+    line: int
+    key: str
+    value: str
+    role: str | None
+
+
+def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+    for entries in _dumps(_as_text(lines)):
+        if not any(entry.key in _OTHER_TOOLS for entry in entries) and (cpu := _cpu(entries)):
+            known = [entry.line for entry in entries if entry.role]
+            yield Hardware(FORM, known[0], known[-1], Fingerprint(cpu=cpu), bool(cpu.logical_cpus))
+
+
+def _as_text(lines: Sequence[Line]) -> Iterator[Line]:
+    """The paste, with the entries of `lscpu --json` rewritten as plain lines."""
+    field = ""
+    for line in lines:
+        if '"field"' in line.text or (field and '"data"' in line.text):
+            text = field + line.text
+            field = "" if '"data"' in text else text[-200:]
+            for key, value in _JSON_ENTRY.findall(text[: 2**18]):
+                try:
+                    yield Line(
+                        line.number, f"{json.loads(key).rstrip(': ：')}: {json.loads(value)}"
+                    )
+                except ValueError:
+                    continue
+        elif len(line.text) <= values.LONGEST_LINE and line.text.strip(" \t{}[],") not in (
+            "",
+            '"children":',
+        ):
+            yield line
+
+
+def _dumps(lines: Iterator[Line]) -> Iterator[list[_Entry]]:
+    """Each run of `key: value` lines that starts with something of lscpu's."""
+    run: list[_Entry] = []
+    wrapped = ""
+    for line in lines:
+        if not run and ":" not in line.text:
+            continue
+        pair = values.labelled(line)
+        if pair is None and run and _continues(line.text):
+            # lscpu wraps in the middle of a word, so the pieces join with nothing between.
+            run[-1].value = wrapped = (wrapped + line.text.lstrip())[: values.LONGEST_LINE]
+            continue
+        role = pair and (
+            "architecture" if _ARCHITECTURE.fullmatch(pair[1]) else _ROLES.get(pair[0])
+        )
+        if run and (pair is None or role == "architecture" or len(run) > _LONGEST_DUMP):
+            yield run
+            run = []
+        if pair and (run or role or pair[0] in _OTHER_TOOLS):
+            run.append(_Entry(line.number, *pair, role or None))
+            wrapped = line.text.partition(":")[2].lstrip()
+    if run:
+        yield run
+
+
+def _continues(text: str) -> bool:
+    return text.startswith(" " * 8) or bool(re.fullmatch(r"[\d.]*G?H?z", text.strip()))
+
+
+def _cpu(entries: list[_Entry]) -> Cpu | None:
+    _infer_roles(entries)
+
+    def said(role: str) -> list[str]:
+        return [entry.value for entry in entries if entry.role == role]
+
+    cpus = next(
+        filter(None, (values.count(text) for text in said("cpus") if text.isdecimal())), None
+    )
+    models = list(filter(None, map(values.name, said("model")))) or list(
+        filter(None, map(values.name, said("bios_model")[:1]))
+    )
+    if not (cpus and (said("cores") or said("architecture"))) and not any(
+        map(_MODEL.search, models)
+    ):
+        return None
+    architecture = next(map(architecture_name, said("architecture")), None)
+    vendor = next((entry.value for entry in entries if _VENDOR.fullmatch(entry.value)), None)
+    cores, sockets = _topology(entries)
+    is_arm = vendor == "ARM" or (architecture or "").startswith(("arm", "aarch"))
+    if is_arm and cores and (not sockets or cores / sockets < SMALLEST_SOCKET):
+        sockets = 1
+    return Cpu(
+        model=values.name(" + ".join(dict.fromkeys(models))),
+        vendor=vendor,
+        architecture=architecture,
+        sockets=sockets,
+        physical_cores=cores if cores and cores <= (cpus or cores) else None,
+        logical_cpus=cpus,
+        instruction_sets=instruction_sets(" ".join(said("flags")).split()),
+    )
+
+
+def _topology(entries: list[_Entry]) -> tuple[int | None, int | None]:
+    """Cores and sockets. Each kind of core has a block of its own, and the blocks add up."""
+    blocks: list[list[int]] = []
+    sockets = None
+    for entry in entries:
+        number = values.count(entry.value)
+        if entry.role == "cores" and number:
+            blocks.append([number])
+        elif entry.role in ("sockets", "groups") and number and blocks:
+            blocks[-1].append(number)
+            sockets = number if entry.role == "sockets" else sockets
+    if not blocks or any(len(block) == 1 for block in blocks):
+        return None, sockets
+    cores = sum(map(math.prod, blocks))
+    return cores if cores < 2**20 else None, sockets
+
+
+def _infer_roles(entries: list[_Entry]) -> None:
+    """Fill in, from the values and their order, what the labels did not say."""
+    have = {entry.role for entry in entries}
+    if "architecture" not in have:
+        return
+    for entry, after in itertools.pairwise(entries):
+        if "cpus" not in have and entry.value.isdecimal() and _CPU_LIST.fullmatch(after.value):
+            entry.role = "cpus"
+            have.add("cpus")
+    if "model" not in have:
+        for entry in entries:
+            if not entry.role and _MODEL.search(entry.value) and not _VENDOR.fullmatch(entry.value):
+                entry.role = "model"
+                break
+    cpus = next((values.count(entry.value) for entry in entries if entry.role == "cpus"), None)
+    if cpus and not {"cores", "sockets"} <= have and "groups" not in have:
+        for three in zip(entries, entries[1:], entries[2:], strict=False):
+            threads, cores, sockets = (
+                values.count(e.value) if e.value.isdecimal() else 0 for e in three
+            )
+            # With efficiency cores, not every core has all the threads.
+            if threads and cores and sockets and threads in (1, 2, 4, 8):
+                fits = cores * sockets <= cpus <= threads * cores * sockets
+                if fits and three[0].role != "cpus":
+                    three[1].role, three[2].role = "cores", "sockets"
+                    break

@@ -1,0 +1,66 @@
+"""macOS's `system_profiler`, and the System Report window."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from benchsuite_registry.importers import values
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint, Gpu, Platform
+
+FORM = "macOS system_profiler"
+
+_OVERVIEW_LINES = 10
+_NEXT_CARD_WITHIN = 60
+
+
+def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+    cards: list[tuple[int, Gpu]] = []
+    for place, line in enumerate(lines):
+        if "Chip" not in line.text[:40] and "Processor Name" not in line.text[:40]:
+            continue
+        key, value = values.labelled(line) or ("", "")
+        nearby = filter(None, map(values.labelled, lines[place + 1 : place + _OVERVIEW_LINES]))
+        said = dict(reversed(list(nearby)))
+        if key == "processor name" or (key == "chip" and value.startswith("Apple")):
+            yield Hardware(FORM, line.number, line.number, _overview(value, said))
+        elif key == "chipset model":
+            if cards and line.number > cards[-1][0] + _NEXT_CARD_WITHIN:
+                yield _displays(cards)
+                cards = []
+            # Here the cores are the GPU's, and dynamic VRAM is only borrowed.
+            gib = _gib(said.get("vram (total)"))
+            cores = values.count(said.get("total number of cores"))
+            gpu = Gpu(
+                model=values.name(value), memory_mib=round(gib * 1024) if gib else None, cores=cores
+            )
+            cards.append((line.number, gpu))
+    if cards:
+        yield _displays(cards)
+
+
+def _gib(text: str | None) -> float | None:
+    found = re.match(r"([1-9][0-9]{0,4}) ?([MG])[BoБ]", text or "")
+    return int(found[1]) / (1024 if found[2] == "M" else 1) if found else None
+
+
+def _overview(model: str, said: dict[str, str]) -> Fingerprint:
+    cores = said.get("total number of cores", "")
+    kinds = re.search(r"([1-9][0-9]?) performance and ([1-9][0-9]?) efficiency", cores, re.I)
+    apple = model.startswith("Apple")
+    cpu = Cpu(
+        model=values.name(model),
+        vendor="Apple" if apple else None,
+        architecture="aarch64" if apple else None,
+        sockets=values.count(said.get("number of processors")),
+        physical_cores=values.count(cores),
+        performance_cores=int(kinds[1]) if kinds else None,
+        efficiency_cores=int(kinds[2]) if kinds else None,
+    )
+    return Fingerprint(cpu=cpu, memory_gib=_gib(said.get("memory")), platform=Platform(os="macos"))
+
+
+def _displays(cards: list[tuple[int, Gpu]]) -> Hardware:
+    fingerprint = values.with_gpus([gpu for _, gpu in cards])
+    fingerprint.platform = Platform(os="macos")
+    return Hardware(FORM, cards[0][0], cards[-1][0], fingerprint)

@@ -1,0 +1,27 @@
+"""macOS's `sysctl`."""
+
+from collections.abc import Iterator, Sequence
+
+from benchsuite_registry.importers import values
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_runner.hardware.sysctl import from_sysctl, sysctl_values
+
+FORM = "macOS sysctl"
+
+_ANCHORS = ("machdep.cpu.brand_string", "hw.memsize", "hw.physicalcpu")
+
+
+def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+    dumps: list[tuple[list[int], dict[str, str]]] = []
+    for number, text in values.short(lines):
+        if text.lstrip().startswith(("hw.", "machdep.cpu.")):
+            for key, value in sysctl_values(text.strip()).items():
+                # Older systems print some keys twice, with the same value.
+                if not dumps or (key in _ANCHORS and dumps[-1][1].get(key, value) != value):
+                    dumps.append(([], {}))
+                dumps[-1][0].append(number)
+                dumps[-1][1][key] = value
+    for numbers, said in dumps:
+        if any(key in said for key in _ANCHORS):
+            yield Hardware(FORM, numbers[0], numbers[-1], from_sysctl(said))

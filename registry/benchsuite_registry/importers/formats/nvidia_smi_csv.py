@@ -1,0 +1,53 @@
+"""`nvidia-smi --query-gpu=... --format=csv`, with its header."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from benchsuite_registry.importers import values
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_runner.schema.fingerprint import Gpu
+
+FORM = "nvidia-smi --format=csv"
+
+_FIELDS = {"driver_version", "memory.total", "memory.used", "pci.bus_id", "utilization.gpu", "uuid"}
+_IDENTITIES = ("uuid", "pci.bus_id", "index")
+_MOST_ROWS = 64
+
+
+def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+    for place, line in enumerate(lines):
+        if "name" not in line.text or len(line.text) > 4 * values.LONGEST_LINE:
+            continue
+        separator = max(",;\t", key=line.text.count)
+        header = [re.sub(r" ?\[.{0,9}\]", "", cell.lower()) for cell in _cells(line, separator)]
+        if "name" not in header or not _FIELDS.intersection(header):
+            continue
+        following = (_cells(row, separator) for row in lines[place + 1 : place + 1 + _MOST_ROWS])
+        rows = []
+        for cells in following:
+            if len(cells) != len(header) or "name" in cells:
+                break
+            rows.append(dict(zip(header, cells, strict=True)))
+        if gpus := _gpus(rows):
+            fingerprint = values.with_gpus(gpus, rows[0].get("driver_version"))
+            yield Hardware(FORM, line.number, lines[place + len(rows)].number, fingerprint)
+
+
+def _cells(line: Line, separator: str) -> list[str]:
+    return [cell.strip(' "') for cell in line.text[: 4 * values.LONGEST_LINE].split(separator)]
+
+
+def _gpus(rows: list[dict[str, str]]) -> list[Gpu]:
+    """With --loop the same cards come again and again."""
+    cards: dict[object, Gpu] = {}
+    for number, row in enumerate(rows):
+        identity = [row[key] for key in _IDENTITIES if key in row]
+        if not identity and row.get("timestamp", "")[:19] != rows[0].get("timestamp", "")[:19]:
+            break
+        cards[tuple(identity) or number] = Gpu(
+            model=values.name(row["name"]),
+            memory_mib=values.count(row.get("memory.total")),
+            compute_capability=values.version(row.get("compute_cap")),
+        )
+    return list(cards.values())

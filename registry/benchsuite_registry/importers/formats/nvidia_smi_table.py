@@ -1,0 +1,53 @@
+"""nvidia-smi's table, in every layout."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from benchsuite_registry.importers import values
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_runner.schema.fingerprint import Gpu
+
+FORM = "nvidia-smi"
+
+_DRIVER = re.compile(r"(?:Driver|KMD) Version: *([\d.]+)")
+# Only a GPU's row has a bus id, which tells it from those of MIG devices and processes.
+_GPU_ROW = re.compile(r"\s*\|? *(\d{1,2}) +([^|]{1,80})\| *[0-9A-Fa-f]{4,8}:\w\w:\w\w\.\w")
+_MODE = re.compile(r"\s*(?:On|Off|WDDM|TCC|MCDM|N/A)\s*$")
+_MEMORY = re.compile(r"/ *(\d{1,7}) ?MiB")
+_POWER = re.compile(r"/ *(\d{1,4}) ?W\b")
+
+
+@dataclass
+class _Table:
+    first: int
+    last: int
+    driver: str | None = None
+    gpus: dict[int, Gpu] = field(default_factory=dict)
+
+    def finding(self) -> Hardware:
+        fingerprint = values.with_gpus(list(self.gpus.values()), self.driver)
+        return Hardware(FORM, self.first, self.last, fingerprint)
+
+
+def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+    tables: list[_Table] = []
+    described: Gpu | None = None
+    for number, text in values.short(lines):
+        if "NVIDIA-SMI" in text and (driver := _DRIVER.search(text)):
+            tables.append(_Table(number, number, driver[1]))
+        elif "|" in text and (row := _GPU_ROW.match(text)):
+            index = int(row[1])
+            if not tables or index in tables[-1].gpus or number > tables[-1].last + 20:
+                tables.append(_Table(number, number))
+            described = tables[-1].gpus[index] = Gpu(model=values.name(_MODE.sub("", row[2])))
+            tables[-1].last = number
+            continue
+        elif described:
+            memory, power = _MEMORY.search(text), _POWER.search(text)
+            described.memory_mib = values.count(memory[1]) if memory else None
+            described.power_limit_watts = float(power[1]) or None if power else None
+            tables[-1].last = number
+        described = None
+    yield from (table.finding() for table in tables if table.gpus)

@@ -1,0 +1,186 @@
+"""A spreadsheet of timings as CSV. docs/import.md has the template."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
+
+from benchsuite_registry.importers import values
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.findings import Doubt, Duration, Finding, Pass, Record, Timing
+from benchsuite_runner.hardware.names import model_key, tidy
+from benchsuite_runner.schema.base import Device, Framework, Precision, Variant
+from benchsuite_runner.schema.errors import InputError, TooLargeError
+from benchsuite_runner.schema.fingerprint import Gpu
+
+FORM = "a CSV of timings"
+MAX_ROWS = 100_000
+
+_TIMES = {"seconds": 1, "epoch_seconds": 1, "minutes": 60, "epoch_minutes": 60}
+_NAMES = ("machine", "cpu", "gpu")
+_CHOICES: dict[str, tuple[str, ...]] = {
+    "framework": get_args(Framework),
+    "device": get_args(Device),
+    "variant": get_args(Variant),
+    "precision": get_args(Precision),
+    "phase": ("train", "eval"),
+    "kind": ("epoch", "mean_epoch", "total"),
+}
+_COUNTS = ("gpu_count", "batch_size", "steps_per_epoch", "epoch")
+_COLUMNS = {*_TIMES, *_NAMES, *_CHOICES, *_COUNTS, "workload"}
+_ALIASES = {
+    "label": "machine",
+    "cpu_model": "cpu",
+    "gpu_model": "gpu",
+    "batch": "batch_size",
+    "steps": "steps_per_epoch",
+    "pytorch": "torch",
+    "keras": "tensorflow",
+    "tf": "tensorflow",
+}
+_SUMMARIES = {"total", "totals", "grand_total", "sum", "average", "mean", "合計", "итого"}
+_EMPTY = {"", "-", "n/a", "na", "null", "none"}
+_GROUPED = re.compile(r"[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*")
+
+Row = tuple[int, dict[str, str]]
+
+
+def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+    for place, line in enumerate(lines[:50]):
+        for separator in ",;\t|":
+            header = [_word(cell) for cell in line.text[:2000].split(separator)]
+            if _TIMES.keys() & header and set(_NAMES) & set(header):
+                yield from _records(list(_rows(lines[place:], separator)), separator)
+                return
+
+
+def _word(cell: str) -> str:
+    word = "_".join(re.findall(r"[^\W_]+", cell.casefold()))
+    return _ALIASES.get(word, word)
+
+
+def _rows(lines: Sequence[Line], separator: str) -> Iterator[Row]:
+    if len(lines) > MAX_ROWS:
+        raise TooLargeError(f"a CSV may have {MAX_ROWS:,} rows; split it")
+    reader = csv.reader(
+        (line.text + "\n" for line in lines), delimiter=separator, skipinitialspace=True
+    )
+    try:
+        header = [_word(cell) for cell in next(reader)]
+        known = [column for column in header if column in _COLUMNS]
+        if len(set(known)) < len(known) or len(_TIMES.keys() & known) != 1:
+            raise InputError(
+                f"line {lines[0].number}: give each column once, and one column of times"
+            )
+        for cells in reader:
+            number = lines[reader.line_num - 1].number
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise InputError(
+                    f"line {number} has more cells than the header; put quotes around a value "
+                    f"that holds {separator!r}"
+                )
+            row = {
+                column: tidy(cell)
+                for column, cell in zip(header, cells, strict=False)
+                if column in _COLUMNS and tidy(cell).casefold().strip("-:") not in _EMPTY
+            }
+            is_note = len(row) < 2 and not _TIMES.keys() & row
+            if not is_note and [_word(cell) for cell in cells] != header:
+                yield number, row
+    except csv.Error as error:
+        raise InputError(f"line {lines[reader.line_num - 1].number} is not CSV: {error}") from None
+
+
+def _records(rows: list[Row], separator: str) -> Iterator[Finding]:
+    times = [text for _, row in rows for column, text in row.items() if column in _TIMES]
+    mark = _decimal_mark(times, separator)
+    records: dict[tuple[str, ...], Record] = {}
+    timings: dict[tuple[Any, ...], Timing] = {}
+    for number, row in rows:
+        if any(_word(row.get(name, "")) in _SUMMARIES for name in _NAMES):
+            yield Doubt(number, "this row sums up the others, so it is left out")
+            continue
+        if not any(name in row for name in _NAMES):
+            raise InputError(f"line {number} names no machine, cpu or gpu; fill one in")
+        said = {column: _value(number, column, text) for column, text in row.items()}
+        key = (*(model_key(row.get(name, "")) for name in _NAMES), str(said.get("gpu_count", 1)))
+        if key not in records:
+            records[key] = _record(said)
+        stated = {k: v for k, v in said.items() if k not in (*_TIMES, *_NAMES, "kind", "epoch")}
+        stated.pop("gpu_count", None)
+        phase, same = (
+            stated.pop("phase", "train"),
+            (key, said.get("phase"), *sorted(stated.items())),
+        )
+        if same not in timings:
+            timings[same] = Timing(phase, stated=stated)
+            records[key].timings.append(timings[same])
+        column = next((column for column in _TIMES if column in row), None)
+        if column is None:
+            raise InputError(f"line {number} has no time; fill it in or delete the row")
+        seconds = _number(number, row[column], mark) * _TIMES[column]
+        if said.get("kind", "epoch") == "epoch":
+            timings[same].passes.append(Pass(number, phase, seconds, 0, said.get("epoch")))
+        else:
+            timings[same].durations.append(Duration(number, phase, seconds, None, said["kind"], ""))
+    yield from records.values()
+
+
+def _record(said: dict[str, Any]) -> Record:
+    gpus = [Gpu(model=values.name(said["gpu"]))] * said.get("gpu_count", 1) if "gpu" in said else []
+    record = Record(values.with_gpus(gpus), label=said.get("machine"))
+    record.fingerprint.cpu.model = values.name(said.get("cpu"))
+    return record
+
+
+def _value(line: int, column: str, text: str) -> Any:
+    if column in _CHOICES:
+        chosen = [choice for choice in _CHOICES[column] if _word(choice) == _word(text)]
+        if not chosen:
+            choices = ", ".join(_CHOICES[column])
+            raise InputError(f"line {line}: {column} is {text[:50]!r}, not one of {choices}")
+        return chosen[0]
+    if column in _COUNTS:
+        digits = (
+            re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else re.sub(r"[.,]0+$", "", text)
+        )
+        least, most = int(column != "epoch"), 64 if column == "gpu_count" else 10**9
+        if column == "gpu_count" and digits == "0":
+            return 0
+        if not re.fullmatch(r"[0-9]{1,10}", digits) or not least <= int(digits) <= most:
+            raise InputError(
+                f"line {line}: {column} is {text[:50]!r}, not a whole number up to {most:,}"
+            )
+        return int(digits)
+    return text[:200]
+
+
+def _decimal_mark(times: list[str], separator: str) -> str | None:
+    """What the clear values use; else a point in a file with commas; else nothing."""
+    clear = (text for text in times if not re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text))
+    marks = {
+        found[1]
+        for text in clear
+        if (found := re.search(r"([.,])\d+(?:[eE].*)?$", text)) and not _GROUPED.fullmatch(text)
+    }
+    if len(marks) == 1:
+        return marks.pop()
+    return "." if separator == "," and not any("," in text for text in times) else None
+
+
+def _number(line: int, text: str, mark: str | None) -> float:
+    if mark is None and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+        raise InputError(
+            f"line {line}: {text} may have a thousands separator or three decimals; "
+            "write it without the separator, or with one more decimal"
+        )
+    mark = mark or ("," if text.rfind(",") > text.rfind(".") and text.count(",") == 1 else ".")
+    whole, _, decimals = text.partition(mark)
+    whole = re.sub(r"\D", "", whole) if _GROUPED.fullmatch(whole) else whole
+    digits = f"{whole}.{decimals}" if decimals else whole
+    if (
+        not re.fullmatch(r"[0-9]*\.?[0-9]+([eE][-+]?[0-9]{1,2})?", digits)
+        or not 1e-6 <= float(digits) < 1e6
+    ):
+        raise InputError(f"line {line}: the time {text[:50]!r} is not a plain number above 0")
+    return float(digits)

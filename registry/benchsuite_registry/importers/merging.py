@@ -1,0 +1,66 @@
+"""Whether two hardware dumps can be of one machine, and what they say together."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from benchsuite_registry.importers.findings import Hardware
+from benchsuite_runner.hardware.names import model_key
+from benchsuite_runner.schema.base import Model
+from benchsuite_runner.schema.fingerprint import Fingerprint, Gpu
+
+_Part = TypeVar("_Part", bound=Model)
+
+
+def _same_model(one: str | None, other: str | None) -> bool:
+    """A name that was cut short agrees with any that starts like it."""
+    if one is None or other is None:
+        return True
+    for short, full in ((one, other), (other, one)):
+        key = model_key(short)
+        if short.endswith("...") and (
+            model_key(full).startswith(key) or not any(map(str.isdigit, key))
+        ):
+            return True
+    return model_key(one) == model_key(other)
+
+
+def conflicts(old: Hardware, new: Hardware, timed_between: bool) -> bool:
+    before, now = old.fingerprint, new.fingerprint
+    if old.form == new.form and old.listing and new.listing:
+        both_describe = (before.gpus and now.gpus) or (before.cpu.model and now.cpu.model)
+        has_cpus = before.cpu.logical_cpus and now.cpu.logical_cpus
+        # nvidia-smi is often run again after training, but lscpu is not.
+        if (both_describe or has_cpus) and (before != now or (timed_between and not now.gpus)):
+            return True
+    if not _same_model(before.cpu.model, now.cpu.model):
+        return True
+    fewer, more = sorted((before.gpus, now.gpus), key=len)
+    return not all(any(_same_model(a.model, b.model) for b in more) for a in fewer)
+
+
+def _filled(first: _Part, second: _Part) -> _Part:
+    gaps = {name: value for name, value in second if getattr(first, name) in (None, [], {})}
+    return first.model_copy(update=gaps)
+
+
+def _completed(gpu: Gpu, others: Sequence[Gpu]) -> Gpu:
+    for other in others:
+        if _same_model(gpu.model, other.model):
+            gpu = _filled(gpu, other)
+            if (gpu.model or "").endswith("...") and other.model:
+                gpu.model = other.model
+    return gpu
+
+
+def merged(dumps: Sequence[Hardware]) -> Fingerprint:
+    whole = Fingerprint()
+    for dump in sorted(dumps, key=lambda dump: not dump.listing):
+        part = dump.fingerprint
+        whole = _filled(whole, part)
+        whole.cpu, whole.platform = (
+            _filled(whole.cpu, part.cpu),
+            _filled(whole.platform, part.platform),
+        )
+        whole.software = _filled(whole.software, part.software)
+        whole.gpus = [_completed(gpu, part.gpus) for gpu in whole.gpus]
+    return whole

@@ -1,0 +1,55 @@
+"""Small readers that the formats share."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from benchsuite_registry.importers.decoding import Line
+from benchsuite_runner.hardware.names import tidy
+from benchsuite_runner.schema.fingerprint import Fingerprint, Gpu
+
+# Hardware dumps have no longer lines. A log's may be megabytes, and need no look.
+LONGEST_LINE = 8000
+_NOT_A_NAME = re.compile(r"\[?(n/a|none|unknown|not supported|err!|-+)\]?|.*[\\@].*\\.*|/.*", re.I)
+
+
+def short(lines: Iterable[Line]) -> Iterator[Line]:
+    return (line for line in lines if len(line.text) <= LONGEST_LINE)
+
+
+def name(text: str | None) -> str | None:
+    cleaned = tidy(text or "")[:150]
+    return (
+        cleaned
+        if cleaned and cleaned.isprintable() and not _NOT_A_NAME.fullmatch(cleaned)
+        else None
+    )
+
+
+def count(text: str | None) -> int | None:
+    """A whole number above 0 at the start of the text."""
+    found = re.match(r"\s*([0-9]{1,8})(?![0-9])", text or "")
+    return int(found[1]) or None if found else None
+
+
+def version(text: str | None) -> str | None:
+    found = re.match(r"\s*([0-9]{1,4}\.[0-9][\w.+]{0,30})", text or "")
+    return found[1] if found else None
+
+
+def clock_seconds(text: str) -> float:
+    """`1:02:03` or `02:03.5`."""
+    seconds = 0.0
+    for part in text.split(":"):
+        seconds = 60 * seconds + float(part)
+    return seconds
+
+
+def labelled(line: Line) -> tuple[str, str] | None:
+    """The key in lower case, and the value, of `Key: value`."""
+    key, colon, value = line.text.partition(":")
+    return (tidy(key).casefold(), value.strip()) if colon and len(key) < 100 else None
+
+
+def with_gpus(gpus: Sequence[Gpu], driver: str | None = None) -> Fingerprint:
+    kept = list(gpus[:64])
+    return Fingerprint(gpus=kept, gpu_count=len(kept) or None, driver_version=version(driver))
