@@ -39,3 +39,9 @@ lint: .venv/installed-dev
 schema: install
 	$(BIN)/python -c "import json; from benchsuite_runner.schema.bundle import json_schema; \
 		print(json.dumps(json_schema(), indent=1))" > docs/bundle.schema.json
+
+.PHONY: bench
+bench: install
+	$(BIN)/python -m benchmarks.telemetry_cost
+	$(BIN)/python -m benchmarks.import_scale
+	$(BIN)/python -m benchmarks.registry_scale

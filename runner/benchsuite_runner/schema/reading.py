@@ -35,7 +35,7 @@ class Received:
 
 
 def read_bundle(data: bytes) -> Received:
-    text = _decode(_decompress(data))
+    text = _unfenced(_decode(_decompress(data)))
     if not text.strip():
         raise BundleError("it is empty; a bundle is the JSON file that `benchsuite run` writes")
     _check_shape(text.encode())
@@ -120,6 +120,13 @@ def _decode(data: bytes) -> str:
         raise BundleError(
             f"it is not UTF-8 or UTF-16 text (at byte {error.start}); save it as UTF-8"
         ) from None
+
+
+def _unfenced(text: str) -> str:
+    """A bundle that was copied out of a forum post may still have its Markdown fence."""
+    if text.lstrip().startswith("```"):
+        return text.strip().partition("\n")[2].removesuffix("```")
+    return text
 
 
 def _check_shape(data: bytes) -> None:
