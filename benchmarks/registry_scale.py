@@ -23,7 +23,7 @@ from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.registry import Store
 from benchsuite_runner.schema.bundle import Bundle
 
-CHUNK = 4200
+CHUNK = 3400
 
 
 def grow(registry: Path, scratch: Path, first: int, last: int) -> None:

@@ -17,7 +17,9 @@ def text(name):
 
 def test_every_command_and_workload_is_documented():
     commands = typer.main.get_command(app).commands
-    assert [name for name in commands if not re.search(f"`{name}[` ]", text("docs/commands.md"))] == []
+    assert [
+        name for name in commands if not re.search(f"`{name}[` ]", text("docs/commands.md"))
+    ] == []
     assert [name for name in WORKLOADS if f"`{name}`" not in text("docs/suite.md")] == []
 
 

@@ -1,5 +1,6 @@
 """`ingest`."""
 
+import gc
 from collections import Counter
 from dataclasses import asdict
 from typing import Annotated
@@ -22,6 +23,8 @@ def ingest(
     """Store bundles in the registry."""
     from benchsuite_registry.store.sources import items_at
 
+    # A bundle is thousands of small objects with no cycles, so look for cycles seldom.
+    gc.set_threshold(100_000)
     # Read before the lock is taken: what is piped in may be a run that takes minutes.
     piped = list(items_at(["-"])) if "-" in paths else []
     store = open_store(registry)

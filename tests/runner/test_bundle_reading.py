@@ -64,7 +64,16 @@ def test_numbers_and_keys_at_the_edges_of_the_canonical_form():
         gzip.compress(TEXT.encode("utf-16")),
         f"```json\n{TEXT}\n```\n".encode(),
     ],
-    ids=["BOM", "PowerShell", "UTF-16 without BOM", "big-endian", "reformatted", "1.0", "gzip", "fenced"],
+    ids=[
+        "BOM",
+        "PowerShell",
+        "UTF-16 without BOM",
+        "big-endian",
+        "reformatted",
+        "1.0",
+        "gzip",
+        "fenced",
+    ],
 )
 def test_a_bundle_as_people_save_it_has_the_id_of_the_clean_one(saved):
     assert read_bundle(saved).bundle_id == hashlib.sha256(rfc8785.dumps(CLEAN)).hexdigest()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from benchsuite_registry.store.background import Background
 from benchsuite_registry.store.connection import open_for_writing
 from benchsuite_registry.store.rows import Row, result_row, run_row
 from benchsuite_runner.schema.bundle import Bundle
@@ -17,7 +18,7 @@ from benchsuite_runner.schema.bundle import Bundle
 FAR_FACTOR = 3
 MIN_PEER_HOSTS = 3
 
-_BATCH_RESULTS = 20_000
+_BATCH_RESULTS = 10_000
 _FROM_RUN = (
     "started_at, label, image, host_id, machine_id, machine, cpu_model, gpu_count, origin, "
     "source, suite_version"
@@ -76,6 +77,7 @@ class Draft:
             schema = resources.files("benchsuite_registry.store") / "schema.sql"
             self._connection.execute(schema.read_text(encoding="utf-8"))
         self._connection.execute("CREATE TEMP TABLE touched (machine_id VARCHAR)")
+        self._inserts = Background()
         self._runs: list[Row] = []
         self._results: list[Row] = []
 
@@ -83,7 +85,7 @@ class Draft:
         self._runs.append(run_row(bundle, bundle_id, label))
         self._results += [result_row(bundle, case) for case in bundle.cases]
         if len(self._results) + len(self._runs) >= _BATCH_RESULTS:
-            self._flush()
+            self._flush(backlog=1)
 
     def drop(self, run_id: str) -> None:
         self._flush()
@@ -102,17 +104,24 @@ class Draft:
         self._connection.close()
 
     def close(self) -> None:
+        self._inserts.close()
         self._connection.close()
 
-    def _flush(self) -> None:
+    def _flush(self, backlog: int = 0) -> None:
+        if self._runs:
+            runs, results = to_json(self._runs).decode(), to_json(self._results).decode()
+            self._runs, self._results = [], []
+            self._inserts.do(lambda: self._insert(runs, results), backlog)
+        if not backlog:
+            self._inserts.wait()
+
+    def _insert(self, runs: str, results: str) -> None:
         """One JSON parameter for the whole batch: binding row by row is ten times slower."""
-        if not self._runs:
-            return
         execute = self._connection.execute
         execute(
             "CREATE OR REPLACE TEMP TABLE new_run AS "
             "SELECT unnest(item) FROM (SELECT unnest(from_json(?, ?)) AS item)",
-            [to_json(self._runs).decode(), self._shape("run")],
+            [runs, self._shape("run")],
         )
         execute("INSERT INTO internal.run BY NAME FROM new_run")
         execute("INSERT INTO touched SELECT DISTINCT machine_id FROM new_run")
@@ -120,11 +129,10 @@ class Draft:
             f"INSERT INTO internal.result BY NAME SELECT item.*, {_FROM_RUN} "
             "FROM (SELECT unnest(from_json(?, ?)) AS item) JOIN new_run ON item.run_id = run_id",
             [
-                to_json(self._results).decode(),
+                results,
                 self._shape("result", f"{_FROM_RUN}, far_from_peers"),
             ],
         )
-        self._runs, self._results = [], []
 
     def _shape(self, table: str, without: str = "") -> str:
         columns = self._connection.execute(f"DESCRIBE internal.{table}").fetchall()

@@ -28,6 +28,7 @@ def reconcile(transaction: Transaction) -> list[str]:
             else:
                 # Put here by hand: store it under its id, then set the original aside.
                 transaction.ingest(read_bundle_file(file))
+                transaction.sync()
                 sync_folder(folder.bundles)
                 folder.set_aside(file, folder.superseded)
         except BenchsuiteError as error:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from benchsuite_registry.analysis.succession import supersedes
+from benchsuite_registry.store.background import Background
 from benchsuite_registry.store.connection import open_for_reading
 from benchsuite_registry.store.draft import Draft
 from benchsuite_registry.store.folder import Folder, mapping_bytes
@@ -14,6 +15,8 @@ from benchsuite_registry.store.index import Index
 from benchsuite_runner.schema.errors import BenchsuiteError, BundleError
 from benchsuite_runner.schema.files import sync_folder, write_atomically
 from benchsuite_runner.schema.reading import Received, read_bundle
+
+_BACKLOG_BYTES = 2**22
 
 Action = Literal["stored", "already_there", "superseded", "refused"]
 
@@ -55,6 +58,7 @@ class Transaction:
         self._draft: Draft | None = None
         self._replaced: list[tuple[str, str]] = []
         self._labels_changed = False
+        self._files = Background()
         if base:
             with open_for_reading(base) as connection:
                 self.runs = dict(
@@ -72,6 +76,8 @@ class Transaction:
         """Raises BundleError when the run is already stored with other content."""
         run_id, bundle_id = received.bundle.run_id, received.bundle_id
         earlier = self.runs.get(run_id)
+        if earlier or on_disk:
+            self.sync()
         if earlier == bundle_id:
             self._mend(received)
             return "already_there"
@@ -89,18 +95,26 @@ class Transaction:
                 )
         draft = self.draft
         if not on_disk:
-            self.folder.store(bundle_id, received.content)
+            content = received.content
+            self._files.do(
+                lambda: self.folder.store(bundle_id, content), _BACKLOG_BYTES // len(content)
+            )
         if earlier:
             draft.drop(run_id)
             self._replaced.append((run_id, earlier))
         self._index(received)
         return "superseded" if earlier else "stored"
 
+    def sync(self) -> None:
+        """Return once every file that was to be stored is in place."""
+        self._files.wait()
+
     def forget(self, run_id: str) -> None:
         self.draft.drop(run_id)
         del self.runs[run_id]
 
     def remove(self, run_id: str) -> Path:
+        self.sync()
         file = self.folder.stored(self.runs[run_id])
         self.forget(run_id)
         return self.folder.set_aside(file, self.folder.removed, run_id)
@@ -108,6 +122,7 @@ class Transaction:
     def relabel(self, run_id: str, label: str) -> None:
         """An empty label hides the bundle's own."""
         if self.labels.get(run_id) != label:
+            self.sync()
             received = read_stored(self.folder, self.runs[run_id])
             self.labels[run_id], self._labels_changed = label, True
             self.draft.drop(run_id)
@@ -116,6 +131,7 @@ class Transaction:
     def commit(self, *, always: bool = False) -> None:
         if self._draft is None and not always:
             return
+        self.sync()
         # A replaced file goes only once the one that replaces it is durable.
         sync_folder(self.folder.bundles)
         for run_id, bundle_id in self._replaced:
@@ -131,6 +147,7 @@ class Transaction:
             self.warn(warning)
 
     def close(self) -> None:
+        self._files.close()
         if self._draft:
             self._draft.close()
             self.index.sweep()

@@ -5,8 +5,10 @@ a bundle, so this module leaves the writing to pydantic's compiled encoder and m
 that it does differently: how whole, very small and very large numbers are spelled.
 """
 
+import functools
 import json
 import re
+from collections import Counter
 from decimal import Decimal
 from typing import Any
 
@@ -20,7 +22,19 @@ _NUMBER_CHARACTERS = b"-0123456789."
 
 def parse(text: str) -> Any:
     """Parse JSON, refusing repeated keys. Keys come out in canonical order."""
-    return json.loads(text, object_pairs_hook=_object)
+    # A bundle has hundreds of objects, but only a few different sets of keys.
+    in_order = functools.lru_cache(64)(_in_order)
+
+    def ordered(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+            raise BundleError(f"the key {key[:50]!r} appears twice in one object")
+        result = in_order(tuple(members)).copy()
+        result.update(members)
+        return result
+
+    return json.loads(text, object_pairs_hook=ordered)
 
 
 def write(document: Any) -> bytes:
@@ -44,17 +58,8 @@ def write(document: Any) -> bytes:
     return b"".join([*pieces, text[copied:]])
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise BundleError(f"the key {key[:50]!r} appears twice in one object")
-            seen.add(key)
-    if "".join(members).isascii():
-        return dict(sorted(pairs))
-    return dict(sorted(pairs, key=lambda pair: pair[0].encode("utf-16-be", "surrogatepass")))
+def _in_order(keys: tuple[str, ...]) -> dict[str, Any]:
+    return dict.fromkeys(sorted(keys, key=lambda key: key.encode("utf-16-be", "surrogatepass")))
 
 
 def _as_ecmascript(number: bytes) -> bytes:

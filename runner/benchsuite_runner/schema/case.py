@@ -81,7 +81,7 @@ class Round(Model):
     @property
     def step_seconds(self) -> float:
         """The round's one figure: its median block, per step (per unit of work for a probe)."""
-        per_step = statistics.median(seconds / steps for steps, seconds in self.blocks)
+        per_step = statistics.median([seconds / steps for steps, seconds in self.blocks])
         return per_step / (self.work or 1)
 
 

@@ -1,0 +1,27 @@
+"""Work that mostly waits for the disk or for DuckDB, done while the next bundle is read."""
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+
+class Background:
+    """Runs calls in order on one thread. A call's error is raised by a later `do` or `wait`."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting: deque[Future[Any]] = deque()
+
+    def do(self, call: Callable[[], object], backlog: int) -> None:
+        """`backlog` bounds the calls that wait, and so the memory that they hold."""
+        self._waiting.append(self._thread.submit(call))
+        while len(self._waiting) > backlog:
+            self._waiting.popleft().result()
+
+    def wait(self) -> None:
+        while self._waiting:
+            self._waiting.popleft().result()
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
