@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchsuite_runner import __version__
-from benchsuite_runner.manager.advice import has_kernels, leading_number
+from benchsuite_runner.hardware.cuda import has_kernels, leading_number
 from benchsuite_runner.manager.discovery import discover
 from benchsuite_runner.schema.base import Framework
 

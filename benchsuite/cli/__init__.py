@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from benchsuite.cli import app as app_command
 from benchsuite.cli import (
+    answers,
     compare,
     describe,
     image,
@@ -20,6 +20,7 @@ from benchsuite.cli import (
     upkeep,
     upload,
 )
+from benchsuite.cli import app as app_command
 from benchsuite.render.terminal import say
 from benchsuite_runner import __version__
 from benchsuite_runner.schema.errors import BenchsuiteError, InputError
@@ -34,6 +35,9 @@ app = typer.Typer(
 for command in (
     run.run,
     compare.compare,
+    answers.doctor,
+    answers.explain,
+    answers.predict,
     describe.fingerprint,
     describe.workloads,
     machines.machines,

@@ -27,6 +27,7 @@ def run(
     precisions: Annotated[Names, _option("--precision", "P", "fp32, tf32, bf16 or fp16.")] = None,
     rounds: Annotated[int | None, _option("--rounds", "N", "Default: the profile's.")] = None,
     threads: Annotated[int | None, _option("--threads", "N", "Default: usable cores.")] = None,
+    model: Annotated[str | None, _option("--model", "FILE.py:factory", "Your own model.")] = None,
     label: Annotated[str | None, _option("--label", "TEXT", "A name to compare by.")] = None,
     out: Annotated[str | None, _option("--out", "FILE|-", "Where to write the bundle.")] = None,
     no_ingest: Annotated[bool, typer.Option("--no-ingest", help="Do not store the run.")] = False,
@@ -58,6 +59,7 @@ def run(
         threads=threads,
         label=label,
         timeout_seconds=timeout,
+        model=model,
     )
     delivery = Delivery(out, not no_ingest, registry, as_json, upload)
     raise typer.Exit(run_and_report(request, resume, image, delivery))

@@ -15,6 +15,7 @@ from benchsuite_runner.containers.flavours import flavour_for, full_tag
 from benchsuite_runner.containers.running import run_in_container
 from benchsuite_runner.fingerprint.collect import read_fingerprint
 from benchsuite_runner.manager.request import Request
+from benchsuite_runner.schema.errors import InputError
 from benchsuite_runner.schema.reading import read_bundle
 
 _LEFT_OUT = {"__pycache__", "_data", "_images"}
@@ -52,6 +53,8 @@ def build(
 def measure_in_image(
     tag: str, request: Request, out: Path | None, resume: bool, progress: Callable[[str], None]
 ) -> Finished:
+    if request.model:
+        raise InputError("--model needs your own environment, so it cannot go with --image")
     if tag == "auto":
         fingerprint = read_fingerprint()
         tag = flavour_for(fingerprint)

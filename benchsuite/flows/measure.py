@@ -1,5 +1,6 @@
 """A run on this machine, from the request to the stored bundle."""
 
+import dataclasses
 import os
 import tempfile
 from dataclasses import dataclass
@@ -13,13 +14,16 @@ from benchsuite_runner.fingerprint.collect import read_fingerprint
 from benchsuite_runner.manager.advice import gpu_advice
 from benchsuite_runner.manager.discovery import add_software, discover
 from benchsuite_runner.manager.host_id import host_id
-from benchsuite_runner.manager.planning import Machine
+from benchsuite_runner.manager.own_model import own_workload
+from benchsuite_runner.manager.planning import Machine, check_frameworks
 from benchsuite_runner.manager.record import Record, check_resumable, new_bundle
 from benchsuite_runner.manager.request import Request
 from benchsuite_runner.manager.rounds import Listener, run_rounds
+from benchsuite_runner.manager.studying import with_own_model
 from benchsuite_runner.schema.base import Framework
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.errors import BenchsuiteError
+from benchsuite_runner.schema.evidence import Survey
 from benchsuite_runner.schema.files import data_folder
 
 
@@ -47,15 +51,30 @@ def inspect_machine(frameworks: tuple[Framework, ...], scratch: Path) -> Machine
     return Machine(fingerprint, found)
 
 
+def inspect_with_model(request: Request, scratch: Path) -> tuple[Machine, Survey | None]:
+    """With `--model`, only its framework is looked for, unless workloads are named too."""
+    if request.model is None:
+        return inspect_machine(request.frameworks, scratch), None
+    own = own_workload(request.model, request.frameworks)
+    needed = Request(frameworks=(own.options["framework"],))
+    machine = inspect_machine(
+        request.frameworks if request.workloads else needed.frameworks, scratch
+    )
+    check_frameworks(needed, machine.frameworks)
+    return with_own_model(machine, own, scratch, request.timeout_seconds)
+
+
 def measure(request: Request, out: Path | None, resume: bool, listener: Listener) -> Finished:
     """After Ctrl-C it returns what was measured, in a bundle that is not `complete`."""
     bundle, path = outfile.unfinished(out) if resume else (None, outfile.new_path(out))
     if bundle and bundle.complete:
         listener.notice(f"The run in {path} is already complete.")
         return Finished(bundle, path)
-    frameworks = tuple(bundle.fingerprint.software.frameworks) if bundle else request.frameworks
+    if bundle:
+        used = tuple(bundle.fingerprint.software.frameworks)
+        request = dataclasses.replace(request, frameworks=used)
     with tempfile.TemporaryDirectory(prefix="benchsuite-", ignore_cleanup_errors=True) as folder:
-        machine = inspect_machine(frameworks, Path(folder))
+        machine, _ = inspect_with_model(request, Path(folder))
         if bundle:
             check_resumable(bundle, machine)
         else:

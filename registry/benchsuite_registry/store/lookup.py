@@ -9,14 +9,17 @@ from benchsuite_registry.analysis.history import History, history
 from benchsuite_registry.analysis.naming import Selection, resolve
 from benchsuite_registry.analysis.outliers import Outlier, outliers
 from benchsuite_registry.analysis.records import Machine, machine_of, timings_of
+from benchsuite_registry.analysis.rules.checkup import Checkup
 from benchsuite_registry.analysis.sides import Side, make_side, split_side
 from benchsuite_registry.analysis.standing import Standing, showcase, standing
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.registry import Store
 from benchsuite_registry.store.sandbox import MAX_SECONDS, Answer, IndexGoneError, run_query
 from benchsuite_registry.store.sources import items_at, only_item
+from benchsuite_runner.hardware.identity import machine_id
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.schema.evidence import Examination
 from benchsuite_runner.schema.reading import read_bundle
 
 MAX_SIDES = 20
@@ -92,3 +95,15 @@ def history_of(reader: Reader, name: str) -> History:
     if host_id := hosts.pop():
         selection = Selection(selection.machine_id, host_id=host_id)
     return history(reader.runs(selection), reader.timings(selection, by="run"))
+
+
+def checkup_of(reader: Reader, examination: Examination) -> Checkup:
+    bundle = examination.bundle
+    return Checkup(examination, reader.peer_timings(machine_id(bundle), bundle.run_id))
+
+
+def latest_bundle(store: Store, name: str, *, files: bool = False) -> Bundle:
+    if files and (bundle := bundle_in_file(name)):
+        return bundle
+    reader = store.reader()
+    return store.bundle(reader.runs(select(reader, name))[-1].bundle_id)

@@ -122,6 +122,19 @@ class Reader:
         where, parameters = equal_to(job._asdict())
         return self._timings(f"{where} AND {SOUND} AND run_id <> ?", [*parameters, without_run])
 
+    def peer_timings(self, machine_id: str, without_run: str) -> list[Timing]:
+        where = f"machine_id = ? AND run_id <> ? AND origin = 'measured' AND {SOUND}"
+        return self._timings(where, [machine_id, without_run])
+
+    def stock_timings(self, framework: str) -> list[Timing]:
+        """Every machine's networks on one device in fp32, or in whatever a report left unsaid."""
+        where = (
+            f"framework = ? AND {SOUND} AND measure = 'step' AND rate_unit IS NULL AND "
+            "(origin = 'reported' AND coalesce(variant, 'stock') = 'stock' "
+            "OR variant = 'stock' AND precision = 'fp32')"
+        )
+        return self._timings(where, [framework])
+
     def sibling_timings(self) -> Iterator[list[Timing]]:
         """For each machine with several hosts, its timings host by host, however far apart."""
         machines = self.fetch("SELECT machine_id, results FROM internal.machine WHERE hosts > 1")

@@ -1,6 +1,6 @@
 """The images, and which one fits a machine."""
 
-from benchsuite_runner.manager.advice import leading_number
+from benchsuite_runner.hardware.cuda import leading_number
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
 FLAVOURS = ("cpu", "cuda", "cuda13", "ipex")

@@ -6,7 +6,12 @@ import re
 import shutil
 
 from benchsuite_runner.fingerprint import cgroups
-from benchsuite_runner.fingerprint.linux_cpu import cores_of, online_cpus, read_cpu
+from benchsuite_runner.fingerprint.linux_cpu import (
+    cores_of,
+    efficiency_cores,
+    online_cpus,
+    read_cpu,
+)
 from benchsuite_runner.fingerprint.tree import Tree
 from benchsuite_runner.hardware.cpuinfo import cpu_list
 from benchsuite_runner.hardware.names import architecture_name
@@ -27,7 +32,7 @@ def read(tree: Tree) -> Fingerprint:
     total = re.search(r"^MemTotal:\s+([1-9]\d{3,14}) kB", tree.text("proc/meminfo"), re.MULTILINE)
     memory_gib = round(int(total[1]) / 2**20, 3) if total else None
     return Fingerprint(
-        cpu=cpu, memory_gib=memory_gib, limits=_limits(tree, memory_gib), platform=system
+        cpu=cpu, memory_gib=memory_gib, limits=_limits(tree, cpu, memory_gib), platform=system
     )
 
 
@@ -38,11 +43,19 @@ def allowed_cpus(tree: Tree) -> set[int]:
     return cpu_list(listed[1]) & online_cpus(tree) if listed else set()
 
 
-def _limits(tree: Tree, memory_gib: float | None) -> Limits:
+def _limits(tree: Tree, cpu: Cpu, memory_gib: float | None) -> Limits:
     allowed, quota = allowed_cpus(tree), cgroups.cpu_quota(tree)
     limit_gib = round((cgroups.memory_limit_bytes(tree) or 0) / 2**30, 3)
     has_shm = tree.is_live and tree.exists("dev/shm")
+    small = (
+        efficiency_cores(tree, cores_of(tree, online_cpus(tree)), cpu)
+        if cpu.efficiency_cores
+        else None
+    )
     return Limits(
+        affinity_efficiency_cores=len(small & cores_of(tree, allowed))
+        if small and allowed
+        else None,
         affinity_cpus=len(allowed) or None,
         affinity_cores=len(cores_of(tree, allowed)) or None,
         cpu_quota=quota[0] if quota else None,

@@ -40,7 +40,7 @@ def read_cpu(tree: Tree) -> Cpu:
     if cores := cores_of(tree, cpus):
         cpu.physical_cores = len(cores)
         cpu.sockets = _sockets(tree, cpus, is_arm="CPU implementer" in tree.text("proc/cpuinfo"))
-        if 0 < (efficient := _efficiency_cores(tree, cores, cpu)) < len(cores):
+        if 0 < (efficient := len(efficiency_cores(tree, cores, cpu))) < len(cores):
             cpu.performance_cores, cpu.efficiency_cores = len(cores) - efficient, efficient
     clocks = [tree.number(f"{CPUS}/cpu{n}/cpufreq/cpuinfo_max_freq") or 0 for n in cpus]
     cpu.max_mhz = max([0, *clocks]) / 1000 or None
@@ -64,15 +64,18 @@ def _sockets(tree: Tree, cpus: set[int], *, is_arm: bool) -> int | None:
     return 1 if is_arm and len(cpus) / len(ids) < SMALLEST_SOCKET else len(ids)
 
 
-def _efficiency_cores(tree: Tree, cores: set[Core], cpu: Cpu) -> int:
+def efficiency_cores(tree: Tree, cores: set[Core], cpu: Cpu) -> set[Core]:
+    """Those among all the machine's `cores`."""
     if atoms := cpu_list(tree.text("sys/devices/cpu_atom/cpus")):
-        return sum(core <= atoms for core in cores)
+        return {core for core in cores if core <= atoms}
     if cpu.vendor == "GenuineIntel":
         # Without the kernel's word: only the performance cores have two threads.
         every_thread_online = tree.text(f"{CPUS}/present") in ("", tree.text(f"{CPUS}/online"))
-        return sum(len(core) == 1 for core in cores) if every_thread_online else 0
-    capacities = [tree.number(f"{CPUS}/cpu{min(core)}/cpu_capacity") or 0 for core in cores]
-    return sum(0 < capacity < _EFFICIENT_BELOW * max(capacities) for capacity in capacities)
+        return {core for core in cores if len(core) == 1 and every_thread_online}
+    capacity = {core: tree.number(f"{CPUS}/cpu{min(core)}/cpu_capacity") or 0 for core in cores}
+    return {
+        core for core in cores if 0 < capacity[core] < _EFFICIENT_BELOW * max(capacity.values())
+    }
 
 
 def _caches(tree: Tree, cpus: set[int]) -> list[Cache]:

@@ -1,27 +1,8 @@
 """Says why a GPU is not being measured, and what to do about it."""
 
-import re
-
+from benchsuite_runner.hardware.cuda import OLDEST_DRIVER, has_kernels, leading_number
 from benchsuite_runner.manager.discovery import TITLES, Frameworks, Installed
 from benchsuite_runner.schema.fingerprint import Fingerprint
-
-# The oldest driver that runs each major version of CUDA.
-OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
-
-
-def leading_number(version: str | None) -> int | None:
-    found = re.match(r"\d+", version or "")
-    return int(found[0]) if found else None
-
-
-def has_kernels(architectures: str, capability: str) -> bool:
-    """Machine code runs on later cards of its own generation, and PTX on any later card."""
-    major, minor = map(int, capability.split("."))
-    for kind, number in re.findall(r"(sm|compute)_(\d+)", architectures):
-        built = divmod(int(number), 10)
-        if built <= (major, minor) and (kind == "compute" or built[0] == major):
-            return True
-    return False
 
 
 def gpu_advice(fingerprint: Fingerprint, frameworks: Frameworks) -> list[str]:

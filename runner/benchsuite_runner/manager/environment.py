@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 # The user's own switches that change speed. They stay in force, so the bundle shows them.
 _RECORDED = (
     "ATEN_CPU_CAPABILITY",
@@ -45,7 +45,7 @@ def worker_environment(
         # Keras turns XLA on wherever it sees a GPU, even one that it does not use.
         environment["CUDA_VISIBLE_DEVICES"] = "-1"
     if threads:
-        environment.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+        environment.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
     return environment
 
 

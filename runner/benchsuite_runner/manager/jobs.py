@@ -12,7 +12,6 @@ from benchsuite_runner.manager.planning import Machine
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.suite import recipes
 from benchsuite_runner.suite.digests import reference_output
-from benchsuite_runner.suite.workloads import WORKLOADS
 
 COLD_WORKLOAD = "facenet-infer"
 
@@ -86,7 +85,7 @@ def case_spec(key: CaseKey, machine: Machine) -> dict[str, Any]:
     if key.device == "cpu" and last and fingerprint.cpu.vendor != "Apple":
         cache_bytes = last.total_kib * 1024
     return {
-        "workload": WORKLOADS[key.workload].definition(),
+        "workload": machine.workload(key.workload).definition(),
         "recipe": recipe_of(key),
         "precision": key.precision,
         "batch_size": key.batch_size,

@@ -1,5 +1,6 @@
 """Turns a request into cases, given what this machine has."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.errors import InputError
 from benchsuite_runner.schema.fingerprint import Fingerprint
 from benchsuite_runner.suite import recipes
+from benchsuite_runner.suite.digests import workload_digest
 from benchsuite_runner.suite.profiles import PROFILES
 from benchsuite_runner.suite.workloads import WORKLOADS, Workload
 
@@ -26,6 +28,16 @@ _TORCH_ONLY = ("ipex", "data-parallel")
 class Machine:
     fingerprint: Fingerprint
     frameworks: Frameworks
+    # The user's own model, when they have named one.
+    own: Workload | None = None
+
+    def workload(self, name: str) -> Workload:
+        return self.own if self.own and self.own.name == name else WORKLOADS[name]
+
+    def digest(self, key: CaseKey) -> str | None:
+        if self.own and self.own.name == key.workload:
+            return str(self.own.options["digest"])
+        return workload_digest(key.workload, key.variant or "stock")
 
     def accelerators(self, key: CaseKey) -> list[Accelerator]:
         """The case's first device, then the others of the same model."""
@@ -66,10 +78,12 @@ class Machine:
 
 def plan_cases(request: Request, machine: Machine) -> list[CaseKey]:
     """What the profile adds and cannot run is left out; what the user named stays, to fail."""
-    _check_frameworks(request, machine.frameworks)
-    devices = _devices(request, machine)
+    check_frameworks(request, machine.frameworks)
+    devices = chosen_devices(request, machine)
     profile = PROFILES[request.profile]
     keys: list[CaseKey] = []
+    if machine.own:
+        request = dataclasses.replace(request, workloads=(*request.workloads, machine.own.name))
     for name in request.workloads or profile.frameworks:
         frameworks = [
             framework
@@ -79,10 +93,12 @@ def plan_cases(request: Request, machine: Machine) -> list[CaseKey]:
         found = [
             key
             for framework, (device, index) in itertools.product(frameworks, devices)
-            for key in _combinations(request, machine, WORKLOADS[name], framework, device, index)
+            for key in _combinations(
+                request, machine, machine.workload(name), framework, device, index
+            )
         ]
         if request.workloads and not found:
-            raise InputError(_why_nothing(WORKLOADS[name], devices))
+            raise InputError(_why_nothing(machine.workload(name), devices))
         keys += found
         if len(keys) > MAX_CASES:
             raise InputError(f"these choices make more than {MAX_CASES:,} cases; name fewer")
@@ -91,7 +107,7 @@ def plan_cases(request: Request, machine: Machine) -> list[CaseKey]:
     return keys
 
 
-def _check_frameworks(request: Request, frameworks: Frameworks) -> None:
+def check_frameworks(request: Request, frameworks: Frameworks) -> None:
     absent = [frameworks.missing[name] for name in request.frameworks if name in frameworks.missing]
     if absent:
         raise InputError(". ".join(absent))
@@ -99,7 +115,7 @@ def _check_frameworks(request: Request, frameworks: Frameworks) -> None:
         raise InputError("a run needs a framework. " + ". ".join(frameworks.missing.values()))
 
 
-def _devices(request: Request, machine: Machine) -> list[tuple[Device, int]]:
+def chosen_devices(request: Request, machine: Machine) -> list[tuple[Device, int]]:
     installed = machine.frameworks.installed.values()
     present = list(dict.fromkeys((a.kind, a.index) for f in installed for a in f.accelerators))
     if not request.devices:
@@ -126,6 +142,8 @@ def _combinations(
     index: int,
 ) -> Iterator[CaseKey]:
     if workload.runs_on not in ("any", "cpu" if device == "cpu" else "accelerator"):
+        return
+    if workload.options.get("framework", framework) != framework:
         return
     everything = PROFILES[request.profile].everything
     variants: Sequence[Any] = request.variants or (get_args(Variant) if everything else ["stock"])

@@ -22,6 +22,9 @@ from benchsuite_runner.schema.errors import InputError
 
 Event = dict[str, Any]
 
+# As a variable's value, takes it out of the worker's environment.
+UNSET = "\0"
+
 _START = Path(__file__).parents[1] / "worker" / "start.py"
 _LOG_TAIL_BYTES = 4096
 
@@ -58,7 +61,7 @@ class Worker:
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
-                    env={**os.environ, **environment},
+                    env={k: v for k, v in {**os.environ, **environment}.items() if v != UNSET},
                     # Apart from the terminal, so that Ctrl-C reaches the manager alone.
                     start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),

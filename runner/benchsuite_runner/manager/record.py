@@ -15,9 +15,7 @@ from benchsuite_runner.schema.case import Case, CaseKey
 from benchsuite_runner.schema.errors import InputError
 from benchsuite_runner.stats.rounds import disturbed, needs_round
 from benchsuite_runner.suite import SUITE_VERSION
-from benchsuite_runner.suite.digests import workload_digest
 from benchsuite_runner.suite.profiles import PROFILES
-from benchsuite_runner.suite.workloads import WORKLOADS
 
 
 def new_bundle(request: Request, machine: Machine, host_id: str | None) -> Bundle:
@@ -59,14 +57,14 @@ def check_resumable(bundle: Bundle, machine: Machine) -> None:
             differences.append(f"the version of {name} ({software.version} then)")
     for key in bundle.plan.cases if bundle.plan else []:
         named = (key.framework, key.device, key.variant, key.precision, key.threads)
-        if None in named or key.workload not in WORKLOADS:
-            differences.append(f"the definition of {key.workload}")
+        if None in named or machine.digest(key) is None:
+            differences.append(f"{key.workload} (for your own model, give --model again)")
         elif key.framework not in then.software.frameworks:
             differences.append(f"the version of {key.framework}")
     differences += [
         f"the definition of {case.workload}"
         for case in bundle.cases
-        if case.workload_digest != workload_digest(case.workload, case.variant or "stock")
+        if case.workload_digest != machine.digest(case)
     ]
     if differences:
         raise InputError(
@@ -106,11 +104,13 @@ class Record:
         self._cases[key.identity()] = Case.model_validate(
             {
                 **key.model_dump(),
-                "workload_digest": workload_digest(key.workload, key.variant or "stock"),
+                "workload_digest": self._machine.digest(key),
                 "gpu_model": self._machine.gpu_model(key),
                 "status": outcome.status,
                 "reason": outcome.reason and scrub(outcome.reason),
-                "steps_per_epoch": WORKLOADS[key.workload].steps_per_epoch(key.batch_size),
+                "steps_per_epoch": self._machine.workload(key.workload).steps_per_epoch(
+                    key.batch_size
+                ),
                 "settings": earlier.settings
                 if earlier
                 else outcome.settings | recorded_environment(),

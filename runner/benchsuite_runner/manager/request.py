@@ -66,6 +66,7 @@ class Request:
     threads: int | None = None
     label: str | None = None
     timeout_seconds: float | None = None
+    model: str | None = None
 
 
 def make_request(
@@ -81,6 +82,7 @@ def make_request(
     threads: int | None = None,
     label: str | None = None,
     timeout_seconds: float | None = None,
+    model: str | None = None,
 ) -> Request:
     _check_range("the number of rounds", rounds, MAX_ROUNDS)
     _check_range("the number of threads", threads, MAX_THREADS)
@@ -100,4 +102,5 @@ def make_request(
         threads,
         label or None,
         timeout_seconds,
+        model,
     )

@@ -41,6 +41,8 @@ class Supervisor:
     timeout_seconds: float = TIMEOUT_SECONDS
     on_start: Callable[[CaseKey], None] = lambda _: None
     host: Host = field(default_factory=Host)
+    # Changes the jobs and their environment in place, for `doctor`.
+    adjust: Callable[[list[dict[str, Any]], dict[str, str]], None] = lambda *_: None
 
     def measure(self, keys: Sequence[CaseKey]) -> Generator[Outcome, None, None]:
         """One outcome for each case, in order."""
@@ -61,6 +63,7 @@ class Supervisor:
 
     def _one_worker(self, keys: Sequence[CaseKey]) -> Generator[Outcome, None, None]:
         jobs, environment = jobs_for(keys, self.machine, self.scratch)
+        self.adjust(jobs, environment)
         used = self.machine.accelerators(keys[0])[: keys[0].device_count]
         sampler = Sampler(self.host, self.nvml, [a.uuid for a in used if a.kind == "cuda"])
         with contextlib.ExitStack() as stack:
@@ -109,7 +112,7 @@ class Supervisor:
 
 def _outcome(key: CaseKey, event: Event, sampler: Sampler) -> Outcome:
     if event["event"] == "failed":
-        return Outcome(key, event["status"], event["reason"])
+        return Outcome(key, event["status"].replace("bad_model", "error"), event["reason"])
     measured = Round.model_validate(_rounded(event["round"]), strict=False)
     measured.conditions = sampler.conditions(*event["window"])
     return Outcome(key, "ok", None, measured, event["settings"])

@@ -54,6 +54,7 @@ class Limits(Model):
 
     affinity_cpus: Count | None = None
     affinity_cores: Count | None = None
+    affinity_efficiency_cores: Index | None = None
     cpu_quota: Positive | None = None
     memory_gib: Positive | None = None
     shm_mib: Amount | None = None

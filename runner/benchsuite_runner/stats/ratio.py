@@ -1,10 +1,11 @@
 """The ratio of two estimates, and what may be said of it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from benchsuite_runner.stats.estimate import Estimate, around
+from benchsuite_runner.stats.estimate import Estimate, around, estimate
 from benchsuite_runner.stats.student import t_975
 
 MATTERS = 1.05
@@ -43,6 +44,15 @@ def ratio(a: Estimate, b: Estimate) -> Ratio:
                 needed = count
                 break
     return Ratio(math.exp(difference), *around(difference, margin), verdict, needed)
+
+
+def paired_ratio(gains: Sequence[float]) -> Ratio:
+    """From one ratio a round, where each round timed both sides."""
+    pooled = estimate(gains)
+    if pooled.interval is None:
+        return Ratio(pooled.value, None, None, "inconclusive")
+    margin = math.log(pooled.interval[1] / pooled.value)
+    return Ratio(pooled.value, *pooled.interval, _verdict(pooled.log_mean, margin))
 
 
 def _welch_margin(sd_a: float, count_a: int, sd_b: float, count_b: int) -> float:

@@ -146,3 +146,12 @@ def forward_flop(layers: list[Layer]) -> int:
         if layer["op"] in ("conv", "dense", "causal_attention")
         for weight in layer["weights"][::2]
     )
+
+
+def activations(layers: list[Layer]) -> int:
+    """One sample's outputs of the layers that `forward_flop` counts."""
+    return sum(
+        math.prod(layer["shape"]) * len(layer["weights"][::2])
+        for layer in layers
+        if layer["op"] in ("conv", "dense", "causal_attention")
+    )

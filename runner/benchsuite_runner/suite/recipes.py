@@ -43,6 +43,7 @@ SEVERAL_DEVICES = ("data-parallel", "distributed")
 
 _VARIANTS_BY_KIND = {
     "probe": ("stock",),
+    "custom": ("stock",),
     "pipeline": ("stock", "tuned"),
     "dqn": ("stock", "tuned", "compiled", "ipex"),
     "infer": ("stock", "tuned", "compiled", "ipex"),

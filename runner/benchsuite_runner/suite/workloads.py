@@ -16,7 +16,7 @@ _MIB = 2**20
 @dataclass(frozen=True)
 class Workload:
     name: str
-    kind: Literal["probe", "train", "infer", "dqn", "pipeline"]
+    kind: Literal["probe", "train", "infer", "dqn", "pipeline", "custom"]
     summary: str
     options: dict[str, Any] = field(default_factory=dict)
     network: Callable[[], list[Layer]] | None = None

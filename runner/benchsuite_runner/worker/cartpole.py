@@ -2,16 +2,22 @@
 
 import math
 import random
+from typing import Protocol
 
 import numpy as np
 
-from benchsuite_runner.worker.seam import Network
-from benchsuite_runner.worker.seeded import Definition
+from benchsuite_runner.worker.seeded import Array, Definition
 
 _GRAVITY, _CART_MASS, _POLE_MASS, _HALF_POLE, _FORCE, _TICK = 9.8, 1.0, 0.1, 0.5, 10.0, 0.02
 _TRACK_END, _FALLEN = 2.4, math.radians(12)
 
 State = tuple[float, ...]
+
+
+class Learner(Protocol):
+    def predict(self, inputs: Array) -> Array: ...
+
+    def train_on_batch(self, inputs: Array, targets: Array) -> None: ...
 
 
 def advance(state: State, push_right: bool) -> tuple[State, bool]:
@@ -28,7 +34,7 @@ def advance(state: State, push_right: bool) -> tuple[State, bool]:
 
 
 class Agent:
-    def __init__(self, network: Network, definition: Definition, batch_size: int) -> None:
+    def __init__(self, network: Learner, definition: Definition, batch_size: int) -> None:
         self._network, self._batch_size = network, batch_size
         self._discount, self._exploration = definition["discount"], definition["exploration"]
         self._random = random.Random(definition["seed"])

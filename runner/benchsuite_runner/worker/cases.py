@@ -91,4 +91,20 @@ def _pipeline(backend: Backend, case: CaseSpec) -> Measured:
     return meter, {}
 
 
-_KINDS = {"probe": _probe, "infer": _infer, "train": _learn, "dqn": _learn, "pipeline": _pipeline}
+def _custom(backend: Backend, case: CaseSpec) -> Measured:
+    """The user's own model has no reference output, so only finiteness can be checked."""
+    subject, meter = backend.subject(case), _meter(backend, case)
+    with subject.stepping({}) as step:
+        meter.run(step)
+    subject.check()
+    return meter, {}
+
+
+_KINDS = {
+    "probe": _probe,
+    "infer": _infer,
+    "train": _learn,
+    "dqn": _learn,
+    "pipeline": _pipeline,
+    "custom": _custom,
+}

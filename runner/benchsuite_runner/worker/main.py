@@ -1,4 +1,4 @@
-"""Runs a job: finds the framework's devices, or measures cases."""
+"""Runs a job: finds the devices, measures cases, studies a model or watches a script."""
 
 import contextlib
 import importlib
@@ -39,6 +39,9 @@ def main(job_file: Path) -> None:
 
 
 def _run(job: dict[str, Any], emit: Emit) -> None:
+    if job["task"] == "watch":
+        importlib.import_module("benchsuite_runner.worker.watch.script").watch(job, emit)
+        return
     started = time.perf_counter()
     importlib.import_module(job["framework"])
     package = f"benchsuite_runner.worker.{job['framework']}_backend"
@@ -51,6 +54,9 @@ def _run(job: dict[str, Any], emit: Emit) -> None:
     _settle_allocator()
     backend = importlib.import_module(f"{package}.backend").start(job)
     emit("ready", seconds=time.perf_counter() - started)
+    if job["task"] == "study":
+        importlib.import_module("benchsuite_runner.worker.study").study(backend, job, emit)
+        return
     for number, case in enumerate(job["cases"]):
         emit("start", case=number)
         try:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 from benchsuite_runner.worker.seeded import Array, Batch
+from benchsuite_runner.worker.subject import Subject
 from benchsuite_runner.worker.timing import Meter
 
 CaseSpec = dict[str, Any]
@@ -56,6 +57,8 @@ class Backend(Protocol):
     def peak_memory_mib(self) -> float | None: ...
 
     def network(self, case: CaseSpec) -> Network: ...
+
+    def subject(self, case: CaseSpec) -> Subject: ...
 
     def matmul(self, left: Array, right: Array) -> Operation: ...
 

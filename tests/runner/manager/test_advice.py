@@ -1,6 +1,7 @@
 import pytest
 
-from benchsuite_runner.manager.advice import gpu_advice, has_kernels
+from benchsuite_runner.hardware.cuda import has_kernels
+from benchsuite_runner.manager.advice import gpu_advice
 from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu, Software
 

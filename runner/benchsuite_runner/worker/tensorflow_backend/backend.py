@@ -10,9 +10,11 @@ from tensorflow.python.util import _pywrap_util_port
 
 from benchsuite_runner.worker.seam import Backend, CaseSpec, Network, Operation
 from benchsuite_runner.worker.seeded import Array
+from benchsuite_runner.worker.subject import Subject
 from benchsuite_runner.worker.tensorflow_backend.devices import Devices
 from benchsuite_runner.worker.tensorflow_backend.loader import loader
 from benchsuite_runner.worker.tensorflow_backend.network import FunctionNetwork, KerasNetwork
+from benchsuite_runner.worker.tensorflow_backend.subject import KerasSubject
 
 _HEAD = 256
 HALF_TYPES = {"bf16": "bfloat16", "fp16": "float16"}
@@ -24,7 +26,8 @@ def start(job: dict[str, Any]) -> Backend:
 
 class TensorFlowBackend:
     def __init__(self, job: dict[str, Any]) -> None:
-        self._threads = job["threads"]
+        # 0 leaves it to TensorFlow.
+        self._threads = job["threads"] or 0
         tf.config.threading.set_intra_op_parallelism_threads(self._threads)
         tf.config.threading.set_inter_op_parallelism_threads(self._threads)
         keras.config.set_image_data_format("channels_last")
@@ -70,6 +73,9 @@ class TensorFlowBackend:
         else:
             self._network = KerasNetwork(case, self.devices, self.strategy)
         return self._network
+
+    def subject(self, case: CaseSpec) -> Subject:
+        return KerasSubject(case, self.devices)
 
     def matmul(self, left: Array, right: Array) -> Operation:
         dtype = HALF_TYPES.get(self._case["precision"], "float32")

@@ -9,9 +9,11 @@ import torch
 from benchsuite_runner.worker import checks
 from benchsuite_runner.worker.seam import Backend, CaseSpec, Network, Operation
 from benchsuite_runner.worker.seeded import Array
+from benchsuite_runner.worker.subject import Subject
 from benchsuite_runner.worker.torch_backend.devices import Devices
 from benchsuite_runner.worker.torch_backend.loader import loader
 from benchsuite_runner.worker.torch_backend.network import HALF_TYPES, TorchNetwork
+from benchsuite_runner.worker.torch_backend.subject import TorchSubject
 
 _HEAD = 256
 
@@ -22,10 +24,11 @@ def start(job: dict[str, Any]) -> Backend:
 
 class TorchBackend:
     def __init__(self, job: dict[str, Any]) -> None:
-        self._threads = job["threads"]
         # Before the first parallel region: threads inherit the switch when they are made.
         self._flushes = bool(job.get("flush_denormals")) and torch.set_flush_denormal(True)
-        torch.set_num_threads(self._threads)
+        if job["threads"]:
+            torch.set_num_threads(job["threads"])
+        self._threads = torch.get_num_threads()
         self.devices = Devices(job["device"], job["device_indices"])
         self._ranks = job.get("ranks", 1)
         self._case: CaseSpec = {}
@@ -72,6 +75,9 @@ class TorchBackend:
 
     def network(self, case: CaseSpec) -> Network:
         return TorchNetwork(case, self.devices)
+
+    def subject(self, case: CaseSpec) -> Subject:
+        return TorchSubject(case, self.devices)
 
     def matmul(self, left: Array, right: Array) -> Operation:
         dtype = HALF_TYPES.get(self._case["precision"], torch.float32)

@@ -26,7 +26,7 @@ def cross_entropy(logits: Any, labels: Any) -> Any:
     return functional.cross_entropy(logits, labels)
 
 
-_LOSSES: dict[str, Any] = {"cross_entropy": cross_entropy, "mse": functional.mse_loss}
+LOSSES: dict[str, Any] = {"cross_entropy": cross_entropy, "mse": functional.mse_loss}
 
 
 class TorchNetwork:
@@ -44,7 +44,7 @@ class TorchNetwork:
         if self._channels_last:
             self.model = self.model.to(memory_format=torch.channels_last)
         if adam := definition.get("adam"):
-            self._loss_of = _LOSSES[definition["loss"]]
+            self._loss_of = LOSSES[definition["loss"]]
             self.optimizer = torch.optim.Adam(
                 self.model.parameters(),
                 lr=adam["learning_rate"],

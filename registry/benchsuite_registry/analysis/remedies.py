@@ -1,0 +1,143 @@
+"""Which remedies are worth trying on a model, and what each was measured to gain."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from benchsuite_registry.analysis.roofline import Bound
+from benchsuite_runner.schema.evidence import Survey
+from benchsuite_runner.stats.ratio import Ratio, paired_ratio
+
+AS_GIVEN, WITH_LOADER, WITH_PREDICT = "as given", "with its loader", "with predict"
+BASELINES: dict[str, dict[str, Any]] = {
+    AS_GIVEN: {},
+    WITH_LOADER: {"loader": None},
+    WITH_PREDICT: {"call": "predict"},
+}
+_DENORMAL_SHARE = 0.001
+_LARGER = 8
+
+
+@dataclass(frozen=True)
+class Remedy:
+    code: str
+    line: str
+    changes: dict[str, Any]
+    baseline: str = AS_GIVEN
+
+
+@dataclass(frozen=True)
+class Tried:
+    """The ratio is of samples a second. `saved` is the share of the step that goes."""
+
+    remedy: Remedy
+    ratio: Ratio
+    # The smallest gain of any round.
+    least: float
+
+    @property
+    def saved(self) -> float:
+        return 1 - 1 / self.ratio.speedup
+
+
+def remedies_for(
+    survey: Survey, bound: Bound, precisions: Sequence[str], cores: int
+) -> list[Remedy]:
+    found = (
+        _for_torch(survey, bound, cores)
+        if survey.framework == "torch"
+        else _for_keras(survey, bound)
+    )
+    larger = min((s for s, _ in survey.sweep if s >= _LARGER * survey.batch_size), default=None)
+    if larger and bound in ("overhead", "memory"):
+        found.append(Remedy("larger-batch", f"batch_size = {larger}", {"batch_size": larger}))
+    half = next((name for name in ("bf16", "fp16") if name in precisions), None)
+    # Without loss scaling, which would hide skipped steps, fp16 is tried for inference only.
+    if (
+        half
+        and bound in ("compute", "memory")
+        and not survey.half_slowdown
+        and (half == "bf16" or not survey.training)
+    ):
+        kind = {"bf16": "bfloat16", "fp16": "float16"}[half]
+        line = f'with torch.autocast("{survey.device}", torch.{kind}):'
+        if survey.framework != "torch":
+            line = f'keras.mixed_precision.set_global_policy("mixed_{kind}")'
+        found.append(Remedy("lower-precision", line, {"precision": half}))
+    return found
+
+
+def _for_torch(survey: Survey, bound: Bound, cores: int) -> list[Remedy]:
+    threads = 1 if bound == "overhead" else cores
+    workers = max(2, min(cores, 8), 2 * (survey.loader_workers or 0))
+    found = []
+
+    def offer(code: str, line: str, **changes: object) -> None:
+        found.append(Remedy(code, line, changes))
+
+    if survey.anomaly_detection:
+        offer(
+            "no-anomaly-detection",
+            "torch.autograd.set_detect_anomaly(False)",
+            anomaly_detection=False,
+        )
+    elif bound != "input":
+        offer("compile", "model = torch.compile(model)", compile=True)
+    if survey.denormal_share > _DENORMAL_SHARE:
+        offer("no-denormals", "torch.set_flush_denormal(True)  # first of all", zero_denormals=True)
+    if (survey.half_slowdown or 0) > 1:
+        offer("fp32", "model = model.float()", precision="fp32")
+    if bound == "compute" and survey.has_images:
+        offer("channels-last", "model.to(memory_format=torch.channels_last)", channels_last=True)
+    if survey.training and bound in ("overhead", "memory"):
+        offer(
+            "fused-optimizer",
+            "torch.optim.Adam(model.parameters(), fused=True)",
+            fused_optimizer=True,
+        )
+    if survey.device == "cpu" and bound != "input" and threads != survey.threads:
+        offer("threads", f"torch.set_num_threads({threads})", threads=threads)
+    if bound == "input" and survey.loader_workers is not None:
+        line = f"DataLoader(..., num_workers={workers}, persistent_workers=True)"
+        found.append(Remedy("loader-workers", line, {"loader": workers}, WITH_LOADER))
+    return found
+
+
+def _for_keras(survey: Survey, bound: Bound) -> list[Remedy]:
+    found = []
+    if bound != "input":
+        step = (
+            "step = tf.function(model.train_step" if survey.training else "call = tf.function(model"
+        )
+        baseline = AS_GIVEN if survey.training or survey.uses_predict else WITH_PREDICT
+        note = "" if survey.training else "  # in place of model.predict"
+        found.append(Remedy("tf-function", f"{step}){note}", {"call": "function"}, baseline))
+        found.append(Remedy("compile", f"{step}, jit_compile=True)", {"call": "xla"}))
+    if survey.recurrent_dropout_layers:
+        found.append(
+            Remedy("no-recurrent-dropout", "recurrent_dropout=0.0", {"recurrent_dropout": 0.0})
+        )
+    return found
+
+
+def trials_of(remedies: Sequence[Remedy]) -> dict[str, dict[str, Any]]:
+    baselines = {remedy.baseline: BASELINES[remedy.baseline] for remedy in remedies}
+    return baselines | {remedy.code: remedy.changes for remedy in remedies}
+
+
+def tried_by_rounds(remedy: Remedy, before: Sequence[float], after: Sequence[float]) -> Tried:
+    gains = [old / new for old, new in zip(before, after, strict=True)]
+    return Tried(remedy, paired_ratio(gains), min(gains))
+
+
+def judged(
+    remedies: Sequence[Remedy], seconds: Mapping[str, Sequence[float]], batch_size: int
+) -> list[Tried]:
+    """Each round timed a remedy and its baseline in one process, so rounds are paired."""
+    tried = []
+    for remedy in remedies:
+        if remedy.code in seconds and remedy.baseline in seconds:
+            scale = batch_size / remedy.changes.get("batch_size", batch_size)
+            after = [scale * took for took in seconds[remedy.code]]
+            tried.append(tried_by_rounds(remedy, seconds[remedy.baseline], after))
+    return sorted(tried, key=lambda one: -one.ratio.speedup)

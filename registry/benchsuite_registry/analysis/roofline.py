@@ -1,0 +1,135 @@
+"""A device's measured limits, and what they say bounds a step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from benchsuite_registry.analysis.records import Job, Timing
+from benchsuite_runner.schema.evidence import Survey
+from benchsuite_runner.suite.graph import activations, forward_flop, weight_count
+from benchsuite_runner.suite.workloads import WORKLOADS
+
+Bound = Literal["overhead", "compute", "memory", "transfer", "input"]
+Operation = Sequence[float]
+
+# Data this small stays in a cache from one operation to the next, and moves this much faster.
+_CACHED_BYTES, _CACHE_GAIN = 2**21, 3
+# An operation inside a model costs a few bare launches (modules, autograd), and at most many.
+_USUAL_LAUNCHES, _MOST_LAUNCHES = 2, 20
+# A graph's operations skip Python, which is most of an eager launch in TensorFlow.
+_GRAPH_LAUNCH_SHARE = 0.05
+_NEGLIGIBLE_WORK = 0.1
+
+
+@dataclass(frozen=True)
+class Roofline:
+    flops: float
+    bytes_per_second: float
+    launch_seconds: float
+
+    def work(self, operations: Sequence[Operation]) -> tuple[float, float]:
+        """The least seconds of the compute-bound operations, and of the memory-bound."""
+        compute = memory = 0.0
+        for flop, moved, _ in operations:
+            moving = moved / self.bytes_per_second / (_CACHE_GAIN if moved < _CACHED_BYTES else 1)
+            if flop / self.flops > moving:
+                compute += flop / self.flops
+            else:
+                memory += moving
+        return compute, memory
+
+
+def roofline_of(
+    timings: Sequence[Timing], framework: str | None, device: str | None
+) -> Roofline | None:
+    seconds = {
+        t.workload: t.seconds
+        for t in timings
+        if (t.framework, t.device, t.precision) == (framework, device, "fp32")
+        and t.rate
+        and t.seconds
+    }
+    if not seconds.keys() >= {"matmul", "membw", "launch"}:
+        return None
+    share = _GRAPH_LAUNCH_SHARE if framework == "tensorflow" else 1
+    return Roofline(1e9 / seconds["matmul"], 1e9 / seconds["membw"], share * seconds["launch"])
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """A step's seconds by cause. `efficiency` is the roofline's time over the time taken."""
+
+    seconds: dict[Bound, float]
+    efficiency: float
+
+    @property
+    def bound(self) -> Bound:
+        return max(self.seconds, key=self.seconds.__getitem__)
+
+    def share(self, bound: Bound) -> float:
+        return self.seconds[bound] / sum(self.seconds.values())
+
+
+def breakdown(survey: Survey, roofline: Roofline) -> Breakdown:
+    """Input and transfer are measured. The roofline divides what overhead leaves."""
+    step = survey.step_seconds
+    compute, memory = roofline.work(survey.operations)
+    transfer = min(survey.copy_seconds, step)
+    overhead = min(_overhead(survey, roofline, compute + memory), step - transfer)
+    rest = step - transfer - overhead
+    computing = rest * compute / (compute + memory) if compute + memory else 0.0
+    seconds: dict[Bound, float] = {
+        "overhead": overhead,
+        "compute": computing,
+        "memory": rest - computing,
+        "transfer": transfer,
+        "input": max((survey.loaded_step_seconds or 0) - step, 0),
+    }
+    return Breakdown(seconds, (compute + memory) / step)
+
+
+def _overhead(survey: Survey, roofline: Roofline, work: float) -> float:
+    """The time that does not grow with the batch, less what reading the weights accounts for."""
+    launches = len(survey.operations) * roofline.launch_seconds
+    (size, smallest), *larger = survey.sweep or [(survey.batch_size, survey.step_seconds)]
+    fixed = smallest
+    if larger:
+        fixed -= max(larger[0][1] - smallest, 0) * size / (larger[0][0] - size)
+    weight_passes = 10 if survey.training else 1
+    weights = weight_passes * 4 * survey.weights / roofline.bytes_per_second
+    least_work = min(work, weights + work * size / survey.batch_size)
+    if least_work > _NEGLIGIBLE_WORK * smallest:
+        fixed = min(fixed - least_work, _MOST_LAUNCHES * launches)
+    return max(fixed, _USUAL_LAUNCHES * launches)
+
+
+@dataclass(frozen=True)
+class Size:
+    """How much one step holds."""
+
+    flop: float
+    activations: float
+    weights: float
+
+
+def size_of(survey: Survey) -> Size:
+    heavy = [operation for operation in survey.operations if operation[0]]
+    return Size(sum(op[0] for op in heavy), sum(op[2] for op in heavy), survey.weights)
+
+
+@cache
+def suite_size(job: Job) -> Size | None:
+    """From a network's description. Training adds a gradient for each activation and weight."""
+    workload = WORKLOADS.get(job.workload)
+    if workload is None or workload.network is None or job.batch_size is None:
+        return None
+    layers, batch = workload.network(), job.batch_size
+    flop, outputs, weights = (
+        batch * forward_flop(layers),
+        batch * activations(layers),
+        weight_count(layers),
+    )
+    if workload.kind == "infer":
+        return Size(flop, outputs, weights)
+    return Size(3 * flop, 2 * outputs + weights, weights)

@@ -1,0 +1,90 @@
+"""Counts PyTorch's operations as they run, and looks at a model's weights."""
+
+import time
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+from torch.utils.flop_counter import flop_registry
+
+_HALF = (torch.float16, torch.bfloat16)
+# These touch only as much of their first argument as they return.
+_PICKS = ("embedding", "index", "index_select", "gather")
+
+
+def _tensors(tree: Any) -> list[Any]:
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def _bytes(tensor: Any) -> int:
+    """A broadcast axis is read once."""
+    if tensor.layout != torch.strided:
+        return 0
+    count = 1
+    for size, stride in zip(tensor.shape, tensor.stride(), strict=True):
+        count *= size if stride else 1
+    return int(count * tensor.element_size())
+
+
+def _flop(func: Any, args: Any, kwargs: Any, result: Any) -> float:
+    name = func.overloadpacket.__name__
+    if func.overloadpacket in flop_registry:
+        return float(flop_registry[func.overloadpacket](*args, **kwargs, out_val=result))
+    backward = name.endswith("backward")
+    if "scaled_dot_product" in name:
+        query, key = args[backward : backward + 2]
+        return float((10 if backward else 4) * query.numel() * key.shape[-2])
+    if name.startswith("mkldnn_rnn_layer"):
+        rows = args[0].numel() // args[0].shape[-1]
+        return float((4 if backward else 2) * rows * (args[1].numel() + args[2].numel()))
+    return 0.0
+
+
+class Counter(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.operations: list[tuple[float, float, float]] = []
+        self.half_type: Any = None
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        inputs, outputs = _tensors((args, kwargs)), _tensors(result)
+        name = func.overloadpacket.__name__
+        moves = not (func.is_view or name.startswith(("empty", "_unsafe_view", "new_empty")))
+        if name in _PICKS:
+            inputs = outputs
+        flop = _flop(func, args, kwargs or {}, result)
+        if flop and inputs[0].dtype in _HALF and inputs[0].device.type == "cpu":
+            self.half_type = inputs[0].dtype
+        moved = sum(map(_bytes, inputs + outputs)) if moves else 0
+        self.operations.append((flop, moved, sum(tensor.numel() for tensor in outputs)))
+        return result
+
+
+def half_slowdown(dtype: Any) -> float | None:
+    """How many times longer a matrix product takes on this CPU in that type than in fp32."""
+    if dtype is None:
+        return None
+
+    def best(matrix: Any) -> float:
+        times = []
+        for _ in range(5):
+            began = time.perf_counter()
+            matrix @ matrix
+            times.append(time.perf_counter() - began)
+        return min(times)
+
+    with torch.autocast("cpu", enabled=False):
+        return best(torch.ones(256, 256, dtype=dtype)) / best(torch.ones(256, 256))
+
+
+def denormal(weight: Any) -> Any:
+    return (weight != 0) & (weight.abs() < torch.finfo(torch.float32).tiny)
+
+
+def denormal_share(weights: list[Any]) -> float:
+    floats = [weight.detach() for weight in weights if weight.dtype == torch.float32]
+    return float(
+        sum(int(denormal(w).sum()) for w in floats) / max(1, sum(w.numel() for w in floats))
+    )

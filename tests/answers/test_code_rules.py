@@ -1,0 +1,153 @@
+"""Each rule of `explain`, on made-up evidence of its cause and of a sound model."""
+
+import dataclasses
+
+import pytest
+
+from benchsuite_registry.analysis import explanation, remedies
+from benchsuite_registry.analysis.diagnosis import Diagnosis
+from benchsuite_registry.analysis.explanation import Explanation, model_workup, script_workup
+from benchsuite_registry.analysis.reasons import reasons
+from benchsuite_registry.analysis.roofline import Roofline
+from benchsuite_registry.analysis.timeline import timeline_of
+from benchsuite_registry.store.lookup import comparison_of
+from benchsuite_runner.schema.evidence import Survey, Watch
+from tests.support.bundles import bundle, case, put
+from tests.support.commands import ROOT, as_json
+
+ROOF = Roofline(flops=1e11, bytes_per_second=2e10, launch_seconds=2e-6)
+HEAVY = [(1e9, 1e7, 1e6)] * 8
+SOUND = Survey("torch", operations=HEAVY, batch_size=8, training=True, step_seconds=0.1)
+SOUND = dataclasses.replace(SOUND, first_step_seconds=0.12, sweep=[(1, 0.013), (8, 0.1)])
+
+
+def explained(workup, setup="healthy", others=()):
+    return Explanation("x", workup, Diagnosis(setup, [], [], [], []), others)
+
+
+def model(gains=None, **changes):
+    workup = model_workup(dataclasses.replace(SOUND, **changes), ROOF)
+    workup.tried = {
+        name: remedies.tried_by_rounds(
+            remedies.Remedy(name, "line", {}), [gain, 1.01 * gain], [1, 1]
+        )
+        for name, gain in (gains or {}).items()
+    }
+    return workup
+
+
+def script(step=lambda _: (0.1, 0, "a", "plain"), **facts):
+    now, steps = 1.0, []
+    for number in range(60):
+        seconds, *rest = step(number)
+        steps.append((now := now + seconds, *rest))
+    watch = Watch("torch", operations=HEAVY, steps=steps, work_began=1.0, ended=now, **facts)
+    return script_workup(watch, timeline_of(watch), ROOF)
+
+
+def with_anomaly(number):
+    return (0.1, 0, "a", "no_anomaly_detection") if number % 2 else (0.5, 0, "a", "plain")
+
+
+TINY = {"operations": [(2e3, 5e3, 32)] * 40, "step_seconds": 2e-4, "first_step_seconds": 3e-4}
+CAUSES = [
+    ("tiny-operations", model(**TINY, sweep=[(1, 2e-4), (8, 2e-4)])),
+    ("cold-call", model(first_step_seconds=3.9)),
+    ("debug-switch", model({"no-anomaly-detection": 5}, anomaly_detection=True)),
+    ("debug-switch", model(launch_blocking=True, device="cuda")),
+    ("debug-switch", script(with_anomaly, anomaly_detection=True)),
+    ("recurrent-dropout", model({"no-recurrent-dropout": 2}, recurrent_dropout_layers=1)),
+    ("denormal-weights", model({"no-denormals": 9}, denormal_share=0.3)),
+    ("emulated-half-precision", model(half_slowdown=67)),
+    ("slow-loader", model(loaded_step_seconds=0.5)),
+    ("slow-loader", script(lambda _: (0.2, 0.1, "a", "plain"))),
+    ("float-upload", model(device="cuda", copy_seconds=0.06)),
+    ("unsynchronised-timing", model(device="cuda", unwaited_share=0.97)),
+    (
+        "memory-bandwidth-limit",
+        model(
+            operations=[(1e8, 2e9, 1e4)], weights=5e8, training=False, sweep=[(8, 0.1), (32, 0.1)]
+        ),
+    ),
+    ("unexplained-slowness", model(step_seconds=8, first_step_seconds=8, sweep=[(1, 1), (8, 8)])),
+    ("predict-per-sample", script(predict_calls=60, predict_seconds=5, direct_call_seconds=0.001)),
+    ("retracing", script(retraces=50, retrace_seconds=4)),
+    ("new-shapes", script(lambda n: (0.5 if 0 < n <= 20 else 0.1, 0, str(n % 20), "plain"))),
+    (
+        "slow-epoch-boundary",
+        script(lambda n: (3, 0, "a", "boundary") if n % 20 == 19 else (0.1, 0, "a", "plain")),
+    ),
+]
+SOUND_ONES = {
+    "a model": model({"channels-last": 1.1, "lower-precision": 2}),
+    "harmless denormals": model({"no-denormals": 1.0}, denormal_share=0.3),
+    "native 16-bit arithmetic": model(half_slowdown=0.5),
+    "a script": script(),
+    "shapes that cost nothing": script(lambda n: (0.1, 0, str(n % 20), "plain")),
+}
+
+
+@pytest.mark.parametrize(("code", "workup"), CAUSES, ids=[code for code, _ in CAUSES])
+def test_a_cause_is_named_alone(code, workup):
+    result = explained(workup)
+    assert [finding.code for finding in result.findings] == [code]
+    assert result.verdict == ("code" if result.findings[0].fault else "hardware")
+    assert f"`{code}`" in (ROOT / "docs/answers.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", SOUND_ONES)
+def test_sound_code_on_a_healthy_setup_is_simply_this_hardware(name):
+    result = explained(SOUND_ONES[name])
+    assert (result.findings, result.bound, result.verdict) == ([], "compute", "hardware")
+    assert explained(SOUND_ONES[name], "setup").verdict == "setup"
+    assert explained(SOUND_ONES[name], "inconclusive").verdict == "inconclusive"
+
+
+def test_every_rule_is_tested():
+    assert all(any(rule(workup) for _, workup in CAUSES) for rule in explanation.RULES)
+
+
+def test_a_scripts_findings_are_ranked_by_the_time_that_they_cost():
+    for retracing, order in ((1, ["slow-loader", "retracing"]), (9, ["retracing", "slow-loader"])):
+        workup = script(lambda _: (0.2, 0.1, "a", "plain"), retraces=50, retrace_seconds=retracing)
+        assert [finding.code for finding in explained(workup).findings] == order
+
+
+def test_when_a_gpu_wins_and_when_it_has_paid_back_its_start():
+    cpu = model(
+        first_step_seconds=0.7,
+        step_seconds=0.1,
+        sweep=[(1, 0.002), (2, 0.02), (4, 0.003), (8, 0.1)],
+    )
+    gpu = model(
+        device="cuda",
+        first_step_seconds=2.27,
+        step_seconds=0.01,
+        sweep=[(n, 0.01) for n in (1, 2, 4, 8, 16)],
+    )
+    # After 18 calls: 2.27 + 17 × 0.01 = 2.44 against 0.7 + 17 × 0.1 = 2.40.
+    wanted = {"wins_from_batch_size": 8, "pays_back_after_calls": 19}
+    assert explained(gpu, others=[cpu]).against_the_cpu() == wanted
+
+
+def test_stored_results_say_why_one_machine_wins_one_job_and_loses_another(store):
+    def machine(label, matmul, launch, resnet, mlp):
+        probes = case("matmul", matmul), case("membw", 0.02), case("launch", launch)
+        return bundle(*probes, case(seconds=resnet), case("mlp-mnist-train", mlp), label=label)
+
+    put(store, machine("a", 0.008, 1e-6, 1.0, 0.002), machine("b", 0.002, 3e-6, 0.26, 0.006))
+    found = [reason.to_json() for reason in reasons(comparison_of(store.reader(), ["a", "b"]))]
+    assert [(f["workload"], f["code"], f["speedup"] > 1, f["inferred"]) for f in found] == [
+        ("mlp-mnist-train", "overhead-bound", False, True),
+        ("resnet18-train", "compute-bound", True, True),
+    ]
+
+
+def test_reported_results_get_only_what_their_figures_support():
+    def first(*sides):
+        finding = as_json("explain", *sides)["findings"][0]
+        return finding["code"], finding["inferred"]
+
+    assert first("rtx3060@device=cpu", "rtx3060") == ("cold-call", False)
+    assert first("p100", "t4") == ("second-gpu-slower", True)
+    assert first("n100", "14650hx") == ("no-evidence", False)

@@ -1,0 +1,228 @@
+"""`doctor`, `explain` and `predict` for real. The long tests produce each cause, then mend it."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.commands import ROOT, as_json, benchsuite, refusal
+from tests.support.interpreters import interpreter
+
+MODELS = ROOT / "tests/fixtures/models"
+long = pytest.mark.long
+
+
+def explain(factory, *options, file="torch", **settings):
+    model = f"{MODELS}/{file}_models.py:{factory}"
+    return as_json("explain", "--model", model, "--device", "cpu", *options, **settings)
+
+
+def watch(file, *arguments):
+    command = ("explain", "--json", "--device", "cpu", "--script", MODELS / f"{file}_script.py")
+    done = benchsuite(*command, "--", *arguments)
+    assert "will really happen" in done.stderr.splitlines()[0]
+    return json.loads(done.stdout)
+
+
+def codes(result):
+    print(result["verdict"], *(finding["evidence"] for finding in result["findings"]))
+    return [finding["code"] for finding in result["findings"]]
+
+
+def doctor(**environment):
+    return as_json("doctor", "--framework", "torch", "--device", "cpu", env=environment)
+
+
+def test_a_starved_model_is_input_bound_and_workers_are_measured_to_help():
+    result = explain("starved")
+    assert result["bound"] == "input" and "slow-loader" in codes(result)
+    (remedy,) = result["remedies"]
+    assert "num_workers=" in remedy["line"] and remedy["low"] < remedy["speedup"] < remedy["high"]
+    assert {probe["workload"] for probe in result["doctor"]["probes"]} >= {
+        "matmul",
+        "membw",
+        "launch",
+    }
+
+
+@pytest.mark.parametrize(
+    ("factory", "message"),
+    [
+        ("raises", "failed at line"),
+        ("hangs", "did not load in 5 s"),
+        pytest.param("returns_a_model_alone", "must return (model, example_batch)", marks=long),
+        pytest.param("wrong_shape", "shapes cannot be multiplied", marks=long),
+        pytest.param("absent", "no function absent", marks=long),
+    ],
+)
+def test_a_broken_model_file_gets_one_message(factory, message):
+    timeout = ["--timeout", 5] if factory == "hangs" else []
+    said = refusal("explain", "--model", f"{MODELS}/torch_models.py:{factory}", *timeout)
+    assert message in said and said.count("\n") == 1
+
+
+def test_a_watched_script_computes_just_what_it_would_have(tmp_path):
+    result = watch("torch", "anomaly", tmp_path / "watched")
+    assert "debug-switch" in codes(result) and len(result["script"]["boundary_seconds"]) == 2
+    source = (MODELS / "torch_script.py").read_text().replace("range(100)", "range(2)")
+    subprocess.run([sys.executable, "-c", source, "none", tmp_path / "alone"], check=True)
+    assert (tmp_path / "watched").read_text() == (tmp_path / "alone").read_text()
+
+
+def test_an_own_model_is_stored_without_its_path_and_predicted(tmp_path, data_dir):
+    model, quick = (
+        ("--model", f"{MODELS}/torch_models.py:wide", "--device", "cpu"),
+        interpreter(tmp_path),
+    )
+    (result,) = as_json("run", *model, "--rounds", 1, env=quick)["results"]
+    assert (result["workload"], result["batch_size"], result["flags"]) == (
+        "custom/torch_models.wide",
+        256,
+        [],
+    )
+    assert str(MODELS) not in next((data_dir / "runs").iterdir()).read_text()
+
+    options = (
+        "--workload",
+        "resnet18-infer",
+        "--framework",
+        "torch",
+        "--device",
+        "cpu",
+        "--rounds",
+        2,
+    )
+    found = as_json("predict", *options, "--price-per-hour", "p100=3600", env=quick)["predictions"]
+    p100 = next(row for row in found if "P100" in row["machine"])
+    assert (p100["basis"], p100["high"] / p100["low"]) == ("reported", pytest.approx(4))
+    assert p100["epoch_cost"] == p100["epoch_seconds"] == pytest.approx(27.508, 1e-3)
+    assert [row["basis"] for row in found].count("measured here") == 1
+
+
+@long
+def test_ten_runs_of_doctor_on_an_idle_machine_never_blame_the_setup():
+    results = [as_json("doctor") for _ in range(10)]
+    assert [codes(result) for result in results] == [[]] * 10
+
+
+@long
+@pytest.mark.parametrize(
+    ("code", "environment"),
+    [
+        ("too-many-threads", {"MKL_DYNAMIC": "FALSE", "OMP_NUM_THREADS": str(8 * os.cpu_count())}),
+        ("vector-instructions-lost", {"ONEDNN_MAX_CPU_ISA": "SSE41"}),
+        # No rule knows this one.
+        ("slowed-by-environment", {"PYTHONTRACEMALLOC": "20"}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_doctor_names_a_bad_setting(code, environment):
+    """Without the variable is the idle machine above."""
+    assert codes(doctor(**environment)) == [code]
+
+
+@long
+def test_doctor_names_a_busy_neighbour():
+    busy = [
+        subprocess.Popen([sys.executable, "-c", "while True: pass"])
+        for _ in range(os.cpu_count() // 2)
+    ]
+    try:
+        assert codes(doctor()) == ["busy-machine"]
+    finally:
+        for process in busy:
+            process.kill()
+            process.wait()
+
+
+@long
+@pytest.mark.parametrize(
+    ("workload", "framework", "bound"),
+    [("dqn-cartpole", "torch", "overhead"), ("resnet18-train", "torch", "compute")],
+)
+def test_a_workloads_bound(workload, framework, bound):
+    options = ("--workload", workload, "--framework", framework, "--device", "cpu", "--no-remedies")
+    assert as_json("explain", *options)["bound"] == bound
+
+
+@long
+def test_report_000s_cold_call_is_told_from_the_warm_one():
+    options = ("--workload", "facenet-infer", "--framework", "tensorflow", "--no-remedies")
+    assert "cold-call" in codes(as_json("explain", *options))
+
+
+@long
+@pytest.mark.parametrize("file", ["torch", "keras"])
+@pytest.mark.parametrize(
+    ("factory", "bound"),
+    [
+        ("dqn", "overhead"),
+        ("resnet18", "compute"),
+        ("elementwise", "memory"),
+        ("starved", "input"),
+        ("narrow", "overhead"),
+        ("wide", "compute"),
+    ],
+)
+def test_a_models_bound_is_the_same_in_both_frameworks(file, factory, bound):
+    result = explain(factory, "--no-remedies", file=file)
+    print(result["devices"][0])
+    assert result["bound"] == bound
+    assert ("tiny-operations" in codes(result)) == (bound == "overhead")
+
+
+@long
+@pytest.mark.parametrize(
+    ("code", "file", "factory"),
+    [
+        ("tiny-operations", "torch", "narrow"),
+        ("memory-bandwidth-limit", "torch", "one_large_layer"),
+        ("emulated-half-precision", "torch", "half"),
+        ("recurrent-dropout", "keras", "recurrent"),
+    ],
+)
+def test_a_cause_in_a_model_is_named_until_it_is_mended(code, file, factory):
+    if factory == "half" and "fp16" in " ".join(as_json("fingerprint")["cpu"]["instruction_sets"]):
+        pytest.skip("this CPU has 16-bit arithmetic")
+    assert code in codes(explain(factory, "--no-remedies", file=file))
+    assert code not in codes(explain(factory, "--no-remedies", file=file, env={"FIXED": "1"}))
+
+
+@long
+@pytest.mark.parametrize(
+    ("file", "faults", "mended"),
+    [
+        (
+            "torch",
+            {
+                "anomaly": "debug-switch",
+                "loader": "slow-loader",
+                "shapes": "new-shapes",
+                "boundary": "slow-epoch-boundary",
+            },
+            "none",
+        ),
+        ("keras", {"predict": "predict-per-sample"}, "predict_on_batch"),
+        ("keras", {"python-numbers": "retracing"}, "tensors"),
+    ],
+)
+def test_a_cause_in_a_script_is_named_until_it_is_mended(file, faults, mended):
+    assert [code for fault, code in faults.items() if code not in codes(watch(file, fault))] == []
+    assert not set(faults.values()) & set(codes(watch(file, mended)))
+
+
+@long
+def test_keras_fit_is_watched_through_two_epoch_boundaries():
+    assert len(watch("keras", "fit")["script"]["boundary_seconds"]) == 2
+
+
+@long
+def test_a_keras_file_is_explained_and_tf_function_is_tried(tmp_path):
+    import keras
+
+    keras.Sequential([keras.Input((8,)), keras.layers.Dense(8)]).save(tmp_path / "m.keras")
+    text = benchsuite("explain", "--model", tmp_path / "m.keras", "--device", "cpu").stdout
+    print(text)
+    assert "bound by overhead" in text and "in place of model.predict" in text

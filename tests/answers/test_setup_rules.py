@@ -1,0 +1,146 @@
+"""Each rule of `doctor`, on made-up evidence of its cause and of a healthy machine."""
+
+import copy
+
+import pytest
+
+from benchsuite_registry.analysis import diagnosis
+from benchsuite_registry.analysis.records import timings_of
+from benchsuite_registry.analysis.rules.checkup import Checkup
+from benchsuite_runner.schema.evidence import Examination
+from tests.support.bundles import bundle, case, parsed, write
+from tests.support.commands import ROOT, as_json
+
+CARD = {"model": "Card", "memory_mib": 8192, "compute_capability": "8.6", "cores": 2000}
+CARD |= {"power_limit_watts": 200.0, "max_pcie_width": 16}
+# A GPU at its normal power cap is a false alarm.
+BUSY_GPU = {"load": 0.95, "memory_mib": 3000.0, "watts": 199.0, "pcie_width": 16}
+BUSY_GPU["throttle_reasons"] = ["power_cap"]
+
+
+def machine(slowdown=1.0, threads=4, settings=None, conditions=None, gpu=None, extra=(), **parts):
+    """A healthy four-core machine with a GPU, but for the changes."""
+    cpu = [case("matmul", 0.005 * slowdown), case("resnet18-infer", 0.03 * slowdown)]
+    on_gpu = case("matmul", 0.0002, device="cuda", gpu_model="Card")
+    for each in (*cpu, on_gpu):
+        each["settings"] = {"intra_op_threads": threads, **(settings or {})}
+        for one in each["rounds"]:
+            one["conditions"] = {"other_load": 0.1, "cpu_celsius": 70.0, **(conditions or {})}
+            one["conditions"]["gpus"] = [BUSY_GPU | (gpu or {})] if each is on_gpu else []
+    document = bundle(
+        *cpu, *([on_gpu] if parts.pop("gpu_runs", True) else []), *extra, driver="570.1"
+    )
+    hardware = document["fingerprint"]
+    hardware["cpu"]["instruction_sets"] = ["avx2"]
+    hardware["gpus"] = [CARD]
+    libraries = parts.pop("libraries", {"cuda": "12.6", "cuda_architectures": "sm_80 sm_90"})
+    hardware["software"]["frameworks"]["torch"]["libraries"] = libraries
+    return parsed({**document, "fingerprint": hardware | parts})
+
+
+def examined(measured, peers=(), **evidence):
+    return Checkup(Examination(measured, **evidence), peers)
+
+
+def fading():
+    hot = copy.deepcopy(machine(conditions={"cpu_celsius": 99.0}))
+    for each in hot.cases:
+        each.rounds[-1].blocks = [
+            (steps, 1.5 * seconds) for steps, seconds in each.rounds[0].blocks
+        ]
+    return hot
+
+
+TWO_GPUS = [
+    case(seconds=0.04, device="cuda"),
+    case(seconds=0.16, device="cuda", variant="data-parallel", device_count=2),
+]
+CAP = {"ONEDNN_MAX_CPU_ISA": "SSE41"}
+FAULTS = [
+    ("too-many-threads", examined(machine(4, threads=64), clean=machine())),
+    (
+        "too-many-threads",
+        examined(machine(4, 8, conditions={"throttled_share": 0.9}, limits={"cpu_quota": 1.0})),
+    ),
+    ("too-few-threads", examined(machine(3, threads=1), clean=machine())),
+    ("busy-machine", examined(machine(conditions={"other_load": 2.0}))),
+    ("vector-instructions-lost", examined(machine(5), clean=machine(), settings=CAP)),
+    ("vector-instructions-lost", examined(machine(5, settings=CAP))),
+    ("vector-instructions-lost", examined(machine(platform={"emulated": True}))),
+    (
+        "efficiency-cores",
+        examined(machine(limits={"affinity_cores": 4, "affinity_efficiency_cores": 4})),
+    ),
+    ("cpu-only-build", examined(machine(libraries={"blas": "mkl"}, gpu_runs=False))),
+    (
+        "gpu-architecture-missing",
+        examined(machine(libraries={"cuda": "12.6", "cuda_architectures": "sm_90"})),
+    ),
+    ("gpu-driver", examined(machine(libraries={"cuda": "13.0"}))),
+    ("gpu-unused", examined(machine(gpu_runs=False), every_device=True)),
+    (
+        "gpu-memory-spill",
+        examined(machine(gpu={"memory_mib": 8150.0, "watts": 50.0}, platform={"os": "wsl"})),
+    ),
+    ("overheating", examined(machine(gpu={"throttle_reasons": ["thermal"]}))),
+    ("overheating", examined(fading())),
+    ("probe-failed", examined(machine(extra=[case("membw", status="invalid", reason="wrong")]))),
+    ("slowed-by-environment", examined(machine(3), clean=machine(), settings={"KMP_ODD": "1"})),
+    ("slower-than-like-machines", examined(machine(3), timings_of(machine()))),
+    ("below-the-hardware", examined(machine(20))),
+]
+NOTES = [
+    ("second-gpu-slower", examined(machine(extra=TWO_GPUS))),
+    ("on-battery", examined(machine(conditions={"power_source": "battery"}))),
+    ("narrow-pcie-link", examined(machine(gpu={"pcie_width": 1}))),
+    ("small-shm", examined(machine(limits={"shm_mib": 64.0}))),
+    ("windows-drive", examined(machine(platform={"os": "wsl"}), folder_filesystem="9p")),
+]
+HEALTHY = {
+    "as it is": examined(
+        machine(), timings_of(machine(0.7)), clean=machine(0.8), every_device=True
+    ),
+    "an idle link": examined(machine(gpu={"pcie_width": 1, "load": 0.0})),
+    "settings that cost nothing": examined(machine(threads=64), clean=machine(), settings=CAP),
+    "hot but steady": examined(machine(conditions={"cpu_celsius": 99.0})),
+}
+
+
+def codes(findings):
+    assert all(finding.evidence and finding.fix for finding in findings)
+    return [finding.code for finding in findings]
+
+
+@pytest.mark.parametrize(("code", "checkup"), FAULTS, ids=[code for code, _ in FAULTS])
+def test_a_fault_is_named_alone_and_blames_the_setup(code, checkup):
+    result = diagnosis.diagnose(checkup)
+    assert (result.verdict, codes(result.findings)) == ("setup", [code])
+
+
+@pytest.mark.parametrize(("code", "checkup"), NOTES, ids=[code for code, _ in NOTES])
+def test_what_was_not_confirmed_is_only_a_note(code, checkup):
+    result = diagnosis.diagnose(checkup)
+    assert (result.verdict, codes(result.notes)) == ("healthy", [code])
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_no_rule_fires_on_a_healthy_machine(name):
+    result = diagnosis.diagnose(HEALTHY[name])
+    assert (result.verdict, result.findings, result.notes) == ("healthy", [], [])
+
+
+def test_every_rule_is_tested_and_documented():
+    page = (ROOT / "docs/answers.md").read_text(encoding="utf-8")
+    for rule in (*diagnosis.CAUSES, *diagnosis.LAST_RESORTS):
+        assert any(rule(checkup) for _, checkup in FAULTS + NOTES), rule
+    assert [code for code, _ in FAULTS + NOTES if f"`{code}`" not in page] == []
+
+
+def test_someone_elses_bundle_is_judged_or_is_inconclusive(tmp_path):
+    slow = tmp_path / "slow.json"
+    slow.write_text(machine(20).to_json())
+    assert as_json("doctor", slow)["verdict"] == "setup"
+    assert as_json("doctor", "shared VM, 2 cores")["verdict"] == "healthy"
+    for name in ("n100", write(tmp_path / "unknown.json", bundle())):
+        result = as_json("doctor", name)
+        assert result["verdict"] == "inconclusive" and result["unknown"]
