@@ -41,7 +41,8 @@ schema: install
 		print(json.dumps(json_schema(), indent=1))" > docs/bundle.schema.json
 
 .PHONY: bench
-bench: install
+bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.telemetry_cost
 	$(BIN)/python -m benchmarks.import_scale
-	$(BIN)/python -m benchmarks.registry_scale
+	kept=$$(mktemp -d) && $(BIN)/python -m benchmarks.registry_scale --keep $$kept \
+		&& $(BIN)/python -m benchmarks.page_redraw $$kept; status=$$?; rm -rf $$kept; exit $$status

@@ -93,7 +93,7 @@ def check_installation(python, torch_only, tmp_path, monkeypatch):
     ):
         page = browser.new_page()
         page.goto(url)
-        page.locator("svg text", has_text="N100").first.wait_for(timeout=60_000)
+        page.get_by_text("Intel N100").first.wait_for(timeout=60_000)
 
 
 def built_wheel(clone, tmp_path):

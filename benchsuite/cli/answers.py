@@ -1,7 +1,6 @@
 """`doctor`, `explain` and `predict`."""
 
 import contextlib
-import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -187,15 +186,13 @@ def predict(
 
 
 def _prices(reader: "Reader", pairs: Prices, hours: int) -> dict[str, float]:
+    from benchsuite_registry.analysis.prediction import read_price
     from benchsuite_registry.store.lookup import select
 
     prices = {}
     for pair in pairs or []:
         name, _, text = pair.rpartition("=")
-        price = math.nan
-        with contextlib.suppress(ValueError):
-            price = float(text)
-        if not name or not 0 <= price < 1e12:
+        if not name or (price := read_price(text)) is None:
             raise InputError(f"a price is written like p100=1.25, not {pair!r}")
         prices[select(reader, name).machine_id] = price / hours
     return prices

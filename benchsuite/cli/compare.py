@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from benchsuite.cli.options import AsJson, RegistryFolder, open_store
+from benchsuite.cli.options import AsJson, RegistryFolder, chosen_format, open_store
 from benchsuite.render.terminal import show, show_json
 
 
 def compare(
     sides: Annotated[list[str], typer.Argument(metavar="A B...")],
+    output: Annotated[str, typer.Option("--format", metavar="table|markdown|html|json")] = "table",
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -23,8 +24,14 @@ def compare(
     from benchsuite.render.comparison import comparison_lines
     from benchsuite_registry.store.lookup import comparison_of
 
+    output = chosen_format(output, as_json, ("table", "markdown", "html", "json"))
     comparison = comparison_of(open_store(registry).reader(), sides, files=True)
-    if as_json:
+    if output == "json":
         show_json(comparison.to_json())
-    else:
+    elif output == "table":
         show(comparison_lines(comparison))
+    else:
+        from benchsuite_registry.reports import as_html, as_markdown
+
+        write = as_html.page if output == "html" else as_markdown.post
+        show(write(comparison).splitlines())

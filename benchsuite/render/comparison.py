@@ -10,19 +10,14 @@ from benchsuite_registry.analysis.sides import Side
 
 def comparison_lines(comparison: Comparison) -> Iterator[str]:
     sides = comparison.sides
-    letters = [chr(ord("A") + number) for number in range(len(sides))]
+    letters = [comparison.letter(side) for side in sides]
     for letter, side in zip(letters, sides, strict=True):
         yield f"{letter}: {side.machine.title}"
         yield f"   {side.how}; {wording.provenance(side.machine)}"
     for letter, side in zip(letters[1:], sides[1:], strict=True):
         yield ""
         yield from _against(comparison, side, letter)
-    notes = list(comparison.warnings)
-    if any(side.machine.origin == "reported" for side in sides):
-        notes.append(wording.REPORTED_NOTE)
-    for caveat in dict.fromkeys(caveat for side in sides for caveat in side.caveats):
-        holders = [a for a, side in zip(letters, sides, strict=True) if caveat in side.caveats]
-        notes.append(f"{', '.join(holders)}: {caveat}")
+    notes = comparison.notes()
     if notes:
         yield ""
     for note in notes:

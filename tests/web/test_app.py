@@ -1,23 +1,186 @@
+"""The app in a real browser."""
+
+import html
 import sys
+from urllib.parse import urlencode
 
 import psutil
+import pytest
+from markdown_it import MarkdownIt
+from playwright.sync_api import expect
 
+from benchsuite_registry.store.examples import EXAMPLES
+from benchsuite_registry.store.lookup import answer_of
+from benchsuite_registry.store.registry import Store
 from tests.support import serving
-from tests.support.commands import ROOT
+from tests.support.bundles import bundle, case, put, write
+from tests.support.commands import ROOT, as_json, benchsuite
+
+SIX = ["N100", "14650HX", "P100", "Tesla T4", "RTX 3050", "Apple M1"]
+LABEL = "**b** ![i](/fetched.png) <img src=/fetched.png> `c` | :red[x] 日本語"
+expect.set_options(timeout=15_000)
 
 
-def test_streamlit_run_shows_the_machines_on_loopback_from_any_folder(tmp_path):
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return Store(tmp_path_factory.mktemp("app"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with serving.chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def url(browser, store, tmp_path_factory):
+    """Started as the README says, but from another folder."""
     port = serving.free_port()
     command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port", port]
-    with (
-        serving.served([*command, "--server.headless", "true"], port, cwd=tmp_path) as (
-            url,
-            server,
-        ),
-        serving.chromium() as browser,
-    ):
-        page = browser.new_page()
-        page.goto(url)
-        page.locator("svg text", has_text="N100").first.wait_for(timeout=60_000)
+    command += ["--server.headless", "true"]
+    env, elsewhere = {"BENCHSUITE_REGISTRY": str(store.folder.path)}, tmp_path_factory.mktemp("cwd")
+    with serving.served(command, port, env, cwd=elsewhere) as (address, server):
         connections = psutil.Process(server.pid).net_connections()
         assert {c.laddr.ip for c in connections if c.status == "LISTEN"} == {"127.0.0.1"}
+        yield address
+
+
+@pytest.fixture
+def page(browser):
+    opened, fetched = browser.new_page(viewport={"width": 1400, "height": 1000}), []
+    opened.on("request", lambda request: fetched.append(request.url))
+    yield opened
+    assert opened.get_by_test_id("stException").count() == 0
+    opened.close()
+    local = ("http://127.0.0.1:", "file:", "data:", "blob:")
+    assert [u for u in fetched if not u.startswith(local) or u.endswith("/fetched.png")] == []
+
+
+def shows(page, text):
+    expect(page.get_by_text(text).first).to_be_visible()
+
+
+def test_every_page_opens_on_the_reference_data(page, url):
+    page.goto(url)
+    shows(page, "Intel N100")
+    for title, text in [
+        ("Compare", "4.65×"),
+        ("Machine", "Conditions"),
+        ("CPU or GPU?", "TensorFlow is"),
+        ("Add results", "Or paste what you have"),
+        ("SQL", "Intel N100"),
+    ]:
+        page.get_by_role("link", name=title).first.click()
+        shows(page, text)
+    for query in EXAMPLES.values():
+        assert answer_of(Store(), query).rows
+
+
+def test_six_machines_show_which_share_a_job_and_the_link_brings_the_view_back(page, url):
+    page.goto(f"{url}/compare")
+    shows(page, "4.65×")
+    for letter, name in zip("CDEF", SIX[2:], strict=True):
+        page.get_by_test_id("stMultiSelect").locator("input").fill(name)
+        page.get_by_role("option").filter(has_not_text="Add:").filter(has_not_text="Max").filter(
+            has_text=name
+        ).first.click()
+        expect(page.get_by_role("cell", name=letter, exact=True).first).to_be_visible()
+    for _ in ("as chosen", "after reloading"):
+        expect(page.get_by_role("cell", name="shares no job with A")).to_have_count(2)
+        row = (
+            page.get_by_role("row")
+            .filter(has_text="resnet50-cifar-train")
+            .filter(has_text="not run")
+        )
+        expect(row.get_by_role("cell")).to_contain_text(
+            ["resnet50", *["not run"] * 4, "42.0 s", "111 s"]
+        )
+        page.reload()
+    page.get_by_label("C's price an hour").fill("3600")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("cell", name="70.2", exact=True)).to_be_visible()
+
+
+def test_each_uploaded_file_gets_its_outcome_and_appears_without_a_restart(page, url, tmp_path):
+    (tmp_path / "bad.json").write_text("{")
+    page.goto(f"{url}/add")
+    files = [write(tmp_path / "good.json", bundle(cpu="Uploadium")), tmp_path / "bad.json"]
+    page.locator("input[type=file]").set_input_files(files)
+    shows(page, "bad.json")
+    page.wait_for_timeout(1000)
+    page.get_by_role("button", name="Store these files").click()
+    expect(page.get_by_role("row").filter(has_text="good.json")).to_contain_text("stored")
+    expect(page.get_by_role("row").filter(has_text="bad.json")).to_contain_text("not valid JSON")
+    page.get_by_role("link", name="Ranking").first.click()
+    shows(page, "Uploadium")
+
+
+def test_a_paste_is_corrected_and_then_saved(page, url, store):
+    page.goto(f"{url}/add")
+    page.locator("textarea").fill(
+        (ROOT / "tests/fixtures/pastes/three-machines.txt").read_text("utf-8")
+    )
+    page.get_by_role("button", name="Read it").click()
+    shows(page, "First epoch: 1260 s")
+    page.get_by_label("CPU", exact=True).first.fill("Intel Core i5-1245U")
+    page.keyboard.press("Enter")
+    shows(page, "CPU model: Intel Core i5-1245U")
+    page.get_by_role("button", name="Save 3 as reported").click()
+    expect(page.get_by_role("cell", name="stored")).to_have_count(3)
+    saved = "SELECT epoch_seconds FROM results WHERE cpu_model LIKE '%1245U' ORDER BY 1"
+    assert store.reader().fetch(saved) == [(119,), (1200,)]
+
+
+def test_a_query_runs_downloads_and_is_guarded(page, url):
+    page.goto(f"{url}/sql")
+    page.locator("textarea").fill("SELECT 6 * 7 AS answer")
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.get_by_role("cell", name="42", exact=True)).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download 1 rows").click()
+    assert download.value.path().read_text("utf-8-sig") == "answer\n42\n"
+    page.goto(f"{url}/sql?{urlencode({'query': 'FROM read_text(1)'})}")
+    shows(page, "can read only the views")
+
+
+def test_a_label_appears_as_typed_on_every_page_and_in_both_reports(page, url, store, tmp_path):
+    swept = [case("cnn-mnist-train", 0.002 * n, batch_size=n) for n in (8, 32, 128)]
+    swept += [case("cnn-mnist-train", 0.03, batch_size=n, device="cuda") for n in (8, 32, 128)]
+    put(store, bundle(case(device="cuda"), *swept, cpu="Oddium", gpus=["Card"], label=LABEL))
+    (row,) = as_json(
+        "sql", "FROM machines WHERE cpu_model = 'Oddium'", "--registry", store.folder.path
+    )
+    view = urlencode(
+        {"side": [row["machine_id"], "n100"], "machine": row["machine_id"]}, doseq=True
+    )
+    for path in ("", "compare", "machine", "sql"):
+        page.goto(f"{url}/{path}?{view}&query=FROM+machines")
+        shows(page, LABEL)
+    page.goto(f"{url}/devices?{view}")
+    shows(page, "the GPU wins from 32")
+    menu = page.get_by_test_id("stSelectbox").first
+    assert LABEL in menu.inner_text() + menu.locator("input").input_value()
+
+    command = ("compare", "oddium", "n100", "--registry", store.folder.path, "--format")
+    rendered = (
+        MarkdownIt("commonmark").enable("table").render(benchsuite(*command, "markdown").stdout)
+    )
+    assert LABEL in html.unescape(rendered) and "<img" not in rendered and "<strong" not in rendered
+    (tmp_path / "report.html").write_text(benchsuite(*command, "html").stdout)
+    page.goto((tmp_path / "report.html").as_uri())
+    shows(page, LABEL)
+    assert page.locator("svg rect").count() == 2 and page.locator("img, script").count() == 0
+
+
+def test_a_shared_registry_wants_its_token_and_has_no_console(page, tmp_path):
+    env = {"BENCHSUITE_TOKEN": "made-up", "BENCHSUITE_PROXY_HOSTS": "bench.invalid"}
+    with serving.app(tmp_path / "shared", env=env) as (address, _):
+        page.goto(f"{address}/sql")
+        shows(page, "The console is off")
+        page.goto(f"{address}/add")
+        for token, text in (("wrong", "The token is wrong"), ("made-up", "Or paste what you have")):
+            shows(page, "This registry's token")
+            assert page.locator("input[type=file]").count() == 0
+            page.locator("input[type=password]").fill(token)
+            page.keyboard.press("Enter")
+            shows(page, text)

@@ -6,6 +6,7 @@ from typing import Any
 
 from benchsuite_registry.analysis.records import Job, Timing
 from benchsuite_registry.analysis.sides import Side
+from benchsuite_registry.analysis.wording import REPORTED_NOTE
 from benchsuite_runner.stats.ratio import Ratio, indicative, ratio
 from benchsuite_runner.suite.workloads import WORKLOADS
 
@@ -65,6 +66,19 @@ class Comparison:
     rows: list[Row]
     not_shared: list[NotShared]
     warnings: list[str]
+
+    def letter(self, side: Side) -> str:
+        return next(chr(ord("A") + n) for n, other in enumerate(self.sides) if other is side)
+
+    def notes(self) -> list[str]:
+        """The warnings, and each caveat with the letters of the sides that have it."""
+        notes = list(self.warnings)
+        if any(side.machine.origin == "reported" for side in self.sides):
+            notes.append(REPORTED_NOTE)
+        for caveat in dict.fromkeys(caveat for side in self.sides for caveat in side.caveats):
+            holders = [self.letter(side) for side in self.sides if caveat in side.caveats]
+            notes.append(f"{', '.join(holders)}: {caveat}")
+        return notes
 
     def to_json(self) -> dict[str, Any]:
         first = self.sides[0].name

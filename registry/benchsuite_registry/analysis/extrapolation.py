@@ -55,9 +55,7 @@ def extrapolate(
 
 
 def _log_seconds(rows: Array, times: Array, wanted: Array) -> Array:
-    fitted = np.log(least_squares(rows, times, np.vstack([rows, wanted])))
-    # Relative error punishes guessing high more than guessing low, so the fit runs low.
-    added = fitted[len(rows) :] + np.mean(np.log(times) - fitted[: len(rows)])
+    added = np.log(least_squares(rows, times, wanted))
     return np.asarray((added + _bent_ratio(rows, times, wanted)) / 2)
 
 

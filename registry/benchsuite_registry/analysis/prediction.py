@@ -1,6 +1,7 @@
 """A model's step on every machine of the registry, with its memory and its cost."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -58,6 +59,11 @@ def fits(needed: float, host: Host, timing: Timing) -> bool | None:
     if not gib or _SURELY_FITS * (gib * 2**30 - _FRAMEWORK_BYTES) < needed <= gib * 2**30:
         return None
     return needed < gib * 2**30
+
+
+def read_price(text: str) -> float | None:
+    """None for anything but a plain amount. A comma could mark thousands or decimals."""
+    return float(text) if re.fullmatch(r"[0-9]{0,12}\.?[0-9]{1,9}", text.strip()) else None
 
 
 def cost(seconds: float | None, price_per_hour: float | None) -> float | None:

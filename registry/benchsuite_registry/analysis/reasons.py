@@ -7,13 +7,16 @@ from typing import Any
 from benchsuite_registry.analysis import wording
 from benchsuite_registry.analysis.comparison import Comparison, Row
 from benchsuite_registry.analysis.records import Timing
-from benchsuite_registry.analysis.roofline import Bound, Roofline, roofline_of, suite_size
+from benchsuite_registry.analysis.roofline import (
+    Bound,
+    Roofline,
+    roofline_of,
+    suite_bytes,
+    suite_size,
+)
 from benchsuite_registry.analysis.sides import Side
-from benchsuite_runner.suite.workloads import WORKLOADS
 
 _LIMITS: dict[Bound, str] = {"compute": "matmul", "memory": "membw", "overhead": "launch"}
-# Each activation passes through memory about this often (layer, norm, ReLU), as do Adam's weights.
-_PASSES = 8
 _NEGLIGIBLE_WORK = 0.2
 _ACCOUNTS_FOR = math.log(1.5)
 
@@ -43,11 +46,8 @@ def likely_bound(timing: Timing, roofline: Roofline | None) -> Bound | None:
     size = suite_size(timing.job) if timing.is_current and timing.measure == "step" else None
     if size is None or roofline is None or not timing.seconds:
         return None
-    passes = 1 if WORKLOADS[timing.workload].kind == "infer" else _PASSES
     compute = size.flop / roofline.flops
-    memory = (
-        4 * (_PASSES / 2 * size.activations + passes * size.weights) / roofline.bytes_per_second
-    )
+    memory = suite_bytes(timing.job, size) / roofline.bytes_per_second
     if compute + memory < _NEGLIGIBLE_WORK * timing.seconds:
         return "overhead"
     return "compute" if compute > memory else "memory"

@@ -133,3 +133,9 @@ def suite_size(job: Job) -> Size | None:
     if workload.kind == "infer":
         return Size(flop, outputs, weights)
     return Size(3 * flop, 2 * outputs + weights, weights)
+
+
+def suite_bytes(job: Job, size: Size) -> float:
+    """Roughly: an activation also passes its norm and ReLU, and Adam goes over the weights."""
+    weight_passes = 1 if WORKLOADS[job.workload].kind == "infer" else 8
+    return 4 * (4 * size.activations + weight_passes * size.weights)

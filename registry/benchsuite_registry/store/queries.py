@@ -122,6 +122,18 @@ class Reader:
         where, parameters = equal_to(job._asdict())
         return self._timings(f"{where} AND {SOUND} AND run_id <> ?", [*parameters, without_run])
 
+    def jobs(self) -> list[Job]:
+        """Each job that can be ranked."""
+        rows = self.fetch(
+            "SELECT workload, framework, batch_size "
+            f"FROM internal.result WHERE {SOUND} AND measure IN ('step', 'epoch') GROUP BY ALL"
+        )
+        return list(map(Job._make, rows))
+
+    def timings_of_machines(self, machine_ids: Sequence[str]) -> list[Timing]:
+        where = f"machine_id IN (SELECT unnest(string_split(?, ' '))) AND {SOUND}"
+        return self._timings(where, [" ".join(machine_ids)])
+
     def peer_timings(self, machine_id: str, without_run: str) -> list[Timing]:
         where = f"machine_id = ? AND run_id <> ? AND origin = 'measured' AND {SOUND}"
         return self._timings(where, [machine_id, without_run])

@@ -1,39 +1,36 @@
-"""The app: the machines, and one job's times beside each other."""
+"""The app: its pages, and the guard and error handling that they share."""
 
-import altair as alt
 import streamlit as st
 
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.records import Job
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.reports.as_html import TABLE_STYLE
+from benchsuite_registry.web import context, widgets
+from benchsuite_registry.web.views import add, compare, devices, machine, ranking, sql
+from benchsuite_runner.schema.errors import BenchsuiteError
 
-_JOBS = (Job("resnet18-train", "torch", 8), Job("resnet50-cifar-train", "tensorflow", 64))
+_PAGES = (
+    ("Ranking", ranking.ranking),
+    ("Compare", compare.compare),
+    ("Machine", machine.machine),
+    ("CPU or GPU?", devices.devices),
+    ("Add results", add.add),
+    ("SQL", sql.sql),
+)
 
 
 def main() -> None:
     st.set_page_config("benchsuite", layout="wide")
-    reader = Store().reader()
-    machines = {machine.machine_id: machine for machine in reader.machines()}
-    st.title("benchsuite")
-    job = st.selectbox("Job", _JOBS, format_func=wording.job_name)
-    rows = [
-        {
-            "machine": f"{machines[timing.machine_id].title}, {wording.where(timing)}",
-            "seconds": timing.epoch_seconds,
-            "origin": timing.origin,
-        }
-        for timing in reader.job_timings(job)
-    ]
-    st.altair_chart(
-        alt.Chart({"values": rows})
-        .mark_point(filled=True, size=120)
-        .encode(
-            alt.X("seconds:Q", title="Seconds an epoch", scale=alt.Scale(type="log")),
-            alt.Y("machine:N", title=None, sort="x", axis=alt.Axis(labelLimit=500)),
-            color="origin:N",
-            shape="origin:N",
-        )
+    # Under `streamlit run` there is no middleware to do this.
+    headers = {name.lower(): value for name, value in st.context.headers.items()}
+    if headers and (reason := context.access().origin_refusal(headers)):
+        st.error(reason)
+        return
+    pages = [st.Page(draw, title=title, url_path=draw.__name__) for title, draw in _PAGES]
+    page = st.navigation(pages, position="top")
+    st.html(
+        f"<style>{TABLE_STYLE} .stMainBlockContainer "
+        f"{{ max-width: 75rem; padding-top: 4.5rem; }}</style>"
     )
-    st.caption(wording.REPORTED_NOTE)
-    st.subheader("Machines")
-    st.dataframe(reader.view("machines"))
+    try:
+        page.run()
+    except BenchsuiteError as error:
+        widgets.problem(error)

@@ -1,0 +1,74 @@
+"""Machines in order of speed on one job, and over the jobs that they share."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from benchsuite_registry.analysis.comparison import job_order, why_not_comparable
+from benchsuite_registry.analysis.records import Job, Timing
+
+
+def ranked(timings: Sequence[Timing], filters: Mapping[str, str | None]) -> list[Timing]:
+    """Fastest first. What a report leaves unstated passes any filter."""
+    kept = [timing for timing in timings if timing.measure in ("step", "epoch")]
+    for key, value in filters.items():
+        kept = [t for t in kept if value is None or getattr(t, key) in (value, None)]
+    # A job of a user's own may have had several definitions. The commonest is ranked.
+    kinds = [(t.is_current or t.workload_digest, t.measure) for t in kept]
+    usual = statistics.mode(kinds) if kinds else None
+    same = (timing for timing, kind in zip(kept, kinds, strict=True) if kind == usual)
+    return sorted(same, key=lambda timing: timing.log_mean or 0)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each entrant's geometric mean speed over `jobs`, where the slowest has 1."""
+
+    jobs: list[Job]
+    speeds: list[float]
+
+
+def scores(entrants: Sequence[Sequence[Timing]]) -> Scores:
+    """The limit probes are left out: they are causes of the jobs' speed, and would count twice."""
+    by_job = [
+        {t.job: t for t in timings if t.measure == "step" and not t.rate and not t.flags}
+        for timings in entrants
+    ]
+    jobs = [
+        job
+        for job, first in (by_job[0].items() if by_job else ())
+        if all(job in other and not why_not_comparable(first, other[job]) for other in by_job)
+    ]
+    if not jobs:
+        return Scores([], [])
+    means = [statistics.fmean(each[job].estimate.log_mean for job in jobs) for each in by_job]
+    return Scores(sorted(jobs, key=job_order), [math.exp(max(means) - mean) for mean in means])
+
+
+def entries_like(rows: Sequence[Timing], timings: Sequence[Timing]) -> list[list[Timing]]:
+    """For each ranked row, every job that its machine ran in the same way."""
+
+    def way(t: Timing) -> tuple[object, ...]:
+        return (
+            t.machine_id,
+            t.device,
+            t.device_count,
+            t.gpu_model,
+            t.threads,
+            t.variant,
+            t.precision,
+        )
+
+    grouped: dict[tuple[object, ...], list[Timing]] = {}
+    for timing in timings:
+        grouped.setdefault(way(timing), []).append(timing)
+    return [grouped.get(way(row), []) for row in rows]
+
+
+def epoch_watt_hours(timing: Timing) -> float | None:
+    return (
+        timing.watts * timing.epoch_seconds / 3600
+        if timing.watts and timing.epoch_seconds
+        else None
+    )

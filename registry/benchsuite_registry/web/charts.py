@@ -1,0 +1,149 @@
+"""The charts. Names are always values in long-form data, never field names or expressions."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import streamlit as st
+
+from benchsuite_registry.analysis import wording
+from benchsuite_registry.analysis.records import Timing
+
+Rows = list[dict[str, Any]]
+
+_BLUE, _ORANGE = "#2a78d6", "#d9731a"
+_ROUND_TIMES = [
+    *(size * 10.0**power for power in range(-7, 1) for size in (1, 2, 5)),
+    *(10, 20, 40, 60, 120, 300, 600, 1200, 2400, 3600, 7200, 18000, 36000, 86400, 432000),
+]
+_TIME_LABEL = (
+    "datum.value >= 3600 ? format(datum.value / 3600, '~r') + ' h' : "
+    "datum.value >= 60 ? format(datum.value / 60, '~r') + ' min' : "
+    "format(datum.value, '~s') + (datum.value >= 1 ? ' s' : 's')"
+)
+
+
+def _ink() -> str:
+    return "#e6e6e6" if st.context.theme.type == "dark" else "#31333f"
+
+
+def _time_axis(channel: Any, field: str, title: str, seconds: Sequence[float]) -> Any:
+    """Logarithmic, so that 40 seconds and 40 minutes can both be read."""
+    low, high = min(seconds) / 1.3, max(seconds) * 1.3
+    ticks = [tick for tick in _ROUND_TIMES if low <= tick <= high] or [float(f"{seconds[0]:.2g}")]
+    return channel(
+        f"{field}:Q",
+        title=title,
+        scale=alt.Scale(type="log", domain=[low, high], nice=False, clamp=True),
+        axis=alt.Axis(
+            values=ticks[:: math.ceil(len(ticks) / 9)], labelExpr=_TIME_LABEL, labelOverlap=True
+        ),
+    )
+
+
+def show(chart: Any) -> None:
+    st.altair_chart(chart, width="stretch")
+
+
+def dots(named: Sequence[tuple[str, Timing]]) -> None:
+    """One row each, with its name above its mark, where a narrow screen has room for it."""
+    by_epoch = all(timing.epoch_seconds for _, timing in named)
+    rows: Rows = []
+    for place, (name, timing) in enumerate(named):
+        scale = (timing.epoch_seconds or 0) / timing.estimate.value if by_epoch else 1
+        low, high = timing.estimate.interval or (timing.estimate.value,) * 2
+        rows.append(
+            {
+                "place": place,
+                "name": name,
+                "words": f"{wording.headline(timing)}  ·  {name}",
+                "origin": timing.origin,
+                "seconds": timing.estimate.value * scale,
+                "low": low * scale,
+                "high": high * scale,
+            }
+        )
+    title = f"Time for {'an epoch' if by_epoch else 'a step'}: left is faster"
+    x = _time_axis(alt.X, "seconds", title, [row["seconds"] for row in rows])
+    origins = ["measured", "reported"]
+    base = alt.Chart({"values": rows}).encode(y=alt.Y("place:O", axis=None))
+    legend = alt.Legend(orient="top", title=None)
+    colour = alt.Color(
+        "origin:N", scale=alt.Scale(domain=origins, range=[_BLUE, _ORANGE]), legend=legend
+    )
+    shape = alt.Shape(
+        "origin:N", scale=alt.Scale(domain=origins, range=["circle", "diamond"]), legend=legend
+    )
+    layers = (
+        base.mark_point(filled=True, size=130, opacity=1, yOffset=9).encode(
+            x=x, color=colour, shape=shape, tooltip=["name:N", "words:N", "origin:N"]
+        ),
+        base.mark_rule(strokeWidth=2, color=_BLUE, yOffset=9).encode(x="low:Q", x2="high:Q"),
+        base.mark_text(
+            align="left", dy=-7, color=_ink(), fontSize=13, limit={"expr": "width"}
+        ).encode(x=alt.value(0), text="words:N"),
+    )
+    show(alt.layer(*layers).properties(height=42 * len(rows) + 100))
+
+
+def _series() -> Any:
+    return alt.Color("series:N", title=None, legend=alt.Legend(orient="top", columns=3))
+
+
+def batch_curves(rows: Rows, crossover: int | None) -> None:
+    sizes = sorted({row["batch"] for row in rows})
+    x = alt.X(
+        "batch:Q",
+        title="Batch size",
+        scale=alt.Scale(type="log", base=2, nice=False),
+        axis=alt.Axis(values=sizes),
+    )
+    y = alt.Y("rate:Q", title="Samples a second", scale=alt.Scale(type="log"))
+    base = alt.Chart({"values": rows}).encode(x=x, color=_series())
+    chart = base.mark_line(point=True).encode(y=y) + base.mark_rule().encode(y="low:Q", y2="high:Q")
+    if crossover:
+        mark = alt.Chart(
+            {"values": [{"batch": crossover, "words": f"the GPU wins from {crossover}"}]}
+        )
+        chart += mark.mark_rule(strokeDash=[4, 4], color=_ink()).encode(x=x)
+        chart += mark.mark_text(dy=-8, color=_ink()).encode(x=x, y=alt.value(0), text="words:N")
+    show(chart)
+
+
+def blocks(rows: Rows) -> None:
+    """Every block of every round, from the first step on."""
+    y = _time_axis(alt.Y, "seconds", "Time for a step", [row["seconds"] for row in rows])
+    base = alt.Chart({"values": rows}).encode(
+        x=alt.X("block:O", title="Block", axis=alt.Axis(labelAngle=0)), y=y, color=_series()
+    )
+    shape = alt.Shape(
+        "phase:N",
+        title=None,
+        sort=["first step", "warm-up", "timed"],
+        legend=alt.Legend(orient="bottom"),
+    )
+    points = base.mark_point(filled=True, size=70).encode(
+        shape=shape, tooltip=["series:N", "phase:N", "words:N"]
+    )
+    show((base.mark_line(opacity=0.4) + points).properties(height=400))
+
+
+def roofline(points: Rows, flops: float, bytes_per_second: float) -> None:
+    ridge = flops / bytes_per_second
+    ends = [point["intensity"] for point in points]
+    roof = [
+        {"intensity": x, "gflops": min(flops, x * bytes_per_second) / 1e9}
+        for x in (min(*ends, ridge) / 2, ridge, max(*ends, ridge) * 2)
+    ]
+    x = alt.X(
+        "intensity:Q",
+        title="FLOP for each byte moved (estimated)",
+        scale=alt.Scale(type="log", nice=False),
+    )
+    y = alt.Y("gflops:Q", title="GFLOP/s", scale=alt.Scale(type="log"))
+    marks = alt.Chart({"values": points}).mark_point(filled=True, size=90, opacity=1)
+    line = alt.Chart({"values": roof}).mark_line(color=_ink()).encode(x=x, y=y)
+    show(
+        (line + marks.encode(x=x, y=y, color=_series(), tooltip=["name:N"])).properties(height=420)
+    )

@@ -1,0 +1,48 @@
+"""The registry and the access rules, as a page sees them."""
+
+from functools import cache, lru_cache
+from pathlib import Path
+
+import streamlit as st
+
+from benchsuite_registry.analysis.comparison import job_order
+from benchsuite_registry.analysis.records import Job, Machine
+from benchsuite_registry.store.queries import Reader
+from benchsuite_registry.store.registry import Store, registry_path
+from benchsuite_registry.web.access import Access
+
+
+def access() -> Access:
+    """By the address in effect, however it was set."""
+    return Access.of(st.get_option("server.address"))
+
+
+@cache
+def _store(path: Path) -> Store:
+    return Store(path)
+
+
+def store() -> Store:
+    return _store(registry_path())
+
+
+# A reader never changes, and each write brings a new one, so these never go stale.
+@lru_cache(1)
+def machines(reader: Reader) -> dict[str, Machine]:
+    return {machine.machine_id: machine for machine in reader.machines()}
+
+
+@lru_cache(1)
+def machine_names(reader: Reader) -> dict[str, str]:
+    """For a menu, which needs every entry to differ."""
+    titles = {key: machine.title for key, machine in machines(reader).items()}
+    first_with: dict[str, str] = {}
+    return {
+        key: title if first_with.setdefault(title, key) == key else f"{title} · {key[:8]}"
+        for key, title in titles.items()
+    }
+
+
+@lru_cache(1)
+def jobs(reader: Reader) -> list[Job]:
+    return sorted(reader.jobs(), key=job_order)

@@ -1,0 +1,1 @@
+"""One module for each page. They hold no SQL and no statistics."""

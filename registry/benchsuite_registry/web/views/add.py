@@ -1,0 +1,117 @@
+"""Adding bundles and pasted text, under the same rules as the upload route."""
+
+from typing import Any, get_args
+
+import streamlit as st
+
+from benchsuite_registry.importers import values
+from benchsuite_registry.importers.bundling import bundles_of
+from benchsuite_registry.importers.describing import record_lines
+from benchsuite_registry.importers.filing import Corrections, file_timings, workload_named
+from benchsuite_registry.importers.findings import Record
+from benchsuite_registry.importers.paste import read_paste
+from benchsuite_registry.reports.tables import Table
+from benchsuite_registry.store.importing import store_imported
+from benchsuite_registry.store.sources import items_in
+from benchsuite_registry.store.transaction import Receipt
+from benchsuite_registry.web import context, widgets
+from benchsuite_registry.web.rate import WRITES
+from benchsuite_runner.schema.base import MAX_NAME_LENGTH, Device, Framework
+from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.suite.workloads import WORKLOADS
+
+_MOST_PASTED = 2_000_000
+_EDITED_RECORDS = 20
+_KINDS = {"unknown": "not known", "mean_epoch": "one epoch", "total": "the whole run"}
+
+
+def add() -> None:
+    st.title("Add results")
+    access, token = context.access(), None
+    if access.token:
+        token = st.text_input("This registry's token", type="password")
+        if token and access.write_refusal(token):
+            _take_a_turn()
+    if reason := access.write_refusal(token):
+        st.warning(f"{reason.capitalize().replace('benchsuite_token', 'BENCHSUITE_TOKEN')}.")
+        return
+    _bundles()
+    _paste()
+
+
+def _take_a_turn() -> None:
+    if wait := WRITES.wait_seconds(st.context.ip_address or "127.0.0.1"):
+        raise InputError(f"too many writes; try again in {wait} s")
+
+
+def _outcomes(receipts: list[Receipt]) -> None:
+    rows = [(r.name, r.action.replace("_", " "), r.error or f"run {r.run_id}") for r in receipts]
+    widgets.table(Table("", ("What", "Outcome", ""), rows), heading=False)
+
+
+def _bundles() -> None:
+    st.subheader("Bundles")
+    files = st.file_uploader(
+        "The files that `benchsuite run` wrote, or a zip", accept_multiple_files=True
+    )
+    if files and st.button("Store these files", type="primary"):
+        _take_a_turn()
+        items = (item for file in files for item in items_in(file.name, file.getvalue()))
+        _outcomes(context.store().ingest(items, wait_seconds=20))
+
+
+def _optional(column: Any, label: str, options: list[str], **more: Any) -> Any:
+    return column.selectbox(label, options, index=None, placeholder="as the text says", **more)
+
+
+def _paste() -> None:
+    st.subheader("Or paste what you have")
+    text = st.text_area("lscpu, nvidia-smi and a training log", height=200, max_chars=_MOST_PASTED)
+    if not st.button("Read it") and not text.strip():
+        return
+    paste = read_paste(text.encode(errors="replace"))
+    columns, networks = st.columns(4), [name for name, w in WORKLOADS.items() if w.network]
+    workload = columns[0].selectbox(
+        "Job", networks, index=None, placeholder="one of my own", accept_new_options=True
+    )
+    corrections = Corrections(
+        workload and workload_named(workload),
+        _optional(columns[1], "Framework", list(get_args(Framework))),
+        _optional(columns[2], "Device", list(get_args(Device))),
+        columns[3].number_input(
+            "Training batch size", 1, 2**20, None, placeholder="from the steps"
+        ),
+    )
+    boxes = [st.container(border=True) for _ in paste.records[:_EDITED_RECORDS]]
+    for number, (box, record) in enumerate(zip(boxes, paste.records, strict=False)):
+        _correct(box, record, f"{hash(text)} {number}")
+    file_timings(paste, corrections)
+    for box, record in zip(boxes, paste.records, strict=False):
+        box.text("\n".join(record_lines(record)))
+    widgets.table(Table("Check these", ("",), [(warning,) for warning in paste.warnings]))
+    if st.button(f"Save {len(paste.records)} as reported", type="primary"):
+        _take_a_turn()
+        _outcomes(store_imported(context.store(), bundles_of(paste, None)))
+
+
+def _correct(box: Any, record: Record, key: str) -> None:
+    hardware, (first, second, third) = record.fingerprint, box.columns(3)
+    record.label = (
+        first.text_input("Label", record.label or "", MAX_NAME_LENGTH, f"label {key}") or None
+    )
+    hardware.cpu.model = values.name(
+        second.text_input("CPU", hardware.cpu.model or "", key=f"cpu {key}")
+    )
+    if hardware.gpus:
+        read = hardware.gpus[0].model
+        typed = values.name(third.text_input("GPU", read or "", key=f"gpu {key}"))
+        hardware.gpus = [
+            g.model_copy(update={"model": typed}) if g.model == read else g for g in hardware.gpus
+        ]
+    for duration in (
+        d for timing in record.timings for d in timing.durations if d.kind == "unknown"
+    ):
+        label = f"The time on line {duration.line} is of"
+        duration.kind = box.selectbox(
+            label, list(_KINDS), format_func=_KINDS.get, key=f"{duration.line} {key}"
+        )

@@ -1,0 +1,93 @@
+"""Every machine's time on one job."""
+
+import streamlit as st
+
+from benchsuite_registry.analysis import wording
+from benchsuite_registry.analysis.naming import squeeze
+from benchsuite_registry.analysis.ranking import entries_like, ranked, scores
+from benchsuite_registry.analysis.records import Job, Timing
+from benchsuite_registry.reports.tables import Table
+from benchsuite_registry.store.queries import Reader
+from benchsuite_registry.web import charts, context, widgets
+
+_SHOWN = 30
+_ALL = "all"
+
+
+def ranking() -> None:
+    st.title("How long does this job take?")
+    reader = context.store().reader()
+    if (job := _job(reader)) is None:
+        widgets.missing("The registry has no timings.", "benchsuite run")
+        return
+    timings = reader.job_timings(job)
+    filters = {}
+    *columns, last = st.columns(4)
+    for column, key in zip(columns, ("device", "variant", "precision"), strict=True):
+        values = [_ALL, *sorted(filter(None, {getattr(timing, key) for timing in timings}))]
+        with column:
+            chosen = widgets.choice(key.capitalize(), key, {value: value for value in values})
+        filters[key] = None if chosen == _ALL else chosen
+    with last:
+        wanted = squeeze(widgets.text("Find a machine", "find"))
+
+    machines, rows = context.machines(reader), ranked(timings, filters)
+    found = [
+        (place, timing)
+        for place, timing in enumerate(rows, 1)
+        if not wanted or wanted in squeeze(machines[timing.machine_id].title)
+    ]
+    if not found:
+        st.info("No result fits these filters.")
+        return
+    named = [
+        (f"{n}. {machines[t.machine_id].title} ({wording.where(t)})", t) for n, t in found[:_SHOWN]
+    ]
+    charts.dots(named)
+    if len(found) > _SHOWN:
+        st.caption(f"The fastest {_SHOWN} of {len(found):,}. Find a machine to see the others.")
+    st.caption(f"Lines are 95% intervals. {wording.REPORTED_NOTE}")
+    _overall(reader, named)
+
+
+def _job(reader: Reader) -> Job | None:
+    if not (jobs := context.jobs(reader)):
+        return None
+    first, second, third = st.columns([2, 1, 1])
+    with first:
+        name = widgets.choice(
+            "Job", "job", {j.workload: j.workload for j in jobs}, "resnet18-train"
+        )
+    jobs = [job for job in jobs if job.workload == name]
+    with second:
+        usual = "tensorflow" if name == "resnet50-cifar-train" else "torch"
+        options = {str(job.framework): job.framework or "not stated" for job in jobs}
+        framework = widgets.choice("Framework", "framework", options, usual)
+    sized = {str(job.batch_size): job for job in jobs if str(job.framework) == framework}
+    with third:
+        return sized[
+            widgets.choice(
+                "Batch size", "batch", {k: str(j.batch_size or "none") for k, j in sized.items()}
+            )
+        ]
+
+
+def _overall(reader: Reader, named: list[tuple[str, Timing]]) -> None:
+    rows = [timing for _, timing in named]
+    found = scores(entries_like(rows, reader.timings_of_machines([t.machine_id for t in rows])))
+    if len(found.jobs) < 2:
+        return
+    order = sorted(
+        zip(found.speeds, (name.partition(". ")[2] for name, _ in named), strict=True), reverse=True
+    )
+    widgets.table(
+        Table(
+            "Overall",
+            ("Machine", "Speed against the slowest"),
+            [(n, wording.times(s)) for s, n in order],
+        )
+    )
+    st.text(
+        "The geometric mean over the jobs that all of these share: "
+        + ", ".join(map(wording.job_name, found.jobs))
+    )
