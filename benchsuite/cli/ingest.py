@@ -21,6 +21,7 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Store bundles in the registry."""
+    from benchsuite_registry.store.read_ahead import read_ahead
     from benchsuite_registry.store.sources import items_at
 
     # A bundle is thousands of small objects with no cycles, so look for cycles seldom.
@@ -28,9 +29,8 @@ def ingest(
     # Read before the lock is taken: what is piped in may be a run that takes minutes.
     piped = list(items_at(["-"])) if "-" in paths else []
     store = open_store(registry)
-    receipts = store.ingest(
-        item for path in paths for item in (piped if path == "-" else items_at([path]))
-    )
+    items = (item for path in paths for item in (piped if path == "-" else items_at([path])))
+    receipts = store.ingest(read_ahead(items))
     good = [receipt for receipt in receipts if not receipt.error]
     if as_json:
         show_json([asdict(receipt) for receipt in receipts])

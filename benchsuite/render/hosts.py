@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchsuite.render.terminal import table
+from benchsuite.render.terminal import paragraph, table
 from benchsuite_registry.analysis import wording
 from benchsuite_registry.analysis.history import History
 from benchsuite_registry.analysis.outliers import Outlier
@@ -77,3 +77,5 @@ def history_lines(history: History) -> Iterator[str]:
             for change in history.changes
         ),
     )
+    if any(change.may_be_drift for change in history.changes):
+        yield from paragraph(wording.DRIFT_NOTE)

@@ -52,6 +52,7 @@ def with_anomaly(number):
 TINY = {"operations": [(2e3, 5e3, 32)] * 40, "step_seconds": 2e-4, "first_step_seconds": 3e-4}
 CAUSES = [
     ("tiny-operations", model(**TINY, sweep=[(1, 2e-4), (8, 2e-4)])),
+    ("tiny-operations", model(**TINY, sweep=[(1, 2e-4), (2, 5e-4), (8, 2e-4)])),
     ("cold-call", model(first_step_seconds=3.9)),
     ("debug-switch", model({"no-anomaly-detection": 5}, anomaly_detection=True)),
     ("debug-switch", model(launch_blocking=True, device="cuda")),

@@ -96,6 +96,7 @@ def updated_host():
 def test_a_hosts_history_shows_which_update_changed_its_speed(store):
     put(store, *updated_host())
     found = history_of(store.reader(), "desk").to_json()["changes"]
+    assert all(change["may_be_drift"] for change in found)
     assert sorted(
         (c["started_at"][:10], c["change"], c["device"], c["verdict"]) for c in found
     ) == [

@@ -56,6 +56,17 @@ def test_in_a_folder_one_bad_file_stops_no_other_and_the_status_tells(tmp_path):
     assert done.stderr.count("\n") == 2 and "bad.json" in done.stderr and "cut.zip" in done.stderr
 
 
+def test_a_large_ingest_gives_the_same_receipts_as_a_small_one(tmp_path, store):
+    for number in range(80):
+        write(tmp_path / f"many/{number:02}.json", bundle(case(threads=number % 10)))
+    (tmp_path / "many/99.json").write_text("{")
+    receipts = as_json("ingest", tmp_path / "many", tmp_path / "absent", status=2)
+    assert receipts == [
+        vars(r) for r in store.ingest(items_at([tmp_path / "many", tmp_path / "absent"]))
+    ]
+    assert sum(receipt["action"] == "stored" for receipt in receipts) == 72
+
+
 def test_a_bundle_with_any_one_value_changed_is_refused_or_wholly_usable(store):
     odd = st.sampled_from(
         [0, 1, 2**31 - 1, 1e-9, 1e8, 1e12, "", "\0", "custom/x", "9999-12-31T00:00:00Z"]

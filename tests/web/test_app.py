@@ -84,6 +84,8 @@ def test_six_machines_show_which_share_a_job_and_the_link_brings_the_view_back(p
         page.get_by_role("option").filter(has_not_text="Add:").filter(has_not_text="Max").filter(
             has_text=name
         ).first.click()
+        page.keyboard.press("Escape")
+        page.get_by_text("Compare machines").click()
         expect(page.get_by_role("cell", name=letter, exact=True).first).to_be_visible()
     for _ in ("as chosen", "after reloading"):
         expect(page.get_by_role("cell", name="shares no job with A")).to_have_count(2)

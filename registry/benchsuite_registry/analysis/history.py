@@ -22,8 +22,14 @@ class Change:
     after: Timing
     ratio: Ratio
 
+    @property
+    def may_be_drift(self) -> bool:
+        """One run on a side cannot tell an update from a machine's good or bad hour."""
+        return min(self.before.runs, self.after.runs) < 2
+
     def to_json(self) -> dict[str, Any]:
         return {
+            "may_be_drift": self.may_be_drift,
             "run_id": self.run.run_id,
             "started_at": self.run.started_at and self.run.started_at.isoformat(),
             "change": self.what,

@@ -94,8 +94,8 @@ def _overhead(survey: Survey, roofline: Roofline, work: float) -> float:
     launches = len(survey.operations) * roofline.launch_seconds
     (size, smallest), *larger = survey.sweep or [(survey.batch_size, survey.step_seconds)]
     fixed = smallest
-    if larger:
-        fixed -= max(larger[0][1] - smallest, 0) * size / (larger[0][0] - size)
+    # The gentlest slope, since noise in one timing can only make its own steeper.
+    fixed -= size * min((max(took - smallest, 0) / (n - size) for n, took in larger), default=0)
     weight_passes = 10 if survey.training else 1
     weights = weight_passes * 4 * survey.weights / roofline.bytes_per_second
     least_work = min(work, weights + work * size / survey.batch_size)

@@ -47,7 +47,7 @@ def gains(timings: Sequence[Timing]) -> list[Gain]:
 
     def place(timing: Timing, batch_size: int | None, variant: str | None) -> tuple[Any, ...]:
         where = (timing.device, timing.gpu_model, timing.threads, timing.precision)
-        return (timing.workload, timing.framework, *where, batch_size, variant)
+        return (timing.group, timing.workload, timing.framework, *where, batch_size, variant)
 
     timed = [timing for timing in timings if timing.log_mean is not None]
     single = {place(t, t.batch_size, t.variant): t for t in timed if t.device_count == 1}

@@ -10,6 +10,10 @@ REPORTED_NOTE = (
     "Reported figures come from other people's code, data loading and software, and have no "
     "error bars: take ratios with them as indicative."
 )
+DRIFT_NOTE = (
+    "With only one run before or after, a change may be the machine's own drift and not the "
+    "update. Two runs on each side can tell."
+)
 _MEASURE_WORDS = {"step": "a step", "epoch": "an epoch", "total": "in all", "first_call": "cold"}
 
 

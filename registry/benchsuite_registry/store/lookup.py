@@ -12,6 +12,7 @@ from benchsuite_registry.analysis.records import Machine, machine_of, timings_of
 from benchsuite_registry.analysis.rules.checkup import Checkup
 from benchsuite_registry.analysis.sides import Side, make_side, split_side
 from benchsuite_registry.analysis.standing import Standing, showcase, standing
+from benchsuite_registry.analysis.variants import Gain, gains
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.registry import Store
 from benchsuite_registry.store.sandbox import MAX_SECONDS, Answer, IndexGoneError, run_query
@@ -107,3 +108,17 @@ def latest_bundle(store: Store, name: str, *, files: bool = False) -> Bundle:
         return bundle
     reader = store.reader()
     return store.bundle(reader.runs(select(reader, name))[-1].bundle_id)
+
+
+def latest_gains(reader: Reader, selection: Selection) -> list[Gain]:
+    """Each variant against stock in the latest run that has both, since speed drifts between runs.
+
+    Reported figures never share a run, so they are compared across theirs.
+    """
+    if reader.machine(selection.machine_id).origin == "reported":
+        return gains(reader.timings(selection))
+    place = {run.run_id: number for number, run in enumerate(reader.runs(selection))}
+    found = sorted(
+        gains(reader.timings(selection, by="run")), key=lambda gain: place[gain.other.group or ""]
+    )
+    return list({(gain.base.case, gain.other.case): gain for gain in found}.values())

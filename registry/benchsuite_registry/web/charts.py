@@ -18,8 +18,8 @@ _ROUND_TIMES = [
     *(10, 20, 40, 60, 120, 300, 600, 1200, 2400, 3600, 7200, 18000, 36000, 86400, 432000),
 ]
 _TIME_LABEL = (
-    "datum.value >= 3600 ? format(datum.value / 3600, '~r') + ' h' : "
-    "datum.value >= 60 ? format(datum.value / 60, '~r') + ' min' : "
+    "datum.value >= 3600 ? format(datum.value / 3600, '.2~r') + ' h' : "
+    "datum.value >= 60 ? format(datum.value / 60, '.2~r') + ' min' : "
     "format(datum.value, '~s') + (datum.value >= 1 ? ' s' : 's')"
 )
 
@@ -31,7 +31,9 @@ def _ink() -> str:
 def _time_axis(channel: Any, field: str, title: str, seconds: Sequence[float]) -> Any:
     """Logarithmic, so that 40 seconds and 40 minutes can both be read."""
     low, high = min(seconds) / 1.3, max(seconds) * 1.3
-    ticks = [tick for tick in _ROUND_TIMES if low <= tick <= high] or [float(f"{seconds[0]:.2g}")]
+    ticks = [tick for tick in _ROUND_TIMES if low <= tick <= high]
+    if len(ticks) < 3:
+        ticks = sorted({float(f"{time:.2g}") for time in (min(seconds), max(seconds))})
     return channel(
         f"{field}:Q",
         title=title,
@@ -57,7 +59,7 @@ def dots(named: Sequence[tuple[str, Timing]]) -> None:
             {
                 "place": place,
                 "name": name,
-                "words": f"{wording.headline(timing)}  ·  {name}",
+                "words": f"{wording.headline(timing).removesuffix(' an epoch')}  —  {name}",
                 "origin": timing.origin,
                 "seconds": timing.estimate.value * scale,
                 "low": low * scale,
@@ -76,6 +78,7 @@ def dots(named: Sequence[tuple[str, Timing]]) -> None:
         "origin:N", scale=alt.Scale(domain=origins, range=["circle", "diamond"]), legend=legend
     )
     layers = (
+        base.mark_rule(color="#888", opacity=0.35, yOffset=9).encode(x=x, x2=alt.value(0)),
         base.mark_point(filled=True, size=130, opacity=1, yOffset=9).encode(
             x=x, color=colour, shape=shape, tooltip=["name:N", "words:N", "origin:N"]
         ),

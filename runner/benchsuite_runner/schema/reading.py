@@ -34,7 +34,16 @@ class Received:
     bundle_id: str
 
 
+class Canonical(bytes):
+    """What `canonical_form` returned, which need not go through it again."""
+
+
 def read_bundle(data: bytes) -> Received:
+    content = data if isinstance(data, Canonical) else canonical_form(data)
+    return Received(validate(content), content, hashlib.sha256(content).hexdigest())
+
+
+def canonical_form(data: bytes) -> Canonical:
     text = _unfenced(_decode(_decompress(data)))
     if not text.strip():
         raise BundleError("it is empty; a bundle is the JSON file that `benchsuite run` writes")
@@ -51,8 +60,7 @@ def read_bundle(data: bytes) -> Received:
     except ValueError:
         raise BundleError("it holds a number with thousands of digits") from None
     _check_version(document)
-    content = canonical.write(document)
-    return Received(validate(content), content, hashlib.sha256(content).hexdigest())
+    return Canonical(canonical.write(document))
 
 
 def read_bundle_file(path: str | Path) -> Received:

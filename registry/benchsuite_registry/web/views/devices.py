@@ -8,8 +8,9 @@ from benchsuite_registry.analysis import contrasts, wording
 from benchsuite_registry.analysis.naming import Selection
 from benchsuite_registry.analysis.records import Timing
 from benchsuite_registry.analysis.roofline import roofline_of
-from benchsuite_registry.analysis.variants import Gain, gains
+from benchsuite_registry.analysis.variants import Gain
 from benchsuite_registry.reports.tables import Table
+from benchsuite_registry.store import lookup
 from benchsuite_registry.web import charts, context, widgets
 from benchsuite_registry.web.views.machine import choose_machine
 
@@ -19,15 +20,15 @@ def devices() -> None:
     reader = context.store().reader()
     left, right = st.columns([3, 1])
     with left:
-        everything = reader.timings(Selection(choose_machine(reader)))
-    timings = contrasts.usual(everything)
+        selection = Selection(choose_machine(reader))
+    timings = contrasts.usual(reader.timings(selection))
     with right:
         have = sorted({t.framework for t in timings if t.framework}, reverse=True) or ["torch"]
         framework = widgets.choice("Framework", "framework", {name: name for name in have})
     _batches(timings, framework)
     _cold(timings, framework)
     _roofline(timings, framework)
-    found = gains(everything)
+    found = lookup.latest_gains(reader, selection)
     st.subheader("IPEX against stock")
     ipex = [gain for gain in found if (gain.other.variant, gain.base.variant) == ("ipex", "stock")]
     _gains(ipex, "This machine has no run with IPEX.", "benchsuite run --image ipex")

@@ -73,12 +73,15 @@ def _over_time(reader: Reader, selection: Selection, runs: list[Run]) -> None:
     headers = ("Started (UTC)", "Label", "torch", "tensorflow", "Driver")
     widgets.table(Table("This host's runs", headers, rows))
     timings = reader.timings(selection._replace(host_id=runs[0].host_id), by="run")
-    changes = [
-        (c.what, wording.job_name(c.after.job), wording.speedup(c.ratio), c.ratio.verdict)
-        for c in history(runs, timings).changes
-        if c.ratio.verdict in ("faster", "slower")
-    ]
-    widgets.table(Table("What updates changed", ("Update", "Job", "Speed-up", "Now"), changes))
+    changes = [c for c in history(runs, timings).changes if c.ratio.verdict in ("faster", "slower")]
+    if changes:
+        with st.expander(f"{wording.count(len(changes), 'case')} changed speed across an update"):
+            if any(change.may_be_drift for change in changes):
+                st.warning(wording.DRIFT_NOTE)
+            listed = [
+                (c.what, wording.job_name(c.after.job), wording.speedup(c.ratio)) for c in changes
+            ]
+            widgets.table(Table("", ("Update", "Job", "Speed-up"), listed), heading=False)
 
 
 def _one_case(bundle: Bundle) -> None:

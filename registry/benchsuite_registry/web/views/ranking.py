@@ -41,7 +41,7 @@ def ranking() -> None:
         st.info("No result fits these filters.")
         return
     named = [
-        (f"{n}. {machines[t.machine_id].title} ({wording.where(t)})", t) for n, t in found[:_SHOWN]
+        (f"{machines[t.machine_id].title}, {wording.where(t)} (#{n})", t) for n, t in found[:_SHOWN]
     ]
     charts.dots(named)
     if len(found) > _SHOWN:
@@ -78,7 +78,8 @@ def _overall(reader: Reader, named: list[tuple[str, Timing]]) -> None:
     if len(found.jobs) < 2:
         return
     order = sorted(
-        zip(found.speeds, (name.partition(". ")[2] for name, _ in named), strict=True), reverse=True
+        zip(found.speeds, (name.rpartition(" (#")[0] for name, _ in named), strict=True),
+        reverse=True,
     )
     widgets.table(
         Table(
