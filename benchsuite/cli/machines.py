@@ -37,11 +37,16 @@ def show_outliers(reader: "Reader", as_json: bool) -> None:
     from benchsuite.render.hosts import outlier_lines
     from benchsuite_registry.store.lookup import outliers_of
 
-    found = outliers_of(reader)
     if as_json:
-        show_json([{"machine": machine.machine, **outlier.to_json()} for machine, outlier in found])
+        show_json(outliers_json(reader))
     else:
-        show(outlier_lines(found))
+        show(outlier_lines(outliers_of(reader)))
+
+
+def outliers_json(reader: "Reader") -> list[dict[str, object]]:
+    from benchsuite_registry.store.lookup import outliers_of
+
+    return [{"machine": m.machine, **outlier.to_json()} for m, outlier in outliers_of(reader)]
 
 
 def history(

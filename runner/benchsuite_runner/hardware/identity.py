@@ -5,13 +5,19 @@ import json
 import math
 from collections import Counter
 
-from benchsuite_runner.hardware.names import model_key, short_cpu_name, short_gpu_name
+from benchsuite_runner.hardware.names import (
+    model_key,
+    names_only_a_family,
+    short_cpu_name,
+    short_gpu_name,
+)
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
 _SOLD_GIB = sorted(
     {2**n for n in range(15)} | {3 * 2**n for n in range(14)} | {10, 18, 20, 36, 40, 80, 160}
 )
+_VECTORS = {"amx_tile": "AMX", "avx512f": "AVX-512", "avx2": "AVX2", "avx": "AVX"}
 
 
 def nominal_gib(gib: float | None) -> int | None:
@@ -36,7 +42,26 @@ def configuration_id(fingerprint: Fingerprint) -> str:
         sorted(gpus),
         fingerprint.platform.os,
         bool(fingerprint.platform.emulated),
+        *_generation(fingerprint),
     )
+
+
+def _hides_its_model(fingerprint: Fingerprint) -> bool:
+    model = fingerprint.cpu.model
+    return bool(fingerprint.platform.virtual_machine and model and names_only_a_family(model))
+
+
+def _widest_vectors(fingerprint: Fingerprint) -> str | None:
+    have = fingerprint.cpu.instruction_sets
+    return next((name for flag, name in _VECTORS.items() if flag in have), None)
+
+
+def _generation(fingerprint: Fingerprint) -> list[object]:
+    """What tells processors apart where their name does not."""
+    if not _hides_its_model(fingerprint):
+        return []
+    caches = [(c.level, c.kind, c.total_kib // (c.instances or 1)) for c in fingerprint.cpu.caches]
+    return [_widest_vectors(fingerprint), sorted(caches)]
 
 
 def machine_id(bundle: Bundle) -> str:
@@ -58,6 +83,8 @@ def machine_name(fingerprint: Fingerprint) -> str:
         notes.append(f"{usable} of {cpu.logical_cpus} CPUs")
     elif usable and fingerprint.platform.virtual_machine and fingerprint.platform.os == "linux":
         notes.append(f"{usable} vCPU{'s' if usable > 1 else ''}")
+    if _hides_its_model(fingerprint) and (vectors := _widest_vectors(fingerprint)):
+        notes.append(vectors)
     if system := {"wsl": "WSL", "windows": "Windows"}.get(fingerprint.platform.os or ""):
         notes.append(system)
     if fingerprint.platform.emulated:

@@ -25,6 +25,11 @@ def short_cpu_name(model: str) -> str:
     return (without_clock if re.search(r"\d", without_clock) else name) or model
 
 
+def names_only_a_family(model: str) -> bool:
+    """Hypervisors give many generations one name, such as `AMD EPYC` or `Xeon @ 2.00GHz`."""
+    return not re.search(r"\d", _CLOCK.sub("", short_cpu_name(model)))
+
+
 def short_gpu_name(model: str) -> str:
     return tidy(re.sub(r"^NVIDIA ", "", _MARKS.sub(" ", model), flags=re.IGNORECASE)) or model
 

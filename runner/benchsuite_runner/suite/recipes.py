@@ -26,7 +26,7 @@ RECIPES: dict[str, dict[str, Recipe]] = {
     "stock": {where: {} for where in _TUNED},
     "tuned": _TUNED,
     "compiled": {
-        where: {**recipe, "compile": True}
+        where: {**recipe, "compile": True, "freeze_for_inference": where.startswith("torch/")}
         for where, recipe in _TUNED.items()
         if not where.endswith("/mps")
     },

@@ -17,7 +17,7 @@ def measure(backend: Backend, case: CaseSpec, *, cold: bool) -> dict[str, Any]:
     began = time.perf_counter()
     backend.prepare(case)
     if not cold:
-        gc.collect()
+        _collect_garbage()
     meter, extra = _KINDS[case["workload"]["kind"]](backend, case)
     return {
         "round": {
@@ -33,6 +33,16 @@ def measure(backend: Backend, case: CaseSpec, *, cold: bool) -> dict[str, Any]:
         "window": meter.window,
         "settings": backend.settings(),
     }
+
+
+def _collect_garbage() -> None:
+    """Free the case before. What outlives the first, chiefly the framework, is not searched again.
+
+    The cold case runs before any of this, as it would in a user's process.
+    """
+    gc.collect()
+    if not gc.get_freeze_count():
+        gc.freeze()
 
 
 def _meter(backend: Backend, case: CaseSpec, step_multiple: int = 1) -> Meter:

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from benchsuite_runner.fingerprint.collect import read_fingerprint
-from benchsuite_runner.hardware.identity import configuration_id
+from benchsuite_runner.hardware.identity import configuration_id, machine_name
 from tests.support.commands import BENCHSUITE, SHARED, as_json, needs_shared, refusal
 
 CPUS = "sys/devices/system/cpu"
@@ -125,6 +125,18 @@ def test_clocks_and_a_little_hidden_memory_do_not_make_another_machine(tmp_path)
         configuration_id(tree(tmp_path / "c", **{"proc/meminfo": "MemTotal: 32000000 kB"}))
         not in ids
     )
+
+
+@pytest.mark.parametrize(
+    ("model", "count"),
+    [("AMD EPYC", 2), ("Intel(R) Xeon(R) CPU @ 2.00GHz", 2), ("AMD EPYC 7B13", 1)],
+)
+def test_two_generations_that_a_hypervisor_names_alike_do_not_pool(tmp_path, model, count):
+    found = [
+        tree(tmp_path / flag, entry=f"model name : {model}\nflags : lm hypervisor avx2 {flag}")
+        for flag in ("fma", "avx512f", "avx_vnni")
+    ]
+    assert len(set(map(configuration_id, found))) == len(set(map(machine_name, found))) == count
 
 
 @on_linux

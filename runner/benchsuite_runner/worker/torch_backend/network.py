@@ -136,6 +136,11 @@ class TorchNetwork:
     def _wrapped(self, recipe: dict[str, Any]) -> Any:
         if recipe.get("compile"):
             torch.compiler.reset()
+            # Weights become constants, so batch norm is folded and kernels are packed once.
+            # Not as an option of `compile`: the tracer reads it before those apply.
+            from torch._inductor import config
+
+            config.freezing = bool(recipe.get("freeze_for_inference")) and self.optimizer is None
             return torch.compile(self.model, dynamic=False)
         if recipe.get("replicas") == "DataParallel":
             return torch.nn.DataParallel(self.model, self._devices.indices)
