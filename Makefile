@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SHORT := not long and not images and not gpu
 
 .PHONY: run install test test-long test-images test-gpu lint
 
@@ -8,8 +9,10 @@ run: install
 
 install: .venv/installed
 
+# Two tests at a time, whose OpenMP threads must then not spin on each other's core.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadscope
+	GOMP_SPINCOUNT=1000 $(BIN)/pytest --numprocesses 2 --dist loadscope -m "$(SHORT) and not alone"
+	$(BIN)/pytest -m "$(SHORT) and alone"
 
 test-long: .venv/installed-dev
 	$(BIN)/pytest -m long
@@ -42,6 +45,12 @@ schema: install
 
 .PHONY: bench
 bench: .venv/installed-dev
+	for name in step_time case_order whole_epoch probe_peaks; do \
+		for framework in torch tensorflow; do \
+			$(BIN)/python -m benchmarks.$$name $$framework || exit; done; done
+	$(BIN)/python -m benchmarks.verdicts
+	$(BIN)/python -m benchmarks.fastest_variant $(if $(IPEX_IMAGE),--image $(IPEX_IMAGE))
+	$(BIN)/python -m benchmarks.run_overhead
 	$(BIN)/python -m benchmarks.telemetry_cost
 	$(BIN)/python -m benchmarks.import_scale
 	kept=$$(mktemp -d) && $(BIN)/python -m benchmarks.registry_scale --keep $$kept \

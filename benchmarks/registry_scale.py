@@ -14,6 +14,7 @@ from typing import Any
 
 import duckdb
 
+from benchmarks.beside import timed
 from benchmarks.commands import command
 from benchmarks.synthetic import write_bundles
 from benchsuite_registry.analysis.records import Job
@@ -79,12 +80,6 @@ def recorded(reader: Reader, use: Callable[[], object]) -> list[Any]:
     use()
     del vars(reader)["fetch"]
     return queries
-
-
-def timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import timeit
 
 import pytest
 
@@ -35,6 +36,7 @@ def doctor(**environment):
     return as_json("doctor", "--framework", "torch", "--device", "cpu", env=environment)
 
 
+@pytest.mark.alone
 def test_a_starved_model_is_input_bound_and_workers_are_measured_to_help():
     result = explain("starved")
     assert result["bound"] == "input" and "slow-loader" in codes(result)
@@ -112,6 +114,7 @@ def test_ten_runs_of_doctor_on_an_idle_machine_never_blame_the_setup():
     ("code", "environment"),
     [
         ("too-many-threads", {"MKL_DYNAMIC": "FALSE", "OMP_NUM_THREADS": str(8 * os.cpu_count())}),
+        ("too-few-threads", {"OMP_NUM_THREADS": "1"}),
         ("vector-instructions-lost", {"ONEDNN_MAX_CPU_ISA": "SSE41"}),
         # No rule knows this one.
         ("slowed-by-environment", {"PYTHONTRACEMALLOC": "20"}),
@@ -181,6 +184,7 @@ def test_a_models_bound_is_the_same_in_both_frameworks(file, factory, bound):
         ("memory-bandwidth-limit", "torch", "one_large_layer"),
         ("emulated-half-precision", "torch", "half"),
         ("recurrent-dropout", "keras", "recurrent"),
+        ("cold-call", "keras", "cold"),
     ],
 )
 def test_a_cause_in_a_model_is_named_until_it_is_mended(code, file, factory):
@@ -211,6 +215,21 @@ def test_a_cause_in_a_model_is_named_until_it_is_mended(code, file, factory):
 def test_a_cause_in_a_script_is_named_until_it_is_mended(file, faults, mended):
     assert [code for fault, code in faults.items() if code not in codes(watch(file, fault))] == []
     assert not set(faults.values()) & set(codes(watch(file, mended)))
+
+
+@long
+def test_denormal_weights_are_blamed_only_on_a_processor_that_they_slow():
+    import torch
+
+    def seconds(value):
+        left, right = torch.full((256, 256), value), torch.ones(256, 256)
+        return min(timeit.repeat(lambda: left @ right, number=5))
+
+    penalty = seconds(1e-41) / seconds(1.0)
+    print(f"denormal numbers take {penalty:.2f}× as long")
+    if 1.2 < penalty < 3:
+        pytest.skip("the penalty is too near the rule's threshold")
+    assert ("denormal-weights" in codes(explain("denormal", "--no-remedies"))) == (penalty >= 3)
 
 
 @long

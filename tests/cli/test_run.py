@@ -61,6 +61,7 @@ def test_under_taskset_one_cpu_is_usable_and_both_frameworks_use_one_thread(tmp_
     assert as_json("sql", f"FROM runs WHERE run_id = '{bundle['run_id']}'") == []
 
 
+@pytest.mark.alone
 def test_a_worker_that_is_killed_hangs_or_runs_out_of_memory_costs_one_case(tmp_path):
     faults = """
         if workload == "matmul":
@@ -136,7 +137,9 @@ def has_ended(process):
         return True
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.long)]
+)
 def test_a_stopped_run_keeps_what_was_measured_and_resumes(tmp_path, data_dir, how):
     process, worker = stalled_run(tmp_path)
     process.send_signal(how)
@@ -190,8 +193,9 @@ def test_the_whole_suite_runs_in_both_frameworks():
 
 
 @pytest.mark.long
-def test_torch_compile_passes_the_checks():
-    arguments = ("--workload", "cnn-mnist-train", "--batch", 8, "--variant", "compiled")
+@pytest.mark.parametrize("workload", ["cnn-mnist-train", "resnet18-infer"])
+def test_torch_compile_passes_the_checks(workload):
+    arguments = ("--workload", workload, "--batch", 8, "--variant", "compiled")
     (result,) = as_json(
         "run", *arguments, "--framework", "torch", "--device", "cpu", "--rounds", 1
     )["results"]

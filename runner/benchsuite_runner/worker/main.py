@@ -51,7 +51,7 @@ def _run(job: dict[str, Any], emit: Emit) -> None:
 
     from benchsuite_runner.worker.cases import measure
 
-    _settle_allocator()
+    settle_allocator()
     backend = importlib.import_module(f"{package}.backend").start(job)
     emit("ready", seconds=time.perf_counter() - started)
     if job["task"] == "study":
@@ -70,7 +70,7 @@ def _run(job: dict[str, Any], emit: Emit) -> None:
                 return
 
 
-def _settle_allocator() -> None:
+def settle_allocator() -> None:
     """Raise glibc's moving mmap threshold to its ceiling, as a large case before would have.
 
     Otherwise a small network runs slower alone than after a large one.

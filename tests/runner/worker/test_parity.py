@@ -107,7 +107,14 @@ def test_both_frameworks_have_the_same_weights_output_loss_and_gradients(name):
 
 
 @pytest.mark.parametrize("fault", ["stride", "padding"])
-@pytest.mark.parametrize("name", ["resnet18-train", "resnet50-cifar-train", "facenet-infer"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "resnet18-train",
+        "resnet50-cifar-train",
+        pytest.param("facenet-infer", marks=pytest.mark.long),
+    ],
+)
 def test_a_wrong_stride_or_padding_exceeds_every_tolerance(name, fault):
     right, wrong = without_dropout(name), without_dropout(name)
     pool = next(layer for layer in wrong["layers"] if layer["op"] == "max_pool")

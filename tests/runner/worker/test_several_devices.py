@@ -62,6 +62,7 @@ def test_a_run_on_two_devices_gives_scaling_at_both_batches(tmp_path):
         )
 
 
+@pytest.mark.long
 def test_a_rank_that_dies_costs_its_case_at_once(tmp_path):
     die = "if '\"rank\": 1' in Path(sys.argv[2]).read_text(): os.kill(os.getpid(), signal.SIGKILL)"
     arguments = ("--workload", "mlp-mnist-train", "--framework", "torch", "--device", "cpu")

@@ -3,7 +3,7 @@ import statistics
 import pytest
 
 from benchsuite_runner.worker.probes import climb
-from benchsuite_runner.worker.timing import Meter
+from benchsuite_runner.worker.timing import Meter, Pace
 
 
 class FakeDevice:
@@ -42,7 +42,7 @@ def test_it_times_the_work_and_not_the_queueing(cost):
 
 
 def test_the_fake_device_fools_a_meter_that_does_not_wait():
-    meter = FakeDevice(lambda _: 1e-3).timed(wait=lambda: None)
+    meter = FakeDevice(lambda _: 1e-3).timed(wait=lambda: None, pace=Pace(0.002, 3, 0.01))
     assert per_step(meter) < 1e-6
 
 

@@ -1,0 +1,87 @@
+"""A run's wall time, over the time inside the frameworks. Target: at most 1.05.
+
+usage: python -m benchmarks.run_overhead [OPTIONS OF RUN]
+
+Inside are each measuring worker's import, set-up and steps, less what benchsuite itself does in
+the set-up: making weights, inputs and pictures, and collecting garbage. The workers that only look
+for devices count as outside. It also prints where the time went.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.beside import timed
+
+# Stands in for the workers' interpreter, and logs the time in each part.
+_WORKER = """#!{python}
+import json, runpy, sys, time
+from pathlib import Path
+
+runpy.run_path(sys.argv[1])
+from benchsuite_runner.worker import cases, main, pictures, seeded
+
+def log(part, seconds):
+    with open({log!r}, "a") as file:
+        print(json.dumps([part, seconds]), file=file)
+
+def own(module, name, part):
+    real = getattr(module, name)
+    def logged(*arguments):
+        began = time.perf_counter()
+        result = real(*arguments)
+        log(part, time.perf_counter() - began)
+        log("set-up", began - time.perf_counter())
+        return result
+    setattr(module, name, logged)
+
+own(cases, "_collect_garbage", "collecting garbage")
+for module, name in (seeded, "layer_weights"), (seeded, "batches"), (pictures, "jpegs"):
+    own(module, name, "weights and inputs")
+
+def run(job, emit, real=main._run):
+    def heard(event, **fields):
+        if event == "ready":
+            log("import", fields["seconds"])
+        if event == "done":
+            one = fields["round"]
+            log("set-up", one["setup_seconds"])
+            log("first steps", one["first_step_seconds"])
+            log("warm-up", sum(seconds for _, seconds in one["warmup"]))
+            log("timed blocks", sum(seconds for _, seconds in one["blocks"]))
+        emit(event, **fields)
+    real(job, heard)
+
+main._run = run
+main.main(Path(sys.argv[2]))
+"""
+INSIDE = ("import", "set-up", "first steps", "warm-up", "timed blocks")
+
+
+def main(*options: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        worker, log = Path(folder, "python"), Path(folder, "log")
+        worker.write_text(_WORKER.format(python=sys.executable, log=str(log)))
+        worker.chmod(0o755)
+        settings = {f"BENCHSUITE_{name}_PYTHON": str(worker) for name in ("TORCH", "TENSORFLOW")}
+        settings |= {"BENCHSUITE_DATA_DIR": folder}
+        command = [sys.executable, "-m", "benchsuite", "run", *options]
+        wall = timed(
+            lambda: subprocess.run(
+                command, env=os.environ | settings, capture_output=True, check=True
+            )
+        )
+        parts = Counter[str]()
+        for part, seconds in map(json.loads, log.read_text().splitlines()):
+            parts[part] += seconds
+    parts["the rest"] = wall - parts.total()
+    print(", ".join(f"{part} {seconds:.0f} s" for part, seconds in parts.items()))
+    print(f"wall {wall:.0f} s, {wall / sum(parts[part] for part in INSIDE):.3f}× the time inside")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

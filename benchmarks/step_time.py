@@ -1,0 +1,130 @@
+"""The step time that a case reports, over that of a bare loop. Target: within 3%.
+
+usage: python -m benchmarks.step_time torch|tensorflow
+
+The case runs as in any worker. Between its timed blocks, loops that are written here take as many
+steps. Keras's `fit` cannot be entered twice, so its bare side trains a twin, with no callback, and
+the time of a `fit` of one step is taken off.
+"""
+
+import itertools
+import sys
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.beside import show, timed
+from benchmarks.inside import become_worker
+from benchsuite_runner.worker import cartpole, cases, seeded
+from benchsuite_runner.worker.seam import Backend, CaseSpec
+from benchsuite_runner.worker.timing import Meter, Pace
+
+# The workload, its batch, and the turns.
+CASES = (
+    ("mlp-mnist-train", 32, 40),
+    ("cnn-mnist-train", 32, 30),
+    ("facenet-infer", 1, 30),
+    ("dqn-cartpole", 32, 40),
+    ("resnet50-cifar-train", 64, 8),
+    ("resnet18-train", 8, 12),
+)
+
+# The seconds that so many steps take.
+Loop = Callable[[int], float]
+
+
+class Interleaved(Meter):
+    def __init__(self, backend: Backend, turns: int, rivals: dict[str, Loop]) -> None:
+        super().__init__(backend.wait, pace=Pace(min_blocks=turns))
+        self.rivals, self.theirs = rivals, dict[str, list[float]]()
+
+    def begin(self) -> int:
+        """Each rival runs before the next block, in an order that is reversed every turn."""
+        if self._warm and self._steps:
+            for name in list(self.rivals)[:: -1 if len(self.blocks) % 2 else 1]:
+                if not self.blocks:
+                    self.rivals[name](1)
+                self.theirs.setdefault(name, []).append(self.rivals[name](self._steps))
+        return super().begin()
+
+
+def looped(step: Callable[[], object]) -> Loop:
+    def loop(steps: int) -> None:
+        for _ in range(steps):
+            step()
+
+    return lambda steps: timed(lambda: loop(steps))
+
+
+def torch_rivals(network: Any, case: CaseSpec, _: Backend) -> dict[str, Loop]:
+    import torch
+    from torch.utils.benchmark import Timer
+
+    definition, model, optimizer = case["workload"], network.model, network.optimizer
+
+    def tensor(array: seeded.Array) -> Any:
+        return torch.from_numpy(array.transpose(0, 3, 1, 2).copy() if array.ndim == 4 else array)
+
+    if definition["kind"] == "dqn":
+        step = cartpole.Agent(network, definition, case["batch_size"]).step
+    elif definition["kind"] == "infer":
+        image = tensor(seeded.fixed_input(definition))
+        step = torch.no_grad()(lambda: model(image).numpy())
+    else:
+        batches = seeded.batches(definition, case["batch_size"])
+        pool = itertools.cycle([(tensor(x), tensor(y)) for x, y in batches])
+
+        def step() -> None:
+            inputs, labels = next(pool)
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(model(inputs), labels).backward()
+            optimizer.step()
+
+    timer = Timer("step()", globals={"step": step}, num_threads=torch.get_num_threads())
+    # `timeit` would first take two more steps as a warm-up.
+    return {"a bare loop": looped(step), "torch.utils.benchmark": timer._timeit}
+
+
+def keras_rivals(network: Any, case: CaseSpec, backend: Backend) -> dict[str, Loop]:
+    from benchsuite_runner.worker.tensorflow_backend.network import dataset_of
+
+    definition = case["workload"]
+    if definition["kind"] == "dqn":
+        return {"a bare loop": looped(cartpole.Agent(network, definition, case["batch_size"]).step)}
+    if definition["kind"] == "infer":
+        image = seeded.fixed_input(definition)
+        return {"a bare loop": looped(lambda: network.model.predict(image, verbose=0))}
+    twin: Any = backend.network(case)
+    dataset = dataset_of(seeded.batches(definition, case["batch_size"]))
+
+    def fit(steps: int) -> float:
+        options = {"steps_per_epoch": steps, "shuffle": False, "verbose": 0}
+        return timed(lambda: twin.model.fit(dataset, **options))
+
+    fit(1)
+    one = float(np.median([fit(1) for _ in range(5)]))
+    return {"a bare fit": lambda steps: fit(steps + 1) - one}
+
+
+def main(framework: str) -> None:
+    backend, case_of = become_worker(framework)
+    for workload, batch, turns in CASES:
+        case = case_of(workload, batch)
+        backend.prepare(case)
+        network = backend.network(case)
+        rivals = (torch_rivals if framework == "torch" else keras_rivals)(network, case, backend)
+        meter = Interleaved(backend, turns, rivals)
+        with (
+            mock.patch.object(cases, "_meter", return_value=meter),
+            mock.patch.object(backend, "network", return_value=network),
+            mock.patch.object(backend, "prepare"),
+        ):
+            cases.measure(backend, case, cold=False)
+        for name, theirs in meter.theirs.items():
+            show(f"{workload}, {framework}, over {name}", [s for _, s in meter.blocks], theirs)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
