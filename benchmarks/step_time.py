@@ -1,19 +1,18 @@
 """The step time that a case reports, over that of a bare loop. Target: within 3%.
 
-usage: python -m benchmarks.step_time torch|tensorflow
+usage: python -m benchmarks.step_time torch|tensorflow [WORKLOAD...]
 
 The case runs as in any worker. Between its timed blocks, loops that are written here take as many
-steps. Keras's `fit` cannot be entered twice, so its bare side trains a twin, with no callback, and
-the time of a `fit` of one step is taken off.
+steps. Keras's `fit` cannot be entered twice, so its bare side trains a twin, with a clock read at
+the start of each step.
 """
 
 import itertools
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
-
-import numpy as np
 
 from benchmarks.beside import show, timed
 from benchmarks.inside import become_worker
@@ -88,6 +87,8 @@ def torch_rivals(network: Any, case: CaseSpec, _: Backend) -> dict[str, Loop]:
 
 
 def keras_rivals(network: Any, case: CaseSpec, backend: Backend) -> dict[str, Loop]:
+    import keras
+
     from benchsuite_runner.worker.tensorflow_backend.network import dataset_of
 
     definition = case["workload"]
@@ -100,17 +101,25 @@ def keras_rivals(network: Any, case: CaseSpec, backend: Backend) -> dict[str, Lo
     dataset = dataset_of(seeded.batches(definition, case["batch_size"]))
 
     def fit(steps: int) -> float:
-        options = {"steps_per_epoch": steps, "shuffle": False, "verbose": 0}
-        return timed(lambda: twin.model.fit(dataset, **options))
+        starts: list[float] = []
+        clock = keras.callbacks.LambdaCallback(
+            on_train_batch_begin=lambda *_, **__: starts.append(time.perf_counter()),
+            on_epoch_end=lambda *_, **__: starts.append(time.perf_counter()),
+        )
+        options = {"steps_per_epoch": steps + 2 * skipped, "shuffle": False, "verbose": 0}
+        twin.model.fit(dataset, callbacks=[clock], **options)
+        return starts[skipped + steps] - starts[skipped]
 
-    fit(1)
-    one = float(np.median([fit(1) for _ in range(5)]))
-    return {"a bare fit": lambda steps: fit(steps + 1) - one}
+    # The first and last steps carry the start and end of `fit`, which only a short step notices.
+    skipped = int("mnist" in definition["name"])
+    return {"a bare fit": fit}
 
 
-def main(framework: str) -> None:
+def main(framework: str, *only: str) -> None:
     backend, case_of = become_worker(framework)
     for workload, batch, turns in CASES:
+        if only and workload not in only:
+            continue
         case = case_of(workload, batch)
         backend.prepare(case)
         network = backend.network(case)
@@ -127,4 +136,4 @@ def main(framework: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

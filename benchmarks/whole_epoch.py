@@ -18,7 +18,7 @@ from benchsuite_runner.suite.workloads import WORKLOADS
 from benchsuite_runner.worker import cases, seeded
 from benchsuite_runner.worker.seam import Backend, CaseSpec
 
-DEFAULT = ("mlp-mnist-train:32:10", "cnn-mnist-train:128:2")
+DEFAULT = ("mlp-mnist-train:32:10", "cnn-mnist-train:128:3")
 
 
 def real_epoch(backend: Backend, framework: str, case: CaseSpec) -> Callable[[], float]:

@@ -45,7 +45,8 @@ _ALL = (
         "matmul",
         "probe",
         "Multiply two square matrices",
-        {"ladder": [256, 512, 1024, 2048, 4096, 8192, 16384]},
+        # Large powers of two collide in a CPU's caches, and fall short of its peak.
+        {"ladder": [256, 512, 768, 1536, 3072, 6144, 12288]},
         rate_unit="FLOP/s",
         rate_scale=1e9,
     ),

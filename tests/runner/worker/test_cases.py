@@ -1,5 +1,7 @@
 """Cases run in this process, with both real frameworks."""
 
+import threading
+
 import keras
 import numpy as np
 import pytest
@@ -135,3 +137,19 @@ def test_the_cart_moves_with_the_push_and_the_pole_falls_the_other_way():
     while not ended:
         (state, ended), ticks = cartpole.advance(state, True), ticks + 1
     assert ticks == 9 and state[0] > 0 > state[2]
+
+
+def test_timing_a_fit_leaves_its_logs_on_the_thread_where_a_plain_fit_has_them(
+    backends, spec, monkeypatch
+):
+    backend, case, inline = backends["tensorflow"], spec("mlp-mnist-train", "tensorflow"), []
+    here = threading.current_thread()
+    monkeypatch.setattr(
+        keras.callbacks.History,
+        "on_train_batch_end",
+        lambda *_, **__: inline.append(threading.current_thread() is here),
+    )
+    measure(backend, case, cold=False)
+    backend.network(case).model.fit(*seeded.batches(case["workload"], 32)[0], verbose=0)
+    *timed, plain = inline
+    assert set(timed) == {plain}

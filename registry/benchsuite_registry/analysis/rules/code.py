@@ -72,7 +72,7 @@ def cold_call(workup: Workup) -> Finding | None:
     return Finding(
         "cold-call",
         f"The first call took {wording.duration(first)} and a warm one {wording.duration(warm)}: "
-        f"{1 - warm / first:.0%} of it happens only once.",
+        f"{wording.duration(first - warm)} of it happens only once.",
         "Call the model once before you time it, and keep the process alive between inputs.",
         fault=False,
     )

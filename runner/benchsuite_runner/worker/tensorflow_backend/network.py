@@ -13,13 +13,14 @@ from benchsuite_runner.worker.seam import CaseSpec
 from benchsuite_runner.worker.seeded import Array, Batch
 from benchsuite_runner.worker.tensorflow_backend.build import build
 from benchsuite_runner.worker.tensorflow_backend.devices import Devices
+from benchsuite_runner.worker.tensorflow_backend.fitting import AfterEachStep
 from benchsuite_runner.worker.timing import Meter
 
 # Low enough that no step overflows and is skipped, which would look like speed.
 _LOSS_SCALE = 1024.0
 
 
-class BlockTimer(keras.callbacks.Callback):  # type: ignore[misc]
+class BlockTimer(AfterEachStep):
     """Lets the meter time the blocks of one long `fit`, and ends it."""
 
     def __init__(self, meter: Meter) -> None:
@@ -28,7 +29,7 @@ class BlockTimer(keras.callbacks.Callback):  # type: ignore[misc]
         self._left = meter.begin()
         self.loss = float("nan")
 
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+    def stepped(self, logs: Any) -> None:
         self._left -= 1
         if not self._left:
             self.loss = float(logs["loss"])

@@ -9,18 +9,19 @@ import tensorflow as tf
 
 from benchsuite_runner.worker.subject import arrays_of
 from benchsuite_runner.worker.tensorflow_backend import counting
+from benchsuite_runner.worker.tensorflow_backend.fitting import AfterEachStep
 from benchsuite_runner.worker.watch.log import Log, wrap
 
 _FEW_ROWS = 32
 _WARM_CALLS = 5
 
 
-class Steps(keras.callbacks.Callback):  # type: ignore[misc]
+class Steps(AfterEachStep):
     def __init__(self, log: Log) -> None:
         super().__init__()
         self._log = log
 
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+    def stepped(self, logs: Any) -> None:
         self._log.step()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
