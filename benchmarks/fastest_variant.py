@@ -1,12 +1,14 @@
 """`tuned` and `compiled` on the two ResNet-18s. Targets: 1.25× stock, and no slower than IPEX.
 
-usage: python -m benchmarks.fastest_variant [OPTIONS OF RUN, such as --image ipex]
+usage: python -m benchmarks.fastest_variant [--keep FILE] [OPTIONS OF RUN, such as --image ipex]
 
 It is one ordinary run, whose variants take turns. IPEX exists only in its image.
 """
 
+import argparse
 import subprocess
 import sys
+from pathlib import Path
 
 from benchmarks.beside import show
 from benchsuite_runner.schema.reading import read_bundle
@@ -14,11 +16,17 @@ from benchsuite_runner.schema.reading import read_bundle
 WORKLOADS = ("resnet18-train", "resnet18-infer")
 
 
-def main(*options: str) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
+    parser.add_argument("--keep", type=Path, help="where to save the bundle")
+    own, options = parser.parse_known_args()
     command = [sys.executable, "-m", "benchsuite", "run", "--framework=torch", "--device=cpu"]
     command += [f"--workload={','.join(WORKLOADS)}", "--variant=stock,tuned,compiled,ipex"]
     command += ["--no-ingest", "--out=-", *options]
-    bundle = read_bundle(subprocess.run(command, capture_output=True, check=True).stdout).bundle
+    content = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    if own.keep:
+        own.keep.write_bytes(content)
+    bundle = read_bundle(content).bundle
     for workload in WORKLOADS:
         cases = {case.variant: case for case in bundle.cases if case.workload == workload}
         rounds = min(len(case.rounds) for case in cases.values() if case.status == "ok")
@@ -32,4 +40,4 @@ def main(*options: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
