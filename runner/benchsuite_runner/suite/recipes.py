@@ -30,7 +30,8 @@ RECIPES: dict[str, dict[str, Recipe]] = {
         for where, recipe in _TUNED.items()
         if not where.endswith("/mps")
     },
-    "ipex": {"torch/cpu": {"ipex": True, "channels_last": True}},
+    # Without a sample IPEX guesses how to pack the weights, and with AVX2 it guesses badly.
+    "ipex": {"torch/cpu": {"ipex": True, "channels_last": True, "sample_input": True}},
     "data-parallel": {"torch/cuda": {"replicas": "DataParallel"}},
     "distributed": {
         "torch/cpu": {"replicas": "DistributedDataParallel"},

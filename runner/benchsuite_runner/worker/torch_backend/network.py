@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from benchsuite_runner.worker import checks
 from benchsuite_runner.worker.seam import CaseSpec
-from benchsuite_runner.worker.seeded import Array, Batch
+from benchsuite_runner.worker.seeded import Array, Batch, fixed_input
 from benchsuite_runner.worker.timing import Meter
 from benchsuite_runner.worker.torch_backend.build import build, host_tensor
 from benchsuite_runner.worker.torch_backend.devices import Devices
@@ -55,7 +55,7 @@ class TorchNetwork:
             if case["precision"] == "fp16":
                 self._scaler = torch.amp.GradScaler(devices.kind, init_scale=_LOSS_SCALE)
         if recipe.get("ipex"):
-            self._apply_ipex()
+            self._apply_ipex(case)
         self._forward = self._wrapped(recipe)
 
     def check_placement(self) -> None:
@@ -124,14 +124,19 @@ class TorchNetwork:
             return torch.autocast(self._devices.kind, self._half)
         return contextlib.nullcontext()
 
-    def _apply_ipex(self) -> None:
+    def _apply_ipex(self, case: CaseSpec) -> None:
         import intel_extension_for_pytorch as ipex
 
-        dtype = self._half or torch.float32
+        options = {"dtype": self._half or torch.float32}
+        if case["recipe"].get("sample_input"):
+            batch = fixed_input(case["workload"]).repeat(case["batch_size"], 0)
+            options["sample_input"] = self._host(batch)
         if self.optimizer:
-            self.model, self.optimizer = ipex.optimize(self.model, dtype, self.optimizer)
+            self.model, self.optimizer = ipex.optimize(
+                self.model, optimizer=self.optimizer, **options
+            )
         else:
-            self.model = ipex.optimize(self.model, dtype)
+            self.model = ipex.optimize(self.model, **options)
 
     def _wrapped(self, recipe: dict[str, Any]) -> Any:
         if recipe.get("compile"):
