@@ -10,16 +10,14 @@ run are not independent. Targets: at most 15 of 200 called different; 90% of slo
 import argparse
 import contextlib
 import itertools
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
-
-import psutil
 
 import benchsuite
 from benchsuite_runner.stats.estimate import estimate
@@ -37,7 +35,20 @@ while True:
         pass
     time.sleep(3 * random.random())
 """
-_SLICE_SECONDS = 0.02
+# Stands in for the workers' interpreter, and does each step's work twice.
+DOUBLING_WORKER = """#!{python}
+import runpy, sys
+from pathlib import Path
+
+runpy.run_path(sys.argv[1])
+from benchsuite_runner.worker import main, timing
+
+def run(meter, step, *more, real=timing.Meter.run):
+    real(meter, lambda: (step(), step()), *more)
+
+timing.Meter.run = run
+main.main(Path(sys.argv[2]))
+"""
 
 
 @contextlib.contextmanager
@@ -49,32 +60,16 @@ def neighbour() -> Iterator[None]:
             process.kill()
 
 
-def halve_the_workers(run: subprocess.Popen[bytes]) -> None:
-    """Stop them for as long as they have just run."""
-    manager = psutil.Process(run.pid)
-    while run.poll() is None:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            for worker in manager.children():
-                while worker.is_running():
-                    began = time.monotonic()
-                    time.sleep(_SLICE_SECONDS)
-                    worker.suspend()
-                    try:
-                        time.sleep(time.monotonic() - began)
-                    finally:
-                        worker.resume()
-        time.sleep(_SLICE_SECONDS)
-
-
 def make(file: Path) -> None:
     command = [sys.executable, "-m", "benchsuite", "run", *LIGHT, "--no-ingest", f"--out={file}"]
-    with (
-        neighbour() if file.name.startswith("beside") else contextlib.nullcontext(),
-        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run,
-    ):
-        if file.name.startswith("halved"):
-            halve_the_workers(run)
-    assert run.returncode == 0
+    settings = dict(os.environ)
+    if file.name.startswith("doubled"):
+        worker = file.with_name("python")
+        worker.write_text(DOUBLING_WORKER.format(python=sys.executable))
+        worker.chmod(0o755)
+        settings["BENCHSUITE_TORCH_PYTHON"] = str(worker.absolute())
+    with neighbour() if file.name.startswith("beside") else contextlib.nullcontext():
+        subprocess.run(command, env=settings, capture_output=True, check=True)
 
 
 def rows_of(pairs: Iterable[tuple[Path, Path]]) -> list[Any]:
@@ -101,13 +96,14 @@ def main() -> None:
             [folder / f"{kind}-{n}.json" for n in range(options.runs)]
             for kind in ("idle", "beside")
         )
-        order, halved = [*itertools.chain(*zip(idle, beside, strict=True))], folder / "halved.json"
-        for file in [*order[: options.runs], halved, *order[options.runs :]]:
+        order = [*itertools.chain(*zip(idle, beside, strict=True))]
+        doubled = folder / "doubled.json"
+        for file in [*order[: options.runs], doubled, *order[options.runs :]]:
             if not file.exists():
                 make(file)
         report("both idle", rows_of(itertools.combinations(idle, 2)))
         report("both beside a neighbour", rows_of(itertools.combinations(beside, 2)))
-        report("idle against halved", rows_of((file, halved) for file in idle))
+        report("idle against doubled", rows_of((file, doubled) for file in idle))
 
 
 if __name__ == "__main__":
