@@ -96,7 +96,8 @@ def keras_rivals(network: Any, case: CaseSpec, backend: Backend) -> dict[str, Lo
         return {"a bare loop": looped(cartpole.Agent(network, definition, case["batch_size"]).step)}
     if definition["kind"] == "infer":
         image = seeded.fixed_input(definition)
-        return {"a bare loop": looped(lambda: network.model.predict(image, verbose=0))}
+        predict = network.model.predict
+        return {"a bare loop": looped(lambda: predict(image, batch_size=1, verbose=0))}
     twin: Any = backend.network(case)
     dataset = dataset_of(seeded.batches(definition, case["batch_size"]))
 
