@@ -1,6 +1,7 @@
 """The app in a real browser."""
 
 import html
+import subprocess
 import sys
 from urllib.parse import urlencode
 
@@ -186,3 +187,9 @@ def test_a_shared_registry_wants_its_token_and_has_no_console(page, tmp_path):
             page.locator("input[type=password]").fill(token)
             page.keyboard.press("Enter")
             shows(page, text)
+
+
+def test_no_page_can_meet_a_half_imported_table_library():
+    program = "import sys, benchsuite_registry.web.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"pandas", "pyarrow"} <= set(loaded)

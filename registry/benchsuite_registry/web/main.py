@@ -1,11 +1,18 @@
 """The app: its pages, and the guard and error handling that they share."""
 
+import importlib
+
 import streamlit as st
 
 from benchsuite_registry.reports.as_html import TABLE_STYLE
 from benchsuite_registry.web import context, widgets
 from benchsuite_registry.web.views import add, compare, devices, machine, ranking, sql
 from benchsuite_runner.schema.errors import BenchsuiteError
+
+# Streamlit would import these in the middle of a page. Altair uses them once they are in
+# `sys.modules`, so a page in another thread could meet them half imported.
+for _name in ("pandas", "pyarrow"):
+    importlib.import_module(_name)
 
 _PAGES = (
     ("Ranking", ranking.ranking),
