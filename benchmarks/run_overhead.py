@@ -16,13 +16,10 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.beside import timed
+from benchmarks.stand_in import patched_workers
 
-# Stands in for the workers' interpreter, and logs the time in each part.
-_WORKER = """#!{python}
-import json, runpy, sys, time
-from pathlib import Path
-
-runpy.run_path(sys.argv[1])
+_LOG_EACH_PART = """
+import json, time
 from benchsuite_runner.worker import cases, main, pictures, seeded
 
 def log(part, seconds):
@@ -57,17 +54,14 @@ def run(job, emit, real=main._run):
     real(job, heard)
 
 main._run = run
-main.main(Path(sys.argv[2]))
 """
 INSIDE = ("import", "set-up", "first steps", "warm-up", "timed blocks")
 
 
 def main(*options: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        worker, log = Path(folder, "python"), Path(folder, "log")
-        worker.write_text(_WORKER.format(python=sys.executable, log=str(log)))
-        worker.chmod(0o755)
-        settings = {f"BENCHSUITE_{name}_PYTHON": str(worker) for name in ("TORCH", "TENSORFLOW")}
+        log = Path(folder, "log")
+        settings = patched_workers(Path(folder), _LOG_EACH_PART.format(log=str(log)))
         settings |= {"BENCHSUITE_DATA_DIR": folder}
         command = [sys.executable, "-m", "benchsuite", "run", *options]
         wall = timed(

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import benchsuite
+from benchmarks.stand_in import patched_workers
 from benchsuite_runner.stats.estimate import estimate
 
 LIGHT = [
@@ -35,19 +36,13 @@ while True:
         pass
     time.sleep(3 * random.random())
 """
-# Stands in for the workers' interpreter, and does each step's work twice.
-DOUBLING_WORKER = """#!{python}
-import runpy, sys
-from pathlib import Path
-
-runpy.run_path(sys.argv[1])
-from benchsuite_runner.worker import main, timing
+EACH_STEP_TWICE = """
+from benchsuite_runner.worker import timing
 
 def run(meter, step, *more, real=timing.Meter.run):
     real(meter, lambda: (step(), step()), *more)
 
 timing.Meter.run = run
-main.main(Path(sys.argv[2]))
 """
 
 
@@ -64,10 +59,7 @@ def make(file: Path) -> None:
     command = [sys.executable, "-m", "benchsuite", "run", *LIGHT, "--no-ingest", f"--out={file}"]
     settings = dict(os.environ)
     if file.name.startswith("doubled"):
-        worker = file.with_name("python")
-        worker.write_text(DOUBLING_WORKER.format(python=sys.executable))
-        worker.chmod(0o755)
-        settings["BENCHSUITE_TORCH_PYTHON"] = str(worker.absolute())
+        settings |= patched_workers(file.parent, EACH_STEP_TWICE)
     with neighbour() if file.name.startswith("beside") else contextlib.nullcontext():
         subprocess.run(command, env=settings, capture_output=True, check=True)
 
