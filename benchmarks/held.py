@@ -1,0 +1,94 @@
+"""A real worker that waits before each timed block, so that it can take turns with a rival.
+
+A shared machine's speed wanders by tens of percent within seconds. Two sides that alternate block
+by block meet the same machine; two that alternate process by process do not.
+"""
+
+import contextlib
+import dataclasses
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from benchmarks.stand_in import stand_in
+from benchsuite_runner.manager.supervision import Outcome, Supervisor
+from benchsuite_runner.schema.case import CaseKey, Round
+
+_BRIEF = {"block_seconds": 0.01, "min_blocks": 1, "timed_seconds": 0, "warmup_seconds": 0}
+_UNTIL_TOLD = 2**30
+_WAIT_FOR_EACH_TURN = """
+import os
+from multiprocessing.connection import Connection
+from benchsuite_runner.worker.timing import Meter
+
+orders = Connection(os.open({orders!r}, os.O_RDONLY | os.O_NONBLOCK))
+replies = Connection(os.open({replies!r}, os.O_WRONLY | os.O_NONBLOCK))
+os.set_blocking(orders.fileno(), True)
+
+def begin(meter, real=Meter.begin):
+    if meter._warm and meter._pace.min_blocks == {until_told}:
+        replies.send(meter.blocks[-1:])
+        if not orders.recv():
+            return 0
+    return real(meter)
+
+Meter.begin = begin
+"""
+
+
+class Held:
+    """Between calls the worker is idle: warmed up for a case, or gone."""
+
+    def __init__(self, orders: Connection, replies: Connection, run: Future[list[Outcome]]) -> None:
+        self._orders, self._replies, self._run = orders, replies, run
+        self._reply()
+
+    def block(self) -> float:
+        """Takes one timed block, and gives its seconds a step."""
+        self._orders.send(True)
+        ((steps, seconds),) = self._reply()
+        return float(seconds / steps)
+
+    def next_case(self) -> None:
+        self._orders.send(False)
+        self._reply()
+
+    def rounds(self) -> list[Round]:
+        """Of every case, once the last has ended."""
+        outcomes = self._run.result()
+        assert all(outcome.round for outcome in outcomes), outcomes
+        return [outcome.round for outcome in outcomes if outcome.round]
+
+    def _reply(self) -> Any:
+        while not self._replies.poll(0.5):
+            if self._run.done():
+                self.rounds()
+                return []
+        return self._replies.recv()
+
+
+@contextlib.contextmanager
+def held(
+    supervisor: Supervisor, keys: Sequence[CaseKey], after: Sequence[CaseKey] = ()
+) -> Iterator[Held]:
+    """A fresh worker for `keys`. It first takes a few steps of each of `after`."""
+
+    def adjust(jobs: list[dict[str, Any]], _: dict[str, str]) -> None:
+        jobs[0]["python"] = str(python)
+        for place, case in enumerate(jobs[0]["cases"]):
+            case["pace"] = _BRIEF if place < len(after) else {"min_blocks": _UNTIL_TOLD}
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+        pipes = {name: f"{folder}/{name}" for name in ("orders", "replies")}
+        for pipe in pipes.values():
+            os.mkfifo(pipe)
+        python = stand_in(Path(folder), _WAIT_FOR_EACH_TURN.format(**pipes, until_told=_UNTIL_TOLD))
+        orders, replies = (Connection(os.open(pipe, os.O_RDWR)) for pipe in pipes.values())
+        # Closing the pipes ends a worker that still waits.
+        with orders, replies:
+            outcomes = dataclasses.replace(supervisor, adjust=adjust).measure([*after, *keys])
+            yield Held(orders, replies, pool.submit(list, outcomes))
