@@ -122,6 +122,7 @@ def main(framework: str, *only: str) -> None:
         if only and workload not in only:
             continue
         case = case_of(workload, batch)
+        backend.forget()
         backend.prepare(case)
         network = backend.network(case)
         rivals = (torch_rivals if framework == "torch" else keras_rivals)(network, case, backend)
@@ -129,7 +130,7 @@ def main(framework: str, *only: str) -> None:
         with (
             mock.patch.object(cases, "_meter", return_value=meter),
             mock.patch.object(backend, "network", return_value=network),
-            mock.patch.object(backend, "prepare"),
+            mock.patch.multiple(backend, forget=mock.DEFAULT, prepare=mock.DEFAULT),
         ):
             cases.measure(backend, case, cold=False)
         for name, theirs in meter.theirs.items():

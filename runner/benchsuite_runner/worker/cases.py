@@ -1,6 +1,7 @@
 """Measures one case: set it up, check it, time it, and check it again."""
 
 import gc
+import sys
 import time
 from typing import Any
 
@@ -12,12 +13,15 @@ from benchsuite_runner.worker.timing import Meter, Pace
 
 Measured = tuple[Meter, dict[str, Any]]
 
+_frozen_modules: set[str] = set()
+
 
 def measure(backend: Backend, case: CaseSpec, *, cold: bool) -> dict[str, Any]:
     began = time.perf_counter()
-    backend.prepare(case)
+    backend.forget()
     if not cold:
         _collect_garbage()
+    backend.prepare(case)
     meter, extra = _KINDS[case["workload"]["kind"]](backend, case)
     return {
         "round": {
@@ -36,12 +40,14 @@ def measure(backend: Backend, case: CaseSpec, *, cold: bool) -> dict[str, Any]:
 
 
 def _collect_garbage() -> None:
-    """Free the case before. What outlives the first, chiefly the framework, is not searched again.
+    """Free the case before, so that it is in neither this one's time nor its peak memory.
 
-    The cold case runs before any of this, as it would in a user's process.
+    What outlives a case that imported something is chiefly the framework, and is not searched
+    again. The cold case runs before any of this, as it would in a user's process.
     """
     gc.collect()
-    if not gc.get_freeze_count():
+    if not _frozen_modules.issuperset(sys.modules):
+        _frozen_modules.update(sys.modules)
         gc.freeze()
 
 

@@ -42,8 +42,11 @@ class Network(Protocol):
 
 
 class Backend(Protocol):
+    def forget(self) -> None:
+        """Drop all that the framework holds of the case before."""
+
     def prepare(self, case: CaseSpec) -> None:
-        """Forget the case before, and apply this one's precision and recipe."""
+        """Apply the case's precision and recipe, and count peak memory from here."""
 
     def wait(self) -> None:
         """Return when the device has finished all queued work."""

@@ -1,6 +1,7 @@
 """Cases run in this process, with both real frameworks."""
 
 import threading
+import weakref
 
 import keras
 import numpy as np
@@ -45,6 +46,33 @@ def test_the_untrained_network_gives_the_reference_output(backends, spec, framew
     output = backends[framework].network(case).untimed_output(seeded.fixed_input(case["workload"]))
     flat = output[0].ravel()
     assert [flat[0], flat[-1]] == pytest.approx([case["reference"][i] for i in (0, -1)], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("framework", "variant"),
+    [
+        *(("torch", "stock"), ("tensorflow", "stock"), ("tensorflow", "compiled")),
+        pytest.param("torch", "compiled", marks=pytest.mark.long),
+    ],
+)
+def test_the_case_before_is_gone_when_peak_memory_starts_to_count(
+    backends, spec, monkeypatch, framework, variant
+):
+    backend, weights, alive = backends[framework], [], []
+
+    def network(case, real=backend.network):
+        made = real(case)
+        first = made.variables[0] if framework == "tensorflow" else next(made.model.parameters())
+        weights.append(weakref.ref(first))
+        return made
+
+    monkeypatch.setattr(backend, "network", network)
+    monkeypatch.setattr(
+        backend.devices, "reset_memory", lambda: alive.append([w() is not None for w in weights])
+    )
+    for _ in range(3):
+        measure(backend, spec("mlp-mnist-train", framework, variant), cold=False)
+    assert alive == [[], [False], [False, False]]
 
 
 @both

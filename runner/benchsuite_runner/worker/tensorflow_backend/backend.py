@@ -39,9 +39,12 @@ class TensorFlowBackend:
         self._case: CaseSpec = {}
         self._network: KerasNetwork | None = None
 
-    def prepare(self, case: CaseSpec) -> None:
-        self._case, self._network = case, None
+    def forget(self) -> None:
+        self._network = None
         keras.backend.clear_session(free_memory=False)
+
+    def prepare(self, case: CaseSpec) -> None:
+        self._case = case
         keras.utils.set_random_seed(0)
         half = HALF_TYPES.get(case["precision"])
         keras.mixed_precision.set_global_policy(f"mixed_{half}" if half else "float32")

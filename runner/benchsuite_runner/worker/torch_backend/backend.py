@@ -41,6 +41,10 @@ class TorchBackend:
                 world_size=self._ranks,
             )
 
+    def forget(self) -> None:
+        if self._case and self._case["recipe"].get("compile"):
+            torch.compiler.reset()
+
     def prepare(self, case: CaseSpec) -> None:
         self._case = case
         torch.manual_seed(0)

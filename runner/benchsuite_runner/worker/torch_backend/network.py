@@ -140,7 +140,6 @@ class TorchNetwork:
 
     def _wrapped(self, recipe: dict[str, Any]) -> Any:
         if recipe.get("compile"):
-            torch.compiler.reset()
             # Weights become constants, so batch norm is folded and kernels are packed once.
             # Not as an option of `compile`: the tracer reads it before those apply.
             from torch._inductor import config
