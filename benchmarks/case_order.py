@@ -12,11 +12,11 @@ import sys
 from collections import defaultdict
 
 from benchmarks.beside import in_turns, key_of, show, supervisor_of
-from benchmarks.held import held
+from benchmarks.held import BLOCKS_OF_A_ROUND, held
 
 JUDGED = (("mlp-mnist-train", 32), ("cnn-mnist-train", 32))
 OTHERS = (("membw", None), ("resnet18-infer", 1), ("cnn-mnist-train", 128), ("input-pipeline", 32))
-BLOCKS, OF_A_RUN = 25, 5
+BLOCKS = 25
 
 
 def main(framework: str, turns: str = "6") -> None:
@@ -35,7 +35,7 @@ def main(framework: str, turns: str = "6") -> None:
                         alone.next_case()
                     shared.next_case()
     for workload, pairs in found.items():
-        for blocks in (BLOCKS, OF_A_RUN):
+        for blocks in (BLOCKS, BLOCKS_OF_A_ROUND):
             figures = ([statistics.median(pair[side][:blocks]) for pair in pairs] for side in sides)
             show(f"{workload}, {framework}, alone over after, {blocks} blocks", *figures)
 

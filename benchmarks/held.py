@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import os
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
@@ -18,8 +19,13 @@ from benchmarks.stand_in import stand_in
 from benchsuite_runner.manager.supervision import Outcome, Supervisor
 from benchsuite_runner.schema.case import CaseKey, Round
 
+# About how many timed blocks a run gives a light case.
+BLOCKS_OF_A_ROUND = 5
+
 _BRIEF = {"block_seconds": 0.01, "min_blocks": 1, "timed_seconds": 0, "warmup_seconds": 0}
 _UNTIL_TOLD = 2**30
+# OpenMP's threads spin on after a block, and would slow the other side.
+_SPIN_SECONDS = 0.02
 _WAIT_FOR_EACH_TURN = """
 import os
 from multiprocessing.connection import Connection
@@ -49,8 +55,10 @@ class Held:
 
     def block(self) -> float:
         """Takes one timed block, and gives its seconds a step."""
+        time.sleep(_SPIN_SECONDS)
         self._orders.send(True)
         ((steps, seconds),) = self._reply()
+        time.sleep(_SPIN_SECONDS)
         return float(seconds / steps)
 
     def next_case(self) -> None:
@@ -73,9 +81,9 @@ class Held:
 
 @contextlib.contextmanager
 def held(
-    supervisor: Supervisor, keys: Sequence[CaseKey], after: Sequence[CaseKey] = ()
+    supervisor: Supervisor, keys: Sequence[CaseKey], after: Sequence[CaseKey] = (), patch: str = ""
 ) -> Iterator[Held]:
-    """A fresh worker for `keys`. It first takes a few steps of each of `after`."""
+    """A fresh worker for `keys`. It first runs `patch`, and a few steps of each of `after`."""
 
     def adjust(jobs: list[dict[str, Any]], _: dict[str, str]) -> None:
         jobs[0]["python"] = str(python)
@@ -86,7 +94,8 @@ def held(
         pipes = {name: f"{folder}/{name}" for name in ("orders", "replies")}
         for pipe in pipes.values():
             os.mkfifo(pipe)
-        python = stand_in(Path(folder), _WAIT_FOR_EACH_TURN.format(**pipes, until_told=_UNTIL_TOLD))
+        waiting = _WAIT_FOR_EACH_TURN.format(**pipes, until_told=_UNTIL_TOLD)
+        python = stand_in(Path(folder), patch + waiting)
         orders, replies = (Connection(os.open(pipe, os.O_RDWR)) for pipe in pipes.values())
         # Closing the pipes ends a worker that still waits.
         with orders, replies:

@@ -2,9 +2,7 @@
 
 import importlib
 import os
-import statistics
 from collections.abc import Callable
-from typing import Any
 
 from benchmarks.beside import key_of, supervisor_of
 from benchsuite_runner.manager.jobs import case_spec, jobs_for
@@ -23,9 +21,3 @@ def become_worker(framework: str) -> tuple[Backend, Callable[..., CaseSpec]]:
     module = importlib.import_module(f"benchsuite_runner.worker.{framework}_backend.backend")
     main.settle_allocator()
     return module.start(job), lambda *which: case_spec(key_of(machine, framework, *which), machine)
-
-
-def figure(measured: dict[str, Any]) -> float:
-    """A round's figure, from what `cases.measure` returns."""
-    one = measured["round"]
-    return float(statistics.median(s / n for n, s in one["blocks"]) / (one.get("work") or 1))

@@ -3,24 +3,26 @@
 usage: python -m benchmarks.probe_peaks torch|tensorflow [TURNS]
 
 A sweep, with sizes between the ladder's rungs too, picks each rival's best size. That size is then
-timed afresh in turns with the probe, because the best of many noisy figures is too good.
+timed afresh, because the best of many noisy figures is too good. In each turn the probe climbs its
+ladder again, then alternates with the rivals block by block.
 """
 
 import statistics
 import sys
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from benchmarks.beside import in_turns, show, timed
-from benchmarks.inside import become_worker, figure
-from benchsuite_runner.worker import cases
+from benchmarks.beside import in_turns, key_of, show, supervisor_of, timed
+from benchmarks.held import held
+from benchsuite_runner.manager.jobs import case_spec
+from benchsuite_runner.manager.supervision import Supervisor
 
 SIDES = (256, 384, 512, 768, 1024, 1536, 2048, 3072)
 TIMES_THE_CACHE = (4.5, 6, 8, 16, 32)
+BLOCKS = 8
 
 Step = Callable[[], object]
 
@@ -45,33 +47,56 @@ def step_of(library: str, workload: str, size: int) -> Step:
     return lambda: api.add(a, b, out=a)
 
 
-def rate(library: str, workload: str, size: int, seconds: float) -> float:
-    """In the probe's own unit: 10⁹ FLOP or bytes a second."""
+def blocks_of(library: str, workload: str, size: int, seconds: float) -> Callable[[], float]:
+    """Times a block at each call, in the probe's own unit: 10⁹ FLOP or bytes a second."""
     step = step_of(library, workload, size)
     step()
-    steps = max(1, round(seconds / 5 / timed(step)))
-    blocks = [timed(lambda: [step() is None for _ in range(steps)]) for _ in range(5)]
-    # NumPy's threads spin on for a while, and would slow whatever comes next.
-    time.sleep(0.2 * (library == "numpy"))
+    steps = max(1, round(seconds / timed(step)))
     work = 2 * size**3 if workload == "matmul" else 12 * size
-    return work * steps / statistics.median(blocks) / 1e9
+
+    def rate() -> float:
+        took = timed(lambda: [step() is None for _ in range(steps)])
+        # NumPy's threads spin on for a while, and would slow whatever comes next.
+        time.sleep(0.2 if (library, workload) == ("numpy", "matmul") else 0.02)
+        return work * steps / took / 1e9
+
+    return rate
+
+
+def medians(sides: dict[Any, Callable[[], float]], blocks: int) -> dict[Any, float]:
+    return {name: statistics.median(rates) for name, rates in in_turns(sides, blocks).items()}
+
+
+def best_size(library: str, workload: str, sizes: Sequence[int]) -> int:
+    swept = medians({size: blocks_of(library, workload, size, 0.05) for size in sizes}, 5)
+    print(f"  {library}: " + ", ".join(f"{size}: {rate:.0f}" for size, rate in swept.items()))
+    return max(swept, key=swept.__getitem__)
+
+
+def judge(supervisor: Supervisor, framework: str, workload: str, turns: int) -> None:
+    key = key_of(supervisor.machine, framework, workload)
+    cache_bytes = case_spec(key, supervisor.machine)["cache_bytes"]
+    sizes = SIDES if workload == "matmul" else [int(n * cache_bytes / 8) for n in TIMES_THE_CACHE]
+    best = {library: best_size(library, workload, sizes) for library in (framework, "numpy")}
+    found = []
+    with held(supervisor, [key] * turns) as probe:
+        for _ in range(turns):
+            rivals = {name: blocks_of(name, workload, size, 0.2) for name, size in best.items()}
+            found.append(medians({"probe": probe.block, **rivals}, BLOCKS))
+            probe.next_case()
+        rounds = probe.rounds()
+    print(f"  the probe chose {[one.size for one in rounds]}")
+    ours = [(one.work or 0) / turn["probe"] for one, turn in zip(rounds, found, strict=True)]
+    theirs = {library: [turn[library] for turn in found] for library in best}
+    for library, size in best.items():
+        show(f"{workload}, {framework}, over {library} at {size}", ours, theirs[library])
+    show(f"{workload}, the best of {framework} over NumPy's", *theirs.values())
 
 
 def main(framework: str, turns: str = "8") -> None:
-    backend, case_of = become_worker(framework)
-    for workload in ("matmul", "membw"):
-        case = case_of(workload)
-        past_caches = [int(times * case["cache_bytes"] / 8) for times in TIMES_THE_CACHE]
-        sides = {"probe": lambda case=case: 1 / figure(cases.measure(backend, case, cold=False))}
-        for library in (framework, "numpy"):
-            sizes = SIDES if workload == "matmul" else past_caches
-            swept = {size: rate(library, workload, size, 0.25) for size in sizes}
-            best = max(swept, key=swept.__getitem__)
-            print(f"  {library}: " + ", ".join(f"{n}: {r:.0f}" for n, r in swept.items()))
-            sides[f"{library} at {best}"] = partial(rate, library, workload, best, 1)
-        found = in_turns(sides, int(turns))
-        for rival in list(sides)[1:]:
-            show(f"{workload}, {framework}, over {rival}", found["probe"], found[rival])
+    with supervisor_of(framework) as supervisor:
+        for workload in ("matmul", "membw"):
+            judge(supervisor, framework, workload, int(turns))
 
 
 if __name__ == "__main__":
