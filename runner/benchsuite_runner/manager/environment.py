@@ -44,6 +44,9 @@ def worker_environment(
     if device == "cpu":
         # Keras turns XLA on wherever it sees a GPU, even one that it does not use.
         environment["CUDA_VISIBLE_DEVICES"] = "-1"
+        # With Triton installed, importing IPEX or the compiler starts a process for GPU kernels.
+        # That takes a core for seconds, while the first case is timed.
+        environment["TORCH_WARM_POOL"] = "0"
     if threads:
         environment.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
     return environment
