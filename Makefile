@@ -50,6 +50,7 @@ bench: .venv/installed-dev
 			$(BIN)/python -m benchmarks.$$name $$framework || exit; done; done
 	$(BIN)/python -m benchmarks.verdicts
 	$(BIN)/python -m benchmarks.fastest_variant $(if $(IPEX_IMAGE),--image $(IPEX_IMAGE))
+	$(BIN)/python -m benchmarks.variant_profile
 	$(BIN)/python -m benchmarks.run_overhead
 	$(BIN)/python -m benchmarks.telemetry_cost
 	$(BIN)/python -m benchmarks.import_scale

@@ -50,8 +50,8 @@ def step_of(library: str, workload: str, size: int) -> Step:
 def blocks_of(library: str, workload: str, size: int, seconds: float) -> Callable[[], float]:
     """Times a block at each call, in the probe's own unit: 10⁹ FLOP or bytes a second."""
     step = step_of(library, workload, size)
-    step()
-    steps = max(1, round(seconds / timed(step)))
+    # The first step wakes the threads, so the quickest of a few says how many fill a block.
+    steps = max(1, round(seconds / min(timed(step) for _ in range(4))))
     work = 2 * size**3 if workload == "matmul" else 12 * size
 
     def rate() -> float:
@@ -68,7 +68,7 @@ def medians(sides: dict[Any, Callable[[], float]], blocks: int) -> dict[Any, flo
 
 
 def best_size(library: str, workload: str, sizes: Sequence[int]) -> int:
-    swept = medians({size: blocks_of(library, workload, size, 0.05) for size in sizes}, 5)
+    swept = medians({size: blocks_of(library, workload, size, 0.1) for size in sizes}, 5)
     print(f"  {library}: " + ", ".join(f"{size}: {rate:.0f}" for size, rate in swept.items()))
     return max(swept, key=swept.__getitem__)
 

@@ -1,11 +1,13 @@
 """`make test-images`: about 30 GB of images."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from benchsuite_runner import __version__
 from benchsuite_runner.fingerprint.collect import read_fingerprint
+from benchsuite_runner.manager.environment import worker_environment
 from tests.support.commands import as_json, benchsuite, refusal
 
 pytestmark = pytest.mark.images
@@ -52,3 +54,21 @@ def test_the_ipex_image_gives_a_verdict_against_stock_and_tuned(image):
     assert {result["status"] for result in run["results"]} == {"ok"}
     pairs = {(gain["variant"], gain["against_variant"]) for gain in run["variants"]}
     assert pairs == {("ipex", "stock"), ("ipex", "tuned"), ("tuned", "stock")}
+
+
+def test_importing_ipex_starts_no_process_beside_a_cpu_worker(image, docker_run):
+    script = (
+        "import importlib.util, intel_extension_for_pytorch, psutil;"
+        "print(bool(importlib.util.find_spec('triton')), len(psutil.Process().children()))"
+    )
+
+    def triton_and_children(device):
+        settings = worker_environment(Path("/tmp"), device)
+        options = [f"--env={name}={value}" for name, value in settings.items()]
+        done = docker_run(*options, "--entrypoint", "python", image("ipex"), "-c", script)
+        return done.stdout.split()[-2:]
+
+    triton, children = triton_and_children(None)
+    if triton == "False":
+        pytest.skip("this build of PyTorch has no Triton, and so no pool to start")
+    assert (children, triton_and_children("cpu")[1]) == ("1", "0")

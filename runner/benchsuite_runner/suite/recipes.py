@@ -1,4 +1,4 @@
-"""What each variant does, by framework and kind of device. No recipe is chosen by timing it."""
+"""What each variant does, by framework and kind of device. No run chooses one by timing it."""
 
 from typing import Any
 

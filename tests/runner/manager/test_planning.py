@@ -131,7 +131,8 @@ def test_a_cpu_worker_cannot_see_the_gpu_and_each_rank_gets_its_own(tmp_path):
         plan(two, workloads=["resnet18-train"], devices=[device], variants=[variant])[:1]
         for device, variant in (("cuda", "distributed"), ("cpu", "stock"))
     )
-    assert jobs_for(cpu, two, tmp_path)[1]["CUDA_VISIBLE_DEVICES"] == "-1"
+    environment = jobs_for(cpu, two, tmp_path)[1]
+    assert (environment["CUDA_VISIBLE_DEVICES"], environment["TORCH_WARM_POOL"]) == ("-1", "0")
     jobs, _ = jobs_for(gpu, two, tmp_path)
     assert [(job["rank"], job["device_indices"], job["threads"]) for job in jobs] == [
         (0, [0], 2),
