@@ -3,13 +3,16 @@
 usage: python -m benchmarks.whole_epoch torch|tensorflow [WORKLOAD:BATCH:TURNS...]
 
 A real epoch goes once through a whole data set in memory, shuffled: `fit` on arrays in Keras, and
-a loop that gathers each batch in PyTorch. It is not the model's first. At even intervals its clock
-is stopped while a worker takes a timed block, and every five of those count as a round.
+a loop that gathers each batch in PyTorch. It is not the model's first. In each turn a fresh worker
+takes timed blocks before and after it, and every few seconds within it, while its clock is stopped.
+A short epoch is also run on batches that were gathered beforehand, to show what gathering costs.
 """
 
 import statistics
 import sys
-from collections.abc import Callable
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,70 +20,96 @@ import numpy as np
 from benchmarks.beside import key_of, show, supervisor_of, timed
 from benchmarks.held import BLOCKS_OF_A_ROUND, Held, held
 from benchmarks.inside import become_worker
-from benchsuite_runner.stats.estimate import estimate
 from benchsuite_runner.suite.workloads import WORKLOADS
 from benchsuite_runner.worker import seeded
-from benchsuite_runner.worker.seam import Backend, CaseSpec
+from benchsuite_runner.worker.seam import CaseSpec
 
-DEFAULT = ("mlp-mnist-train:32:8", "cnn-mnist-train:128:4")
-ROUNDS = 5
+DEFAULT = ("mlp-mnist-train:32:12", "cnn-mnist-train:128:6")
+# The first steps after a stop are slow, so stops are far apart.
+SECONDS_BETWEEN_STOPS = 4
+SHORT_SECONDS = 10
 
-# Trains a network on so many samples, and calls back after each step.
-Train = Callable[[Any, int, Callable[[], object]], None]
+# Trains for one epoch, and calls back after each step.
+Epoch = Callable[[Callable[[], object]], None]
 
 
-def in_keras(inputs: seeded.Array, labels: seeded.Array, batch: int) -> Train:
+def in_keras(network: Any, x: seeded.Array, y: seeded.Array, batch: int, gathered: bool) -> Epoch:
+    import tensorflow as tf
+
     from benchsuite_runner.worker.tensorflow_backend.fitting import AfterEachStep
 
-    def train(network: Any, samples: int, stepped: Callable[[], object]) -> None:
+    data: dict[str, Any] = {"x": x, "y": y, "batch_size": batch}
+    if gathered:
+        cached = tf.data.Dataset.from_tensor_slices((x, y)).batch(batch).cache()
+        list(cached)
+        data = {"x": cached, "shuffle": False}
+
+    def epoch(stepped: Callable[[], object]) -> None:
         hook: Any = AfterEachStep()
         hook.stepped = lambda _: stepped()
-        x, y = inputs[:samples], labels[:samples]
-        network.model.fit(x, y, batch_size=batch, verbose=0, callbacks=[hook])
+        network.model.fit(**data, verbose=0, callbacks=[hook])
 
-    return train
+    return epoch
 
 
-def in_torch(inputs: seeded.Array, labels: seeded.Array, batch: int) -> Train:
+def in_torch(network: Any, x: seeded.Array, y: seeded.Array, batch: int, gathered: bool) -> Epoch:
     import torch
 
-    x = torch.from_numpy(inputs.transpose(0, 3, 1, 2).copy() if inputs.ndim == 4 else inputs)
-    y = torch.from_numpy(labels)
+    inputs = torch.from_numpy(x.transpose(0, 3, 1, 2).copy() if x.ndim == 4 else x)
+    labels = torch.from_numpy(y)
 
-    def train(network: Any, samples: int, stepped: Callable[[], object]) -> None:
-        for picks in torch.randperm(samples).split(batch):
+    def batches() -> Iterable[tuple[Any, Any]]:
+        if gathered:
+            return zip(inputs.split(batch), labels.split(batch), strict=True)
+        return ((inputs[picks], labels[picks]) for picks in torch.randperm(len(y)).split(batch))
+
+    def epoch(stepped: Callable[[], object]) -> None:
+        for samples, answers in batches():
             network.optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(network.model(x[picks]), y[picks]).backward()
+            torch.nn.functional.cross_entropy(network.model(samples), answers).backward()
             network.optimizer.step()
             stepped()
 
-    return train
+    return epoch
 
 
-def one_turn(backend: Backend, framework: str, case: CaseSpec, worker: Held) -> tuple[float, float]:
-    """The estimated epoch's seconds, and the real one's."""
+def beside(epoch: Epoch, worker: Held) -> tuple[float, float]:
+    """The worker's seconds a step, and the real epoch's seconds."""
+    blocks = [worker.block() for _ in range(BLOCKS_OF_A_ROUND)]
+    stopped, resumed = 0.0, time.perf_counter()
+
+    def stepped() -> None:
+        nonlocal stopped, resumed
+        if time.perf_counter() - resumed > SECONDS_BETWEEN_STOPS:
+            stopped += timed(lambda: blocks.append(worker.block()))
+            resumed = time.perf_counter()
+
+    seconds = timed(lambda: epoch(stepped)) - stopped
+    blocks += [worker.block() for _ in range(BLOCKS_OF_A_ROUND)]
+    return statistics.median(blocks), seconds
+
+
+def one_turn(
+    framework: str, network: Any, case: CaseSpec, worker: Held
+) -> dict[str, tuple[float, float]]:
+    """The estimated epoch's seconds and the real one's, for each kind of real one."""
     layers, batch = case["workload"]["layers"], case["batch_size"]
     workload = WORKLOADS[case["workload"]["name"]]
     count, steps = workload.epoch_samples, workload.steps_per_epoch(batch)
     assert count and steps
-    inputs = seeded.uniform([0], [count, *layers[0]["shape"]])
-    labels = np.random.default_rng(0).integers(layers[-1]["shape"][-1], size=count)
-    train = (in_torch if framework == "torch" else in_keras)(inputs, labels, batch)
-    network = backend.network(case)
+    x = seeded.uniform([0], [count, *layers[0]["shape"]])
+    y = np.random.default_rng(0).integers(layers[-1]["shape"][-1], size=count)
+    epoch_of = in_torch if framework == "torch" else in_keras
     # Meets every shape that the epoch has, the last short batch too.
-    train(network, 4 * batch + count % batch, int)
-
-    places = iter(range(steps))
-    stops = set(np.linspace(0, steps, 2 * ROUNDS * BLOCKS_OF_A_ROUND + 1, dtype=int)[1::2])
-    blocks, stopped = list[float](), list[float]()
-
-    def stepped() -> None:
-        if next(places) in stops:
-            stopped.append(timed(lambda: blocks.append(worker.block())))
-
-    real = timed(lambda: train(network, count, stepped)) - sum(stopped)
-    rounds = [statistics.median(one) for one in np.array_split(blocks, ROUNDS)]
-    return steps * estimate(rounds).value, real
+    few = 4 * batch + count % batch
+    found = {}
+    for name, gathered in (("real", False), ("real with its batches ready", True)):
+        epoch_of(network, x[:few], y[:few], batch, gathered)(int)
+        step, real = beside(epoch_of(network, x, y, batch, gathered), worker)
+        found[name] = steps * step, real
+        if real > SHORT_SECONDS:
+            break
+    return found
 
 
 def main(framework: str, *asked: str) -> None:
@@ -88,12 +117,17 @@ def main(framework: str, *asked: str) -> None:
         backend, case_of = become_worker(framework)
         for workload, batch, turns in (text.split(":") for text in asked or DEFAULT):
             key = key_of(supervisor.machine, framework, workload, int(batch))
-            case, found = case_of(workload, int(batch)), []
+            case = case_of(workload, int(batch))
+            found = defaultdict[str, list[tuple[float, float]]](list)
             for _ in range(int(turns)):
                 with held(supervisor, [key]) as worker:
-                    found.append(one_turn(backend, framework, case, worker))
+                    turn = one_turn(framework, backend.network(case), case, worker)
                     worker.next_case()
-            show(f"{workload}, {framework}, estimated over real", *zip(*found, strict=True))
+                for name, pair in turn.items():
+                    found[name].append(pair)
+            for name, pairs in found.items():
+                show(f"{workload}, {framework}, estimated over {name}", *zip(*pairs, strict=True))
+                print("  seconds: " + ", ".join(f"{a:.3g} / {b:.3g}" for a, b in pairs))
 
 
 if __name__ == "__main__":
