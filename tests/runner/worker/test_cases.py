@@ -1,11 +1,13 @@
 """Cases run in this process, with both real frameworks."""
 
+import queue
 import threading
 import weakref
 
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 import torch
 
 from benchsuite_runner.schema.case import Round
@@ -73,6 +75,21 @@ def test_the_case_before_is_gone_when_peak_memory_starts_to_count(
     for _ in range(3):
         measure(backend, spec("mlp-mnist-train", framework, variant), cold=False)
     assert alive == [[], [False], [False, False]]
+
+
+def test_the_next_case_does_not_wait_for_the_iterator_of_fit_to_end(backends, spec, monkeypatch):
+    backend, ended_in = backends["tensorflow"], queue.Queue()
+
+    def iterate(dataset, real=tf.data.Dataset.__iter__):
+        iterator = real(dataset)
+        weakref.finalize(iterator, lambda: ended_in.put(threading.current_thread()))
+        return iterator
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tf.data.Dataset, "__iter__", iterate)
+        measure(backend, spec("mlp-mnist-train", "tensorflow"), cold=False)
+    measure(backend, spec("launch", "tensorflow"), cold=False)
+    assert ended_in.get(timeout=60) is not threading.current_thread()
 
 
 @both

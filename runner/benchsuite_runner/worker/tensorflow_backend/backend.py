@@ -1,5 +1,6 @@
 """Keras and TensorFlow behind the worker's seam."""
 
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,12 +39,18 @@ class TensorFlowBackend:
             self.strategy = tf.distribute.MirroredStrategy(self.devices.names)
         self._case: CaseSpec = {}
         self._network: KerasNetwork | None = None
+        self._old_iterators: list[Any] = []
 
     def forget(self) -> None:
+        self._old_iterators = self._network.iterators if self._network else []
         self._network = None
         keras.backend.clear_session(free_memory=False)
 
     def prepare(self, case: CaseSpec) -> None:
+        if self._old_iterators:
+            # tf.data's tuning thread can miss the call to stop and sleep on, for up to a minute.
+            # Whoever drops the iterator waits for it, idle.
+            threading.Thread(target=self._old_iterators.clear, daemon=True).start()
         self._case = case
         keras.utils.set_random_seed(0)
         half = HALF_TYPES.get(case["precision"])

@@ -28,6 +28,11 @@ class BlockTimer(AfterEachStep):
         self._meter = meter
         self._left = meter.begin()
         self.loss = float("nan")
+        self.fed: tuple[Any, ...] = ()
+
+    def _heard_step(self, *arguments: Any) -> Any:
+        self.fed = arguments
+        return super()._heard_step(*arguments)
 
     def stepped(self, logs: Any) -> None:
         self._left -= 1
@@ -56,6 +61,8 @@ class KerasNetwork:
     def __init__(self, case: CaseSpec, devices: Devices, strategy: Any = None) -> None:
         self._definition, self._devices = case["workload"], devices
         self._loss: Any = float("nan")
+        # Of `fit`, where they hold only host memory.
+        self.iterators: list[Any] = []
         with strategy.scope() if strategy else contextlib.nullcontext():
             self.model, self.variables = build(self._definition)
             if adam := self._definition.get("adam"):
@@ -94,6 +101,7 @@ class KerasNetwork:
         timer = BlockTimer(meter)
         self.model.fit(dataset, steps_per_epoch=2**30, shuffle=False, verbose=0, callbacks=[timer])
         self._loss = timer.loss
+        self.iterators += [one for one in timer.fed if isinstance(one, tf.data.Iterator)]
 
     def loss(self) -> float:
         return float(self._loss)
