@@ -6,6 +6,7 @@ A real epoch goes once through a whole data set in memory, shuffled: `fit` on ar
 a loop that gathers each batch in PyTorch. It is not the model's first. In each turn a fresh worker
 takes timed blocks before and after it, and every few seconds within it, while its clock is stopped.
 A short epoch is also run on batches that were gathered beforehand, to show what gathering costs.
+`fit` is also timed up to its last step, because it can sleep for long after that.
 """
 
 import statistics
@@ -73,20 +74,23 @@ def in_torch(network: Any, x: seeded.Array, y: seeded.Array, batch: int, gathere
     return epoch
 
 
-def beside(epoch: Epoch, worker: Held) -> tuple[float, float]:
-    """The worker's seconds a step, and the real epoch's seconds."""
+def beside(epoch: Epoch, worker: Held) -> tuple[float, float, float]:
+    """The worker's seconds a step, the real epoch's seconds, and those after its last step."""
     blocks = [worker.block() for _ in range(BLOCKS_OF_A_ROUND)]
-    stopped, resumed = 0.0, time.perf_counter()
+    stopped = 0.0
+    resumed = last_step = time.perf_counter()
 
     def stepped() -> None:
-        nonlocal stopped, resumed
-        if time.perf_counter() - resumed > SECONDS_BETWEEN_STOPS:
+        nonlocal stopped, resumed, last_step
+        last_step = time.perf_counter()
+        if last_step - resumed > SECONDS_BETWEEN_STOPS:
             stopped += timed(lambda: blocks.append(worker.block()))
-            resumed = time.perf_counter()
+            resumed = last_step = time.perf_counter()
 
     seconds = timed(lambda: epoch(stepped)) - stopped
+    afterwards = time.perf_counter() - last_step
     blocks += [worker.block() for _ in range(BLOCKS_OF_A_ROUND)]
-    return statistics.median(blocks), seconds
+    return statistics.median(blocks), seconds, afterwards
 
 
 def one_turn(
@@ -105,9 +109,11 @@ def one_turn(
     found = {}
     for name, gathered in (("real", False), ("real with its batches ready", True)):
         epoch_of(network, x[:few], y[:few], batch, gathered)(int)
-        step, real = beside(epoch_of(network, x, y, batch, gathered), worker)
+        step, real, afterwards = beside(epoch_of(network, x, y, batch, gathered), worker)
         found[name] = steps * step, real
-        if real > SHORT_SECONDS:
+        if framework == "tensorflow":
+            found[f"{name}, up to its last step"] = steps * step, real - afterwards
+        if steps * step > SHORT_SECONDS:
             break
     return found
 
