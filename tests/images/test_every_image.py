@@ -65,7 +65,9 @@ def test_importing_ipex_starts_no_process_beside_a_cpu_worker(image, docker_run)
     def triton_and_children(device):
         settings = worker_environment(Path("/tmp"), device)
         options = [f"--env={name}={value}" for name, value in settings.items()]
-        done = docker_run(*options, "--entrypoint", "python", image("ipex"), "-c", script)
+        done = docker_run(
+            *options, "--entrypoint=/opt/torch/bin/python", image("ipex"), "-c", script
+        )
         return done.stdout.split()[-2:]
 
     triton, children = triton_and_children(None)
