@@ -239,9 +239,9 @@ def test_keras_fit_is_watched_through_two_epoch_boundaries():
 
 @long
 def test_a_keras_file_is_explained_and_tf_function_is_tried(tmp_path):
-    import keras
-
-    keras.Sequential([keras.Input((8,)), keras.layers.Dense(8)]).save(tmp_path / "m.keras")
+    # Not in this process: the worker's tests set TensorFlow's threads, which its first use fixes.
+    save = "import keras as k; k.Sequential([k.Input((8,)), k.layers.Dense(8)]).save('m.keras')"
+    subprocess.run([sys.executable, "-c", save], cwd=tmp_path, check=True)
     text = benchsuite("explain", "--model", tmp_path / "m.keras", "--device", "cpu").stdout
     print(text)
     assert "bound by overhead" in text and "in place of model.predict" in text
