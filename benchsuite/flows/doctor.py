@@ -10,6 +10,11 @@ from benchsuite_registry.store.queries import Reader
 from benchsuite_runner.manager.examining import Examiner
 from benchsuite_runner.manager.planning import Machine
 from benchsuite_runner.manager.request import Request
+from benchsuite_runner.schema.case import Case
+
+# A fault that would count can look as small as this in one round of each side.
+_WORTH_A_SECOND_LOOK = 1.25
+_MORE_LOOKS = 2
 
 
 def examine(
@@ -26,11 +31,24 @@ def examine(
 
     progress("Probing this setup. Leave the machine idle.")
     examiner.measure()
+    if crowded := checkup().crowded():
+        examiner.measure(examiner.add_small_steps({probe.case.framework for probe in crowded}))
     if has_suspects(checkup()):
         progress("Probing again without your settings.")
         examiner.measure(clean=True)
+        # Rules read each probe's best round, so a side with more rounds would look faster.
+        for _ in range(_MORE_LOOKS):
+            if doubtful := _faster_when_clean(checkup()):
+                progress("Comparing the two again.")
+                examiner.measure(doubtful)
+                examiner.measure(doubtful, clean=True)
     if diagnose(checkup()).verdict == "setup":
-        # Rules read each probe's best round, so one slow process accuses nobody.
+        # One slow process must accuse nobody.
         progress("Confirming.")
-        examiner.measure()
+        examiner.measure([probe.case for probe in checkup().probes if len(probe.case.rounds) == 1])
     return checkup()
+
+
+def _faster_when_clean(checkup: Checkup) -> list[Case]:
+    gains = checkup.gains_when_clean(checkup.probes)
+    return [probe.case for gain, probe in gains if gain >= _WORTH_A_SECOND_LOOK]

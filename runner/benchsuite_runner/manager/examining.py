@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,13 @@ from benchsuite_runner.manager.process import UNSET
 from benchsuite_runner.manager.record import Record, new_bundle
 from benchsuite_runner.manager.request import Request
 from benchsuite_runner.manager.supervision import Supervisor
+from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.evidence import Examination
 
 # The limit probes, and convolutions, which can lose vector instructions while matmul does not.
 _PROBES = ("matmul", "membw", "launch", "transfer", "resnet18-infer")
+# Surplus threads cost a wake-up for each operation, which the probes' large ones hide.
+_SMALL_STEPS = "mlp-mnist-train"
 _PACE = {"block_seconds": 0.1, "timed_seconds": 0.65, "warmup_seconds": 0.3}
 _SHORT_LADDER = 2048
 _TIMEOUT_SECONDS = 120
@@ -42,12 +45,22 @@ class Examiner:
             Request(frameworks=request.frameworks, devices=request.devices), machine, None
         )
         assert bundle.plan
+        self._small_steps = [
+            key for key in bundle.plan.cases if (key.workload, key.device) == (_SMALL_STEPS, "cpu")
+        ]
         bundle.plan.cases = [key for key in bundle.plan.cases if key.workload in _PROBES]
         self._as_is = Record(bundle, machine)
         self._clean = Record(bundle.model_copy(deep=True), machine)
 
-    def measure(self, frameworks: Sequence[str] = (), *, clean: bool = False) -> None:
-        """One more round, of those frameworks or of all."""
+    def add_small_steps(self, frameworks: Collection[str | None]) -> list[CaseKey]:
+        """Plan a probe of small operations in those frameworks, and return its cases."""
+        keys = [key for key in self._small_steps if key.framework in frameworks]
+        for record in (self._as_is, self._clean):
+            record.plan.cases = [*record.plan.cases, *keys]
+        return keys
+
+    def measure(self, only: Iterable[CaseKey] | None = None, *, clean: bool = False) -> None:
+        """One more round, of those cases or of all."""
 
         def adjust(jobs: list[dict[str, Any]], environment: dict[str, str]) -> None:
             for case in jobs[0]["cases"]:
@@ -61,7 +74,10 @@ class Examiner:
                 as_the_user_has_it(jobs[0], environment)
 
         record = self._clean if clean else self._as_is
-        keys = [key for key in record.pending() if not frameworks or key.framework in frameworks]
+        keys = record.pending()
+        if only is not None:
+            wanted = {key.identity() for key in only}
+            keys = [key for key in keys if key.identity() in wanted]
         with Nvml() as nvml:
             supervisor = Supervisor(
                 self._machine, self._scratch, nvml, _TIMEOUT_SECONDS, adjust=adjust

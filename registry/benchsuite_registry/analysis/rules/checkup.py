@@ -93,15 +93,23 @@ class Checkup:
             used or self.hardware.limits.affinity_cpus or self.hardware.cpu.logical_cpus or 1
         )
 
-    def gain_when_clean(self, probes: Sequence[Probe]) -> tuple[float, Probe] | None:
-        """The largest speed-up without the user's settings, if it is too large to be noise."""
+    def crowded(self) -> list[Probe]:
+        """The CPU's probes that ran on more threads than there are usable CPUs."""
+        usable = self.hardware.usable_cpus or 1
+        return [p for p in self.probes if p.case.device == "cpu" and self.threads(p) > usable]
+
+    def gains_when_clean(self, probes: Sequence[Probe]) -> list[tuple[float, Probe]]:
+        """Each probe's speed-up without the user's settings."""
         clean = {
             probe.case.identity(): probe.seconds for probe in probes_of(self.examination.clean)
         }
-        gains = [
+        return [
             (p.seconds / clean[p.case.identity()], p) for p in probes if p.case.identity() in clean
         ]
-        best = max(gains, key=lambda pair: pair[0], default=None)
+
+    def gain_when_clean(self, probes: Sequence[Probe]) -> tuple[float, Probe] | None:
+        """The largest speed-up without the user's settings, if it is too large to be noise."""
+        best = max(self.gains_when_clean(probes), key=lambda pair: pair[0], default=None)
         return best if best and best[0] >= CONFIRMS else None
 
     def share_of_expected(self, probe: Probe) -> float | None:

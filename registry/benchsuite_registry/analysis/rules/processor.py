@@ -33,7 +33,7 @@ def _with_threads(checkup: Checkup, code: str, probes: list[Probe]) -> Finding |
 
 def too_many_threads(checkup: Checkup) -> Finding | None:
     usable = checkup.hardware.usable_cpus or 1
-    crowded = [probe for probe in _on_cpu(checkup) if checkup.threads(probe) > usable]
+    crowded = checkup.crowded()
     shares = [
         r.conditions.throttled_share or 0 for p in crowded for r in p.case.rounds if r.conditions
     ]

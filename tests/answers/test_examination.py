@@ -1,0 +1,84 @@
+"""Which rounds `doctor` takes, on a scripted machine. The real ones are in `test_commands.py`."""
+
+import collections
+import os
+
+import pytest
+
+from benchsuite.flows.doctor import examine
+from benchsuite_registry.analysis.diagnosis import diagnose
+from benchsuite_runner.manager import examining
+from benchsuite_runner.manager.discovery import Frameworks, Installed
+from benchsuite_runner.manager.planning import Machine
+from benchsuite_runner.manager.request import Request
+from benchsuite_runner.manager.supervision import Outcome, Supervisor
+from benchsuite_runner.schema.case import Round
+from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint, FrameworkSoftware
+from tests.support.bundles import one_round
+
+PROBES = ("matmul", "membw", "launch", "resnet18-infer")
+
+
+@pytest.fixture
+def doctor(store, tmp_path, monkeypatch):
+    """`as_is` and `clean` give some workloads' slowdown in each round, and the others have none."""
+    for name in examining.own_settings():
+        monkeypatch.delenv(name)
+    hardware = Fingerprint(cpu=Cpu(physical_cores=4, logical_cpus=4, instruction_sets=["avx2"]))
+    machine = Machine(hardware, Frameworks({"torch": Installed(FrameworkSoftware(), [])}))
+
+    def run(threads=None, as_is=None, clean=None):
+        if threads:
+            monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+        rounds = {"as is": collections.Counter(), "clean": collections.Counter()}
+
+        def measure(supervisor, keys):
+            environment = {"OMP_NUM_THREADS": "4"}
+            supervisor.adjust([{"cases": []}], environment)
+            side, script = ("clean", clean) if environment else ("as is", as_is)
+            used = int({**os.environ, **environment}.get("OMP_NUM_THREADS", 4))
+            for key in keys:
+                slowdown = (script or {}).get(key.workload, [1] * 5)[rounds[side][key.workload]]
+                rounds[side][key.workload] += 1
+                timed = Round.model_validate(one_round(0.01 * slowdown), strict=False)
+                yield Outcome(key, "ok", round=timed, settings={"intra_op_threads": used})
+
+        monkeypatch.setattr(Supervisor, "measure", measure)
+        checkup = examine(machine, Request(frameworks=("torch",)), store.reader(), tmp_path, print)
+        codes = [finding.code for finding in diagnose(checkup).findings]
+        return codes, rounds["as is"], rounds["clean"]
+
+    return run
+
+
+def test_a_machine_with_no_suspect_gets_one_round(doctor):
+    assert doctor() == ([], dict.fromkeys(PROBES, 1), {})
+
+
+def test_a_harmless_setting_gets_one_round_of_each_side(doctor):
+    assert doctor(4) == ([], dict.fromkeys(PROBES, 1), dict.fromkeys(PROBES, 1))
+
+
+def test_slow_clean_rounds_do_not_hide_a_fault(doctor):
+    codes, as_is, clean = doctor(1, {"matmul": [2, 2, 2]}, {"matmul": [1.5, 1.4, 1]})
+    assert (codes, as_is["matmul"], clean["matmul"]) == (["too-few-threads"], 3, 3)
+    assert (as_is["membw"], clean["membw"]) == (2, 1)
+
+
+def test_slow_rounds_as_it_is_do_not_invent_a_fault(doctor):
+    codes, as_is, clean = doctor(1, {"matmul": [2, 2, 1]})
+    assert (codes, as_is["matmul"]) == ([], 3) and as_is == clean
+
+
+def test_surplus_threads_are_found_though_only_small_steps_suffer(doctor):
+    codes, as_is, clean = doctor(32, {"mlp-mnist-train": [4, 4, 4]})
+    assert (codes, as_is["mlp-mnist-train"], clean["mlp-mnist-train"]) == (
+        ["too-many-threads"],
+        3,
+        3,
+    )
+
+
+def test_a_fault_with_no_setting_to_drop_is_confirmed(doctor):
+    assert doctor(as_is={"matmul": [50, 1]}) == ([], dict.fromkeys(PROBES, 2), {})
+    assert doctor(as_is={"matmul": [50, 50]})[0] == ["below-the-hardware"]
