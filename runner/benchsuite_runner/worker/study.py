@@ -1,5 +1,6 @@
 """Records the evidence for `explain` and `predict`. It draws no conclusion."""
 
+import contextlib
 import statistics
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from benchsuite_runner.worker.timing import Meter, Pace
 _PACE = Pace(block_seconds=0.06, timed_seconds=0.3, warmup_seconds=0.5)
 _LONGEST_SWEPT_STEP_SECONDS = 0.2
 _LARGEST_SWEPT_BYTES = 2**28
+_BEATEN = 1.1
 
 
 def _timed(backend: Backend, step: Step, pace: Pace = _PACE) -> tuple[float, float]:
@@ -82,8 +84,23 @@ def _survey(
             # Batch norm cannot train on one sample, and some models have a fixed batch.
             if classify(error).status == "oom":
                 break
-    times = {"first_step_seconds": first, "step_seconds": warm, "sweep": sorted(sweep.items())}
-    emit("result", **facts, **times, operations=subject.count())
+    for size in _beaten_by_larger(sweep):
+        emit("progress")
+        changes = {} if size == subject.batch_size else {"batch_size": size}
+        # Memory may be short after the largest batch. The first timing then stands.
+        with contextlib.suppress(Exception):
+            sweep[size] = min(sweep[size], _trial(backend, subject, changes)[1])
+    times = {"first_step_seconds": first, "step_seconds": sweep[subject.batch_size]}
+    emit("result", **facts, **times, sweep=sorted(sweep.items()), operations=subject.count())
+
+
+def _beaten_by_larger(sweep: dict[int, float]) -> list[int]:
+    """The batch sizes that took longer than a larger one, which is usually a disturbed timing."""
+    return [
+        size
+        for size, took in sweep.items()
+        if any(larger > size and took > _BEATEN * other for larger, other in sweep.items())
+    ]
 
 
 def _trials(
