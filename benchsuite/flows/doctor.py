@@ -38,10 +38,11 @@ def examine(
         examiner.measure(clean=True)
         # Rules read each probe's best round, so a side with more rounds would look faster.
         for _ in range(_MORE_LOOKS):
-            if doubtful := _faster_when_clean(checkup()):
-                progress("Comparing the two again.")
-                examiner.measure(doubtful)
-                examiner.measure(doubtful, clean=True)
+            if not (doubtful := _faster_when_clean(checkup())):
+                break
+            progress("Comparing the two again.")
+            examiner.measure(doubtful)
+            examiner.measure(doubtful, clean=True)
     if diagnose(checkup()).verdict == "setup":
         # One slow process must accuse nobody.
         progress("Confirming.")

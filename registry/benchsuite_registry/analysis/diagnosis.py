@@ -80,7 +80,7 @@ def diagnose(checkup: Checkup) -> Diagnosis:
 def has_suspects(checkup: Checkup) -> bool:
     """Whether a round without the user's settings could tell anything."""
     hardware = checkup.hardware
-    threads = {checkup.threads(probe) for probe in checkup.probes if probe.case.device == "cpu"}
+    threads = {checkup.threads(probe) for probe in checkup.on_cpu}
     odd = any(n > (hardware.usable_cpus or n) or 2 * n <= hardware.default_threads for n in threads)
     return odd or bool(checkup.examination.settings)
 

@@ -94,9 +94,7 @@ def overheating(checkup: Checkup) -> Finding | None:
         evidence = f"The GPU slowed itself for heat in {len(hot)} of {len(gpus)} timings."
         return Finding("overheating", evidence, fix, fault=4 * len(hot) >= len(gpus))
     hottest = max((c.cpu_celsius or 0 for c in conditions), default=0)
-    series = [
-        p.case.rounds for p in checkup.probes if p.case.device == "cpu" and len(p.case.rounds) > 1
-    ]
+    series = [p.case.rounds for p in checkup.on_cpu if len(p.case.rounds) > 1]
     faded = sum(rounds[-1].step_seconds > _FADED * rounds[0].step_seconds for rounds in series)
     if hottest >= _HOT_CELSIUS and 2 * faded > len(series):
         evidence = (

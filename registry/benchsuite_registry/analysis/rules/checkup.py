@@ -71,6 +71,10 @@ class Checkup:
     def probes(self) -> list[Probe]:
         return probes_of(self.examination.bundle)
 
+    @property
+    def on_cpu(self) -> list[Probe]:
+        return [probe for probe in self.probes if probe.case.device == "cpu"]
+
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The user's variables. A bundle records only some of them."""
@@ -96,7 +100,7 @@ class Checkup:
     def crowded(self) -> list[Probe]:
         """The CPU's probes that ran on more threads than there are usable CPUs."""
         usable = self.hardware.usable_cpus or 1
-        return [p for p in self.probes if p.case.device == "cpu" and self.threads(p) > usable]
+        return [probe for probe in self.on_cpu if self.threads(probe) > usable]
 
     def gains_when_clean(self, probes: Sequence[Probe]) -> list[tuple[float, Probe]]:
         """Each probe's speed-up without the user's settings."""

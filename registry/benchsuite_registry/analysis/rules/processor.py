@@ -11,10 +11,6 @@ _THROTTLED = 0.5
 FAR_BELOW = 0.15
 
 
-def _on_cpu(checkup: Checkup) -> list[Probe]:
-    return [probe for probe in checkup.probes if probe.case.device == "cpu"]
-
-
 def _with_threads(checkup: Checkup, code: str, probes: list[Probe]) -> Finding | None:
     right = checkup.hardware.default_threads
     if gain := checkup.gain_when_clean(probes):
@@ -49,7 +45,7 @@ def too_many_threads(checkup: Checkup) -> Finding | None:
 
 def too_few_threads(checkup: Checkup) -> Finding | None:
     cores = checkup.hardware.default_threads
-    few = [probe for probe in _on_cpu(checkup) if 2 * checkup.threads(probe) <= cores]
+    few = [probe for probe in checkup.on_cpu if 2 * checkup.threads(probe) <= cores]
     return _with_threads(checkup, "too-few-threads", few)
 
 
@@ -78,7 +74,7 @@ def vector_instructions_lost(checkup: Checkup) -> Finding | None:
     caps = {name: checkup.settings[name] for name in _CAPS if name in checkup.settings}
     if not caps:
         return None
-    arithmetic = [probe for probe in _on_cpu(checkup) if probe.flops]
+    arithmetic = [probe for probe in checkup.on_cpu if probe.flops]
     slow = [p for p in arithmetic if (checkup.share_of_expected(p) or 1) < 2 * FAR_BELOW]
     if gain := checkup.gain_when_clean(arithmetic):
         measured = f"without it, {gain[1].name} is {times(gain[0])} faster"
