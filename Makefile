@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SHORT := not long and not images and not gpu
+SHORT := not long and not images and not gpu and not platforms
 
-.PHONY: run install test test-long test-images test-gpu lint
+.PHONY: run install test test-long test-images test-gpu test-platforms gpu-kit lint
 
 run: install
 	$(BIN)/benchsuite run --profile quick
@@ -23,10 +23,16 @@ test-images: .venv/installed-dev
 test-gpu: .venv/installed-dev
 	$(BIN)/pytest -m gpu
 
+test-platforms: .venv/installed-dev
+	$(BIN)/pytest -m platforms tests/platforms
+
+gpu-kit: .venv/installed-dev
+	$(BIN)/python tools/gpu_kit/build.py
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	for system in linux win32 darwin; do $(BIN)/mypy --platform $$system || exit; done
 	$(BIN)/lint-imports
 
 .venv/installed: pyproject.toml

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchsuite_runner.manager.environment import worker_environment
+from benchsuite_runner.manager.interpreters import interpreter, interpreter_variable
 from benchsuite_runner.manager.privacy import scrub
-from benchsuite_runner.manager.process import Worker, interpreter, interpreter_variable
+from benchsuite_runner.manager.process import Worker
 from benchsuite_runner.schema.base import MAX_NAME_LENGTH, Device, Framework
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu
 

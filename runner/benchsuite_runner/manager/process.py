@@ -18,6 +18,7 @@ from typing import Any
 import psutil
 
 from benchsuite_runner.fingerprint.tree import Tree
+from benchsuite_runner.manager.interpreters import interpreter, interpreter_variable
 from benchsuite_runner.schema.errors import InputError
 
 Event = dict[str, Any]
@@ -27,14 +28,6 @@ UNSET = "\0"
 
 _START = Path(__file__).parents[1] / "worker" / "start.py"
 _LOG_TAIL_BYTES = 4096
-
-
-def interpreter_variable(framework: str) -> str:
-    return f"BENCHSUITE_{framework.upper()}_PYTHON"
-
-
-def interpreter(framework: str) -> str:
-    return os.environ.get(interpreter_variable(framework)) or sys.executable
 
 
 def _kills_for_memory() -> int:
