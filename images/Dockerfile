@@ -1,6 +1,19 @@
 # One recipe for every flavour: docker build -f images/Dockerfile --build-arg FLAVOUR=cuda .
 # It keeps to what the classic builder understands.
 ARG BASE_IMAGE=python:3.11.14-slim-bookworm
+
+# A stage of its own, so that TensorFlow's layer depends on its pins and not on FLAVOUR:
+# cuda and cuda13 then share it.
+FROM ${BASE_IMAGE} AS tensorflow-pins
+ARG FLAVOUR=cpu
+COPY images/pins/tensorflow-*.txt /pins/
+RUN case "$FLAVOUR" in \
+        cpu) cp /pins/tensorflow-cpu.txt /tensorflow.txt ;; \
+        cuda | cuda13) cp /pins/tensorflow-cuda.txt /tensorflow.txt ;; \
+        ipex) touch /tensorflow.txt ;; \
+        *) echo "FLAVOUR is '$FLAVOUR'; it must be cpu, cuda, cuda13 or ipex" >&2; exit 2 ;; \
+    esac
+
 FROM ${BASE_IMAGE}
 
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_DEFAULT_TIMEOUT=180
@@ -16,11 +29,15 @@ RUN python -m venv /opt/benchsuite \
     && /opt/benchsuite/bin/pip install --no-deps -r /opt/build/pins/benchsuite.txt \
     && /opt/benchsuite/bin/pip check
 
-ARG FLAVOUR=cpu
-COPY images/install-tensorflow.sh /opt/build/
-COPY images/pins/tensorflow-*.txt /opt/build/pins/
-RUN sh /opt/build/install-tensorflow.sh "$FLAVOUR"
+# TensorFlow has an environment of its own: its CUDA wheels conflict with PyTorch's.
+COPY --from=tensorflow-pins /tensorflow.txt /opt/build/pins/
+RUN if [ -s /opt/build/pins/tensorflow.txt ]; then \
+        python -m venv /opt/tensorflow \
+        && /opt/tensorflow/bin/pip install --no-deps -r /opt/build/pins/tensorflow.txt \
+        && /opt/tensorflow/bin/pip check; \
+    fi
 
+ARG FLAVOUR=cpu
 ARG TORCH=
 ARG TORCH_INDEX=
 COPY images/install-torch.sh /opt/build/
@@ -28,7 +45,7 @@ COPY images/pins/torch-*.txt /opt/build/pins/
 RUN sh /opt/build/install-torch.sh "$FLAVOUR"
 
 # The source comes last, so that changing it rebuilds none of the layers above.
-COPY images/entrypoint.py images/verify.py /opt/build/
+COPY images/entrypoint.py images/verify.py images/stub_driver.* /opt/build/
 COPY benchsuite /opt/source/benchsuite
 COPY runner/benchsuite_runner /opt/source/benchsuite_runner
 COPY registry/benchsuite_registry /opt/source/benchsuite_registry

@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from stub_driver import tensorflow_fault
+
 from benchsuite_runner import __version__
 from benchsuite_runner.hardware.cuda import has_kernels, leading_number
 from benchsuite_runner.manager.discovery import discover
@@ -51,6 +53,8 @@ def faults(flavour: str, version: str) -> Iterator[str]:
             yield f"torch must be a CUDA {CUDA[flavour]} build"
         if name == "torch" and flavour == "ipex" and "ipex" not in libraries:
             yield "Intel Extension for PyTorch is missing"
+    if flavour in CUDA and (fault := tensorflow_fault()):
+        yield fault
     torch_pins = [PINS / "torch-common.txt", PINS / f"torch-{flavour}.txt"]
     if loose := unpinned(Path("/opt/torch"), torch_pins):
         yield f"these packages are not pinned: {', '.join(sorted(loose))}"

@@ -7,7 +7,7 @@ import pytest
 
 from benchsuite_runner.containers.engine import engine
 from benchsuite_runner.schema.errors import InputError
-from tests.support.commands import as_json
+from tests.support.commands import ROOT, as_json
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +40,16 @@ def docker_run():
         return done
 
     return run
+
+
+@pytest.fixture
+def faulty_release(tmp_path):
+    """The runner of a release whose TensorFlow worker lists no GPU, to show that a check fails."""
+    command = ["git", "archive", "56dfc06:runner", "benchsuite_runner"]
+    archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=False)
+    if archive.returncode:
+        pytest.skip("this clone lacks commit 56dfc06")
+    folder = tmp_path / "faulty-release"
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder

@@ -33,6 +33,23 @@ def test_a_cuda_image_without_a_gpu_says_so_first_and_measures_the_cpu(image, do
     assert bundle["fingerprint"]["software"]["image"] == f"benchsuite:{flavour}-{__version__}"
 
 
+@pytest.mark.parametrize("flavour", ["cuda", "cuda13"])
+def test_tensorflow_lists_a_gpu_over_the_stub_driver(image, docker_run, faulty_release, flavour):
+    check = ("--entrypoint", "python", image(flavour), "/opt/build/stub_driver.py")
+    assert "TensorFlow lists the stub driver's GPU" in docker_run(*check).stdout
+    older = ("-v", f"{faulty_release}/benchsuite_runner:/opt/source/benchsuite_runner:ro")
+    assert "TensorFlow lists no GPU" in docker_run(*older, *check, status=1).stderr
+
+
+def test_the_cuda_images_share_their_tensorflow_layer(image, docker_engine):
+    def layer(flavour):
+        history = docker_engine.images.get(image(flavour)).history()
+        (step,) = (step for step in history if "venv /opt/tensorflow" in step["CreatedBy"])
+        return step["Created"], step["Size"]
+
+    assert layer("cuda") == layer("cuda13")
+
+
 @without_gpu
 def test_no_nvidia_runtime_gets_its_remedy(image, docker_engine):
     assert "NVIDIA Container Toolkit" in refusal("run", "--image", image("cuda"), *MLP)

@@ -6,6 +6,8 @@ along and shadow the interpreter's own NumPy, so the package is loaded by its lo
 
 import importlib
 import importlib.util
+import json
+import os
 import sys
 from pathlib import Path
 
@@ -19,8 +21,20 @@ def load_package() -> None:
     spec.loader.exec_module(package)
 
 
+def restart_with_cuda_libraries(job_file: Path) -> None:
+    """The dynamic loader reads its search path only when a process starts."""
+    job = json.loads(job_file.read_text(encoding="utf-8"))
+    if job["task"] == "watch":
+        return  # The user's script runs in the user's environment.
+    libraries = importlib.import_module("benchsuite_runner.worker.cuda_libraries")
+    changes = libraries.cuda_environment(job["framework"], job_file.with_suffix(".lib"), os.environ)
+    if any(os.environ.get(name) != value for name, value in changes.items()):
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | changes)
+
+
 # A spawned loader process imports this file again, under another name, and needs the package too.
 if "benchsuite_runner" not in sys.modules:
     load_package()
 if __name__ == "__main__":
+    restart_with_cuda_libraries(Path(sys.argv[1]))
     importlib.import_module("benchsuite_runner.worker.main").main(Path(sys.argv[1]))
