@@ -11,11 +11,13 @@ from pathlib import Path
 from benchsuite_runner.manager.environment import worker_environment
 from benchsuite_runner.manager.interpreters import interpreter, interpreter_variable
 from benchsuite_runner.manager.privacy import scrub
-from benchsuite_runner.manager.process import Worker
+from benchsuite_runner.manager.process import Event, Worker
 from benchsuite_runner.schema.base import MAX_NAME_LENGTH, Device, Framework
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu
 
 _TIMEOUT_SECONDS = 600
+# On a GPU that is newer than the build, the driver first compiles the kernels.
+_CHECK_SECONDS = 600
 _PACKAGES: dict[Framework, tuple[str, ...]] = {
     "torch": ("torch",),
     "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-intel", "tensorflow-rocm"),
@@ -38,6 +40,8 @@ class Accelerator:
     name: str | None = None
     memory_mib: int | None = None
     uuid: str | None = None
+    # False where TensorFlow can use the device but cannot compile for it.
+    xla: bool = True
 
 
 @dataclass(frozen=True)
@@ -57,19 +61,17 @@ class Frameworks:
 
 def discover(wanted: Sequence[Framework], scratch: Path) -> Frameworks:
     found = Frameworks()
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
     with contextlib.ExitStack() as stack:
-        environment = worker_environment(scratch)
-        workers = {
-            name: stack.enter_context(
-                Worker({"task": "discover", "framework": name}, environment, scratch)
-            )
-            for name in wanted
-        }
+        stacks = {name: stack.enter_context(contextlib.ExitStack()) for name in wanted}
+        workers = {name: stacks[name].enter_context(_start(name, {}, scratch)) for name in wanted}
         for name, worker in workers.items():
-            while not worker.ended.wait(0.5) and time.monotonic() < deadline:
-                pass
-            answer = _answer(name, worker)
+            fatal: dict[str, str] = {}
+            # A worker that dies or hangs in a check is replaced by one that skips that check.
+            while (event := _last_event(worker)).get("event") == "checking":
+                fatal[event["name"]] = event.get("reason") or worker.cause_of_death()[1]
+                stacks[name].close()
+                worker = stacks[name].enter_context(_start(name, fatal, scratch))
+            answer = _answer(name, worker, event)
             if isinstance(answer, str):
                 found.missing[name] = answer
             else:
@@ -77,8 +79,29 @@ def discover(wanted: Sequence[Framework], scratch: Path) -> Frameworks:
     return found
 
 
-def _answer(name: Framework, worker: Worker) -> Installed | str:
-    event = next(iter(worker.new_events()), {})
+def _start(name: Framework, fatal: dict[str, str], scratch: Path) -> Worker:
+    job = {"task": "discover", "framework": name, "fatal": fatal}
+    return Worker(job, worker_environment(scratch), scratch)
+
+
+def _last_event(worker: Worker) -> Event:
+    """Waits until the worker ends or has been silent for too long."""
+    event: Event = {}
+    since = time.monotonic()
+    while True:
+        ended = worker.ended.wait(0.5)
+        if events := worker.new_events():
+            event, since = events[-1], time.monotonic()
+        if ended:
+            return event
+        limit = _CHECK_SECONDS if event.get("event") == "checking" else _TIMEOUT_SECONDS
+        if time.monotonic() - since > limit:
+            reason = f"it gave no answer in {limit} s"
+            worker.give_up(reason)
+            return {"reason": reason, **event}
+
+
+def _answer(name: Framework, worker: Worker, event: Event) -> Installed | str:
     if event.get("event") == "found":
         libraries = {key: text[:MAX_NAME_LENGTH] for key, text in event["libraries"].items()}
         return Installed(

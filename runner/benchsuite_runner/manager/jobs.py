@@ -87,6 +87,7 @@ def case_spec(key: CaseKey, machine: Machine) -> dict[str, Any]:
     return {
         "workload": machine.workload(key.workload).definition(),
         "recipe": recipe_of(key),
+        "xla": all(device.xla for device in machine.accelerators(key)[: key.device_count]),
         "precision": key.precision,
         "batch_size": key.batch_size,
         "reference": reference_output(key.workload),

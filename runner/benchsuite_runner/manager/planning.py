@@ -62,6 +62,8 @@ class Machine:
             if key.variant == "data-parallel" and key.framework == "torch":
                 return f"DataParallel does nothing on {key.device}; use the variant distributed"
             return f"{title} has no variant {key.variant} on {key.device}"
+        if key.variant == "compiled" and devices and not devices[0].xla:
+            return f"{title}'s compiler, XLA, does not work on this GPU"
         libraries = self.frameworks.installed[key.framework].software.libraries
         if key.variant == "ipex" and "ipex" not in libraries:
             return "Intel Extension for PyTorch is not installed; the ipex image has it"

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchsuite_runner.worker.device_checks import DeviceChecks
 from benchsuite_runner.worker.failures import CaseFailure, classify
 
 Emit = Callable[..., None]
@@ -46,7 +47,8 @@ def _run(job: dict[str, Any], emit: Emit) -> None:
     importlib.import_module(job["framework"])
     package = f"benchsuite_runner.worker.{job['framework']}_backend"
     if job["task"] == "discover":
-        emit("found", **importlib.import_module(f"{package}.discovery").discover())
+        checks = DeviceChecks(job["fatal"], emit)
+        emit("found", **importlib.import_module(f"{package}.discovery").discover(checks))
         return
 
     from benchsuite_runner.worker.cases import measure

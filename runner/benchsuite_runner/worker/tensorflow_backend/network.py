@@ -70,6 +70,8 @@ class KerasNetwork:
                 if case["precision"] == "fp16":
                     optimizer = keras.optimizers.LossScaleOptimizer(optimizer, _LOSS_SCALE)
                 self.model.compile(optimizer, loss_named(self._definition["loss"]))
+        if not case["xla"]:
+            self.model.jit_compile = False
 
     @property
     def uses_xla(self) -> bool:

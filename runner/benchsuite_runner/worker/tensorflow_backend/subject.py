@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from benchsuite_runner.worker import cartpole, checks, seeded
 from benchsuite_runner.worker import subject as common
+from benchsuite_runner.worker.failures import CaseFailure
 from benchsuite_runner.worker.seam import CaseSpec
 from benchsuite_runner.worker.seeded import Array
 from benchsuite_runner.worker.subject import Changes, Parts, Step
@@ -73,6 +74,7 @@ class _Running:
 class KerasSubject:
     def __init__(self, case: CaseSpec, devices: Devices) -> None:
         self._definition, self._devices = case["workload"], devices
+        self._xla_works: bool = case["xla"]
         self._parts = parts = _parts(case)
         if not isinstance(parts.model, keras.Model):
             raise common.bad_model(
@@ -102,6 +104,8 @@ class KerasSubject:
 
     @contextlib.contextmanager
     def stepping(self, changes: Changes) -> Iterator[Step]:
+        if changes.get("call") == "xla" and not self._xla_works:
+            raise CaseFailure("unsupported", "XLA does not work on this device")
         usual = "predict" if self._definition.get("keras_call") == "predict" else "on_batch"
         self._running = running = _Running(self._model(changes), changes.get("call", usual))
         size = changes.get("batch_size", self.batch_size)
@@ -171,6 +175,8 @@ class KerasSubject:
                 loss = self._parts.loss
                 one_sided = callable(loss) and not common.takes_targets(loss)
                 model.compile("adam", (lambda _, output: loss(output)) if one_sided else loss)
+            if not self._xla_works:
+                model.jit_compile = False
         return self._models[key]
 
 

@@ -1,5 +1,6 @@
 """PyTorch's versions and the accelerators on which it can really run."""
 
+import functools
 import importlib.metadata
 import platform
 import re
@@ -9,10 +10,11 @@ from typing import Any
 import torch
 
 from benchsuite_runner.worker import cuda_driver
+from benchsuite_runner.worker.device_checks import DeviceChecks
 from benchsuite_runner.worker.failures import classify
 
 
-def discover() -> dict[str, Any]:
+def discover(checks: DeviceChecks) -> dict[str, Any]:
     devices: list[dict[str, Any]] = []
     problems: list[str] = []
     # Why CUDA did not start, such as too old a driver, is only ever said in a warning.
@@ -23,11 +25,14 @@ def discover() -> dict[str, Any]:
             if not (api and api.is_available()):
                 continue
             for index in range(1 if kind == "mps" else api.device_count()):
+                name = f"{kind}:{index}"
+                if reason := checks.failure(name, functools.partial(_try_real_work, name)):
+                    problems.append(f"{name}: {reason}")
+                    continue
                 try:
-                    _try_real_work(torch.device(kind, index))
                     devices.append({"kind": kind, "index": index, **describe(index)})
                 except Exception as error:
-                    problems.append(f"{kind}:{index}: {classify(error).reason}")
+                    problems.append(f"{name}: {classify(error).reason}")
     if not devices:
         problems += [str(w.message) for w in warned if "CUDA" in str(w.message)][:1]
     return {
@@ -39,7 +44,7 @@ def discover() -> dict[str, Any]:
     }
 
 
-def _try_real_work(device: Any) -> None:
+def _try_real_work(device: str) -> None:
     """A device counts as available even where the build has no kernels for it."""
     ones = torch.ones(1, 1, 4, 4, device=device)
     if torch.nn.functional.conv2d(ones + ones, ones).item() != 32:
