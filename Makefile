@@ -1,18 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SHORT := not long and not images and not gpu and not platforms
 
 .PHONY: run install test test-long test-images test-gpu test-platforms gpu-kit lint
 
-run: install
-	$(BIN)/benchsuite run --profile quick
+run:
+	$(PYTHON) tools/install.py --run
 
-install: .venv/installed
+install:
+	$(PYTHON) tools/install.py
 
-# Two tests at a time, whose OpenMP threads must then not spin on each other's core.
-test: .venv/installed-dev
-	GOMP_SPINCOUNT=1000 $(BIN)/pytest --numprocesses 2 --dist loadscope -m "$(SHORT) and not alone"
-	$(BIN)/pytest -m "$(SHORT) and alone"
+test:
+	$(PYTHON) tools/install.py --test
 
 test-long: .venv/installed-dev
 	$(BIN)/pytest -m long
@@ -35,14 +33,8 @@ lint: .venv/installed-dev
 	for system in linux win32 darwin; do $(BIN)/mypy --platform $$system || exit; done
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python tools/install.py
-	touch $@
-
-.venv/installed-dev: .venv/installed
-	$(BIN)/python -m pip install --quiet --quiet --editable '.[dev]'
-	touch $@
+.venv/installed-dev: pyproject.toml
+	$(PYTHON) tools/install.py --dev
 
 .PHONY: schema
 schema: install

@@ -13,7 +13,6 @@ import pytest
 
 from tests.support import serving
 from tests.support.commands import ROOT
-from tools.install import torch_choices
 
 LAUNCH = ["run", "--workload", "mlp-mnist-train", "--framework", "torch", "--rounds", "1", "--json"]
 
@@ -120,10 +119,3 @@ def test_a_clean_installation_works(source, clone, torch_only, tmp_path, monkeyp
         python, built_wheel(clone, tmp_path) if source == "wheel" else f"git+{Path(clone).as_uri()}"
     )
     check_installation(python, torch_only, tmp_path, monkeypatch)
-
-
-def test_make_install_takes_cuda_only_for_a_gpu_and_a_build_that_fits_it():
-    assert torch_choices("Linux", None)[0] == ["torch==2.13.0+cpu"]
-    assert torch_choices("Linux", (550, 7.5))[0][-1].endswith("/cu126")
-    assert torch_choices("Linux", (580, 6.0))[0][-1].endswith("/cu126")
-    assert torch_choices("Linux", (580, 12.0))[0] == ["torch==2.13.0"]

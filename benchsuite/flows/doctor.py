@@ -1,12 +1,14 @@
 """Examines this machine: one round of probes, and more only to confirm a suspicion."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from benchsuite_registry.analysis.diagnosis import diagnose, has_suspects
 from benchsuite_registry.analysis.rules.checkup import Checkup
 from benchsuite_registry.store.lookup import checkup_of
 from benchsuite_registry.store.queries import Reader
+from benchsuite_runner.manager.advice import advice_by_framework
 from benchsuite_runner.manager.examining import Examiner
 from benchsuite_runner.manager.planning import Machine
 from benchsuite_runner.manager.request import Request
@@ -25,9 +27,10 @@ def examine(
     progress: Callable[[str], None],
 ) -> Checkup:
     examiner = Examiner(machine, request, scratch)
+    advice = advice_by_framework(machine.fingerprint, machine.frameworks)
 
     def checkup() -> Checkup:
-        return checkup_of(reader, examiner.examination())
+        return checkup_of(reader, replace(examiner.examination(), gpu_advice=advice))
 
     progress("Probing this setup. Leave the machine idle.")
     examiner.measure()

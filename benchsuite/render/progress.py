@@ -56,6 +56,10 @@ class RunProgress(Listener):
     def notice(self, text: str) -> None:
         say(text)
 
+    def devices(self, lines: list[str]) -> None:
+        for line in lines:
+            say(line)
+
     def planned(self, bundle: Bundle) -> None:
         assert bundle.plan
         cases, rounds = len(bundle.plan.cases), bundle.plan.rounds

@@ -23,6 +23,9 @@ class Listener:
     def notice(self, text: str) -> None:
         pass
 
+    def devices(self, lines: list[str]) -> None:
+        pass
+
     def planned(self, bundle: Bundle) -> None:
         pass
 

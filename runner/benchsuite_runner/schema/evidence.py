@@ -14,6 +14,8 @@ class Examination:
     settings: dict[str, str] = field(default_factory=dict)
     folder_filesystem: str | None = None
     every_device: bool = False
+    # For each framework that leaves a GPU unused, why, and the command for this machine.
+    gpu_advice: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass

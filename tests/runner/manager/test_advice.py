@@ -1,46 +1,153 @@
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
+from benchsuite_registry.analysis.rules import accelerator
+from benchsuite_registry.analysis.rules.checkup import Checkup
+from benchsuite_runner.hardware.cards import Card
 from benchsuite_runner.hardware.cuda import has_kernels
-from benchsuite_runner.manager.advice import gpu_advice
+from benchsuite_runner.manager import advice as module
 from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
-from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu, Software
+from benchsuite_runner.manager.interpreters import separate_environment
+from benchsuite_runner.manager.planning import Machine
+from benchsuite_runner.manager.record import new_bundle
+from benchsuite_runner.manager.request import make_request
+from benchsuite_runner.schema.evidence import Examination
+from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
+from tests.support.commands import ROOT
 
 CUDA_12 = {"cuda": "12.6", "cuda_architectures": "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"}
 CUDA_13 = {"cuda": "13.0", "cuda_architectures": "sm_75 sm_80 sm_90 sm_100 sm_120"}
+RADEON, ARC = Card("amd", "AMD GPU (gfx1100)"), Card("intel", "Intel Arc B-Series GPU")
+T4 = Accelerator("cuda", 0, ["fp32"], "Tesla T4")
+INSTALL_TORCH = "run `/opt/env/bin/python -m benchsuite_runner.install torch`."
+INSTALL_TENSORFLOW = INSTALL_TORCH.replace("torch", "tensorflow")
 
 
-def advice(libraries, capability=None, driver=None, image=None, accelerators=()):
-    hardware = Fingerprint(
-        gpus=[Gpu(model="Card", compute_capability=capability)] if capability else [],
-        driver_version=driver,
-        software=Software(image=image),
-    )
-    installed = Installed(FrameworkSoftware(libraries=libraries), accelerators)
-    return " ".join(gpu_advice(hardware, Frameworks({"torch": installed})))
+@pytest.fixture(autouse=True)
+def _installed_with_pip(monkeypatch):
+    monkeypatch.setattr(sys, "prefix", "/opt/env")
+    monkeypatch.setattr(sys, "executable", "/opt/env/bin/python")
+    for name in ("CUDA_VISIBLE_DEVICES", "KAGGLE_KERNEL_RUN_TYPE", "COLAB_RELEASE_TAG"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def make(libraries=(), gpu=None, image=None, system="linux", cards=(), name="torch", **found):
+        monkeypatch.setattr(module, "listed_cards", lambda _: list(cards))
+        hardware = Fingerprint(
+            cpu={"architecture": "aarch64" if system == "macos" else "x86_64"},
+            gpus=[{"model": "Card", "compute_capability": gpu[0]}] if gpu else [],
+            driver_version=gpu and gpu[1],
+            platform={"os": system},
+            software={"image": image},
+        )
+        software = FrameworkSoftware(version="2.13.0", libraries=dict(libraries))
+        hardware.software.frameworks[name] = software
+        return Machine(hardware, Frameworks({name: Installed(software, **found)}))
+
+    return make
+
+
+def advice(machine):
+    return " ".join(module.gpu_notices(machine.fingerprint, machine.frameworks))
+
+
+CUDA_IMAGE, CUDA_13_IMAGE = "benchsuite:cuda-0.1.0", "benchsuite:cuda13-0.1.0"
+SITUATIONS = [
+    ({"image": CUDA_13_IMAGE}, '--gpus all -v "${PWD}:/results" benchsuite:cuda13`'),
+    ({"gpu": ("8.6", "580.95")}, f"this build has no CUDA; {INSTALL_TORCH}"),
+    ({"gpu": ("8.6", "580.95"), "system": "windows"}, INSTALL_TORCH),
+    ({"gpu": ("8.6", "580.95"), "image": "benchsuite:cpu-0.1.0"}, "FLAVOUR=cuda -t"),
+    ({"libraries": CUDA_13, "gpu": ("7.5", "550.90")}, f"this one is 550.90; {INSTALL_TORCH}"),
+    ({"libraries": CUDA_13, "gpu": ("7.5", "550.90"), "image": CUDA_13_IMAGE}, "FLAVOUR=cuda -t"),
+    ({"libraries": CUDA_12, "gpu": ("7.5", "470.82"), "image": CUDA_IMAGE}, "update the driver"),
+    ({"libraries": CUDA_12, "gpu": ("6.1", "440.33")}, "`sudo ubuntu-drivers install`), and run"),
+    ({"libraries": CUDA_13, "gpu": ("6.0", "580.95")}, f"capability 6.0); {INSTALL_TORCH}"),
+    ({"libraries": CUDA_12, "gpu": ("12.0", "580.95"), "image": CUDA_IMAGE}, "FLAVOUR=cuda13"),
+    ({"libraries": CUDA_12, "gpu": ("3.7", "525.60")}, "no supported version"),
+    ({"libraries": CUDA_12, "gpu": ("8.6", "580.95"), "name": "tensorflow"}, INSTALL_TENSORFLOW),
+    ({"gpu": ("8.6", "580.95"), "name": "tensorflow", "system": "windows"}, "`wsl --install`"),
+    ({"cards": [Card("nvidia", "NVIDIA GPU")]}, "its driver does not answer"),
+    ({"cards": [RADEON]}, f"(gfx1100) needs its ROCm build; {INSTALL_TORCH}"),
+    ({"cards": [RADEON], "libraries": {"rocm": "7.2"}}, "usermod -aG render,video"),
+    ({"cards": [RADEON], "system": "windows"}, "BENCHSUITE_TORCH_PYTHON"),
+    ({"cards": [ARC], "system": "windows"}, f"needs its XPU build; {INSTALL_TORCH}"),
+    ({"cards": [ARC], "image": "benchsuite:cpu-0.1.0"}, "`make run`"),
+    ({"system": "macos", "name": "tensorflow"}, "tensorflow-metal"),
+]
+
+
+@pytest.mark.parametrize(("situation", "fix"), SITUATIONS)
+def test_each_reason_for_an_unused_gpu_has_its_fix(machine, situation, fix):
+    said = advice(machine(**situation))
+    assert fix in said and "CPU" in said
+
+
+def test_nothing_is_said_without_a_usable_gpu_or_with_one_that_works(machine):
+    assert advice(machine(CUDA_12)) == ""
+    assert advice(machine(cards=[RADEON], name="tensorflow")) == ""
+    assert advice(machine(CUDA_12, ("7.5", "550.90"), accelerators=[T4])) == ""
+
+
+def test_a_problem_is_printed_even_where_the_gpu_is_usable(machine):
+    found = machine(name="tensorflow", accelerators=[T4], problems=["cuda:0: XLA does not work"])
+    assert advice(found) == "TensorFlow on cuda:0: XLA does not work."
+
+
+def test_the_command_fits_how_benchsuite_was_installed(machine, monkeypatch):
+    card = {"gpu": ("8.6", "580.95")}
+    monkeypatch.setenv("KAGGLE_KERNEL_RUN_TYPE", "Interactive")
+    assert "`!PYTHONPATH=" in advice(machine(**card))
+    monkeypatch.delenv("KAGGLE_KERNEL_RUN_TYPE")
+    monkeypatch.setenv("BENCHSUITE_TORCH_PYTHON", "other")
+    assert advice(machine(**card)).endswith("and unset BENCHSUITE_TORCH_PYTHON.")
+    monkeypatch.setattr(sys, "executable", r"C:\My Files\python.exe")
+    assert r'`& "C:\My Files\python.exe" -m' in advice(machine(**card, system="windows"))
+
+
+def test_the_command_for_a_clone_runs(machine, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(ROOT / ".venv"))
+    monkeypatch.setattr(sys, "executable", sys._base_executable)
+    command = shlex.split(advice(machine(gpu=("8.6", "580.95"))).split("`")[1])
+    assert Path(command[1]) == ROOT / "tools/install.py"
+    assert "PyTorch" in subprocess.check_output([*command, "--dry-run"], text=True)
+
+
+def test_condas_own_environments_are_not_taken_for_a_frameworks(monkeypatch):
+    assert separate_environment("torch") == Path("/opt/env/envs/torch")
+    monkeypatch.setattr(sys, "base_prefix", "/opt/env")
+    assert separate_environment("torch").parent.name != "envs"
 
 
 @pytest.mark.parametrize(
-    ("situation", "fix"),
+    ("devices", "said"), [([], "cuda:0 (Tesla T4) and the CPU"), (["cpu"], "the CPU")]
+)
+def test_a_run_names_the_devices_that_it_will_use(machine, devices, said):
+    found = machine(CUDA_12, ("7.5", "550.90"), accelerators=[T4])
+    bundle = new_bundle(make_request(workloads=["matmul"], devices=devices), found, None)
+    assert module.devices_in_use(bundle, found.frameworks) == [f"PyTorch will use {said}."]
+
+
+@pytest.mark.parametrize(
+    ("situation", "rule"),
     [
-        ((CUDA_12, None, None, "benchsuite:cuda-0.1.0"), "docker run --gpus all"),
-        ((CUDA_12, "7.5", "470.82"), "needs driver 525 and this one is 470.82; update the driver."),
-        ((CUDA_13, "7.5", "550.90"), "update the driver, or use the cuda image"),
-        (
-            (CUDA_13, "6.0", "580.95"),
-            "no kernels for the Card (compute capability 6.0); use a CUDA 12.6",
-        ),
-        ((CUDA_12, "12.0", "580.95"), "the cuda13 image"),
-        ((CUDA_12, "3.7", "525.60"), "no supported version"),
-        (({}, "8.6", "580.95"), "CPU-only build"),
+        ({"libraries": {"blas": "mkl"}, "gpu": ("8.6", "580.95")}, accelerator.cpu_only_build),
+        ({"libraries": CUDA_13, "gpu": ("6.0", "580.95")}, accelerator.gpu_not_supported),
+        ({"libraries": CUDA_13, "gpu": ("7.5", "550.90")}, accelerator.gpu_not_supported),
+        ({"cards": [RADEON]}, accelerator.gpu_unused),
     ],
 )
-def test_each_reason_for_an_unused_gpu_has_its_fix(situation, fix):
-    assert fix in advice(*situation) and "CPU" in advice(*situation)
-
-
-def test_nothing_is_said_without_a_gpu_or_with_one_that_works():
-    assert advice(CUDA_12) == ""
-    assert advice(CUDA_12, "7.5", "550.90", accelerators=[Accelerator("cuda", 0, ["fp32"])]) == ""
+def test_doctor_gives_the_same_command(machine, situation, rule):
+    found = machine(**situation)
+    bundle = new_bundle(make_request(workloads=["matmul"]), found, None)
+    given = module.advice_by_framework(found.fingerprint, found.frameworks)
+    finding = rule(Checkup(Examination(bundle, every_device=True, gpu_advice=given)))
+    assert finding.fix.endswith(INSTALL_TORCH)
 
 
 def test_kernels_run_on_later_cards_of_their_generation_and_ptx_on_any_later():

@@ -1,6 +1,7 @@
 """Why a GPU is unused, or gives less than it could."""
 
 import itertools
+from collections.abc import Iterable
 
 from benchsuite_registry.analysis import wording
 from benchsuite_registry.analysis.records import timings_of
@@ -11,6 +12,14 @@ from benchsuite_runner.hardware.cuda import OLDEST_DRIVER, has_kernels, leading_
 
 _HOT = {"thermal", "hardware_thermal", "hardware_slowdown"}
 _HOT_CELSIUS, _FADED = 95, 1.2
+_OTHER_BUILD = "Use a CUDA 12.6 build for cards before the T4, or a CUDA 13 one after the H100."
+_INSTALL = "On that machine, `benchsuite doctor` gives the command."
+
+
+def _fix(checkup: Checkup, frameworks: Iterable[str], general: str) -> str:
+    """The exact command is known only where this machine was examined."""
+    advice = checkup.examination.gpu_advice
+    return " ".join(dict.fromkeys(advice[name] for name in frameworks if name in advice)) or general
 
 
 def cpu_only_build(checkup: Checkup) -> Finding | None:
@@ -22,7 +31,9 @@ def cpu_only_build(checkup: Checkup) -> Finding | None:
     return Finding(
         "cpu-only-build",
         f"NVML sees a {hardware.gpus[0].model}, but {' and '.join(without)} is built without CUDA.",
-        "Install a CUDA build, or use the cuda image. On Windows, TensorFlow needs WSL for that.",
+        _fix(
+            checkup, without, f"Install a CUDA build; on Windows, TensorFlow needs WSL. {_INSTALL}"
+        ),
         # Many people keep the framework that they do not train with on the CPU.
         fault=len(without) == len(builds),
     )
@@ -40,26 +51,32 @@ def gpu_not_supported(checkup: Checkup) -> Finding | None:
             return Finding(
                 "gpu-architecture-missing",
                 f"{name} has kernels for {built}, and the {gpu.model} is {capability}.",
-                "Use a CUDA 12.6 build for cards before the T4, or a CUDA 13 one after the H100.",
+                _fix(checkup, [name], _OTHER_BUILD),
             )
         needed = OLDEST_DRIVER.get(leading_number(software.libraries.get("cuda")) or 0, 0)
         if (leading_number(hardware.driver_version) or needed) < needed:
             evidence = f"{name} needs driver {needed}, and this one is {hardware.driver_version}."
-            return Finding("gpu-driver", evidence, "Update the driver, or use an older CUDA build.")
+            fix = _fix(checkup, [name], "Update the driver, or use an older CUDA build.")
+            return Finding("gpu-driver", evidence, fix)
     return None
 
 
 def gpu_unused(checkup: Checkup) -> Finding | None:
     """Only for an examination made here: a bundle may have been asked for the CPU alone."""
     examination = checkup.examination
-    if not (examination.every_device and checkup.hardware.driver_version and checkup.hardware.gpus):
+    if not examination.every_device or cpu_only_build(checkup) or gpu_not_supported(checkup):
         return None
-    if any(case.device == "cuda" and case.status == "ok" for case in examination.bundle.cases):
-        return None
-    if cpu_only_build(checkup) or gpu_not_supported(checkup):
-        return None
-    fix = "Check CUDA_VISIBLE_DEVICES, and that the framework's CUDA libraries are installed."
-    return Finding("gpu-unused", "NVML sees a GPU, but no framework could run on it.", fix)
+    seen_by_nvml = checkup.hardware.driver_version and checkup.hardware.gpus
+    ran = any(case.device == "cuda" and case.status == "ok" for case in examination.bundle.cases)
+    general = "Check CUDA_VISIBLE_DEVICES, and that the framework's CUDA libraries are installed."
+    fix = _fix(checkup, examination.gpu_advice, general)
+    if seen_by_nvml and not ran:
+        return Finding("gpu-unused", "NVML sees a GPU, but no framework could run on it.", fix)
+    if examination.gpu_advice:
+        # It may be an integrated GPU, or one that the user keeps for the other framework.
+        evidence = f"No GPU is used by {' or '.join(examination.gpu_advice)}."
+        return Finding("gpu-unused", evidence, fix, fault=False)
+    return None
 
 
 def gpu_memory_spill(checkup: Checkup) -> Finding | None:

@@ -1,0 +1,1 @@
+"""Chooses and installs the frameworks' builds. It needs only the standard library."""

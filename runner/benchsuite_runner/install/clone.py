@@ -1,0 +1,152 @@
+"""Sets up a clone's `.venv`. tools/install.py calls this once it has checked Python's version."""
+
+import argparse
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchsuite_runner.install import builds
+from benchsuite_runner.install.builds import Build
+from benchsuite_runner.install.environment import Environment, InstallError, summary
+from benchsuite_runner.install.host import Host, this_host
+
+_SHORT_TESTS = "not long and not images and not gpu and not platforms"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The CPU builds go into `.venv` where a GPU build is absent or cannot be had."""
+
+    torch_gpu: Build | None
+    torch_cpu: Build | None
+    tensorflow_apart: Build | None
+    tensorflow_cpu: Build
+
+
+def plan_for(host: Host) -> Plan:
+    return Plan(
+        builds.torch_for_gpu(host),
+        builds.torch_for_cpu(host),
+        builds.tensorflow_apart(host),
+        builds.tensorflow_for_cpu(host),
+    )
+
+
+def describe(plan: Plan) -> str:
+    def line(title: str, build: Build, folder: str) -> str:
+        choices = ", or else ".join(map(summary, build.choices))
+        return f"{title} for {build.name}, in {folder}: {choices}"
+
+    torch, apart = plan.torch_gpu or plan.torch_cpu, plan.tensorflow_apart
+    folder = ".venv/envs/tensorflow" if apart else ".venv"
+    first = line("PyTorch", torch, ".venv") if torch else "PyTorch has no build for an Intel Mac"
+    return first + "\n" + line("TensorFlow", apart or plan.tensorflow_cpu, folder)
+
+
+def main(root: Path, has_environment: bool) -> int:
+    options = _parser().parse_args()
+    host = this_host()
+    if reason := builds.refusal(host):
+        raise SystemExit(f"{reason} Nothing was installed.")
+    plan, environment = plan_for(host), Environment(root / ".venv")
+    print(f"This machine: {host}", flush=True)
+    if options.dry_run:
+        print(describe(plan))
+        return 0
+    for_tests = options.dev or options.test
+    try:
+        if options.recreate and Path(sys.prefix).resolve() == environment.folder.resolve():
+            raise InstallError("Run --recreate with a Python from outside .venv.")
+        if options.recreate or not has_environment:
+            environment.create()
+        has_torch = install_torch(plan, environment)
+        if not install_tensorflow(plan, environment, for_tests) and not has_torch:
+            raise InstallError("Neither framework could be installed; see pip's errors above.")
+        _install_benchsuite(root, environment, for_tests)
+    except InstallError as error:
+        raise SystemExit(str(error)) from None
+    if options.test:
+        return _test(root, environment)
+    if options.run:
+        program = str(environment.python.with_name("benchsuite"))
+        return subprocess.call([program, "run", "--profile", "quick"])
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description="Set up .venv with the builds of PyTorch and TensorFlow that fit this machine.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--dev", action="store_true", help="add what the tests and linters need")
+    parser.add_argument("--recreate", action="store_true", help="make .venv anew, with this Python")
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--dry-run", action="store_true", help="only print the plan")
+    action.add_argument("--run", action="store_true", help="then measure this machine")
+    action.add_argument("--test", action="store_true", help="then run the tests")
+    return parser
+
+
+def install_torch(plan: Plan, environment: Environment) -> bool:
+    """Replaces a build that does not fit the GPU. Without a GPU, any build stays."""
+    present = environment.torch_build()
+    if plan.torch_gpu and present != plan.torch_gpu.name:
+        instead = f", in place of the build for {present}" if present else ""
+        print(f"Installing PyTorch for {plan.torch_gpu.name}{instead}", flush=True)
+        if not environment.install(plan.torch_gpu, replaces_torch=present is not None):
+            print(f"PyTorch for {plan.torch_gpu.name} could not be installed; going on without it.")
+        present = environment.torch_build()
+    if present:
+        return True
+    if plan.torch_cpu:
+        print(f"Installing PyTorch for {plan.torch_cpu.name}", flush=True)
+        if environment.install(plan.torch_cpu):
+            return True
+    print("No build of PyTorch could be had for this machine; runs will use TensorFlow alone.")
+    return False
+
+
+def install_tensorflow(plan: Plan, environment: Environment, for_tests: bool) -> bool:
+    """The tests import TensorFlow in `.venv` itself, so they get a CPU build there as well."""
+    own, is_apart = Environment(environment.folder / "envs/tensorflow"), False
+    if build := plan.tensorflow_apart:
+        if not (is_apart := own.holds(build)):
+            print(f"Installing TensorFlow for {build.name}, in its own environment", flush=True)
+            is_apart = own.create_with(build)
+        if not is_apart:
+            print(f"TensorFlow for {build.name} could not be installed; going on without it.")
+    if is_apart and not for_tests:
+        return True
+    if {"tensorflow", "tensorflow-cpu", "tensorflow-rocm"}.intersection(environment.packages()):
+        return True
+    print("Installing TensorFlow for CPU", flush=True)
+    if environment.install(plan.tensorflow_cpu) or is_apart:
+        return True
+    print("TensorFlow could not be installed; runs will use PyTorch alone.")
+    return False
+
+
+def _install_benchsuite(root: Path, environment: Environment, for_tests: bool) -> None:
+    """The stamps let a second call, and make, do without the network."""
+    names = ["installed", "installed-dev"] if for_tests else ["installed"]
+    stamps = [environment.folder / name for name in names]
+    changed = (root / "pyproject.toml").stat().st_mtime
+    if all(stamp.exists() and stamp.stat().st_mtime >= changed for stamp in stamps):
+        return
+    print("Installing benchsuite", flush=True)
+    if not environment.pip("install", "--editable", f"{root}[dev]" if for_tests else str(root)):
+        raise InstallError("pip could not install benchsuite; see its error above.")
+    for stamp in stamps:
+        stamp.touch()
+
+
+def _test(root: Path, environment: Environment) -> int:
+    pytest = [str(environment.python.with_name("pytest")), "-m"]
+    together = [f"{_SHORT_TESTS} and not alone", "--numprocesses", "2", "--dist", "loadscope"]
+    # Two tests at a time, whose OpenMP threads must then not spin on each other's core.
+    variables = {**os.environ, "GOMP_SPINCOUNT": "1000"}
+    return subprocess.call([*pytest, *together], cwd=root, env=variables) or subprocess.call(
+        [*pytest, f"{_SHORT_TESTS} and alone"], cwd=root
+    )
