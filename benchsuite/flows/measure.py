@@ -11,7 +11,7 @@ from benchsuite.flows import outfile
 from benchsuite_registry.store.registry import Store
 from benchsuite_registry.store.sources import items_at
 from benchsuite_runner.fingerprint.collect import read_fingerprint
-from benchsuite_runner.manager.advice import gpu_advice
+from benchsuite_runner.manager.advice import devices_in_use, gpu_notices
 from benchsuite_runner.manager.discovery import add_software, discover
 from benchsuite_runner.manager.host_id import host_id
 from benchsuite_runner.manager.own_model import own_workload
@@ -83,8 +83,9 @@ def measure(request: Request, out: Path | None, resume: bool, listener: Listener
                 listener.notice(f"{path} was already there, and is now {backup.name}.")
         for reason in machine.frameworks.missing.values():
             listener.notice(f"{reason}. Its cases are left out.")
+        listener.devices(devices_in_use(bundle, machine.frameworks))
         if {device for device, _ in request.devices} != {"cpu"}:
-            for advice in gpu_advice(machine.fingerprint, machine.frameworks):
+            for advice in gpu_notices(machine.fingerprint, machine.frameworks):
                 listener.notice(advice)
         record = Record(bundle, machine)
 
