@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+assert sys.platform == "linux"
+
 RESULTS = Path("/results")
 
 

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import sys
 
 from benchsuite_runner.fingerprint import cgroups
 from benchsuite_runner.fingerprint.linux_cpu import (
@@ -37,7 +38,7 @@ def read(tree: Tree) -> Fingerprint:
 
 
 def allowed_cpus(tree: Tree) -> set[int]:
-    if tree.is_live and hasattr(os, "sched_getaffinity"):
+    if sys.platform == "linux" and tree.is_live:
         return os.sched_getaffinity(0)
     listed = re.search(r"^Cpus_allowed_list:(.*)", tree.text("proc/self/status"), re.MULTILINE)
     return cpu_list(listed[1]) & online_cpus(tree) if listed else set()

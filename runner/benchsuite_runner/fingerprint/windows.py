@@ -26,7 +26,9 @@ _CACHE_KINDS: tuple[Literal["unified", "instruction", "data"], ...] = (
 def read() -> Fingerprint:
     import cpuinfo
 
-    allowed = psutil.Process().cpu_affinity() or []
+    allowed: list[int] = []
+    if sys.platform == "win32":
+        allowed = psutil.Process().cpu_affinity() or []
     fingerprint = describe(cpuinfo.get_cpu_info(), _processor_records(), allowed)
     fingerprint.memory_gib = round(psutil.virtual_memory().total / 2**30, 3)
     fingerprint.cpu.architecture = architecture_name(platform.machine()) or None
