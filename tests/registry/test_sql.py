@@ -1,7 +1,9 @@
 import re
+import sys
 
 import pytest
 
+from benchsuite_registry.store import sandbox
 from benchsuite_registry.store.lookup import answer_of
 from benchsuite_runner.schema.errors import InputError
 from tests.support.commands import ROOT, as_json, benchsuite, refusal
@@ -77,3 +79,16 @@ def test_every_kind_of_value_comes_out_as_json_or_csv(reference):
     as_csv = benchsuite("sql", query, "--format", "csv", *known).stdout
     assert as_csv == 'a,a_,n,d,f\n1.5,2,,"[""2026-01-02""]",\'=1+1\n'
     assert "step_seconds" in refusal("sql", "SELECT step_second FROM results", *known)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in launcher is a shell script")
+def test_the_memory_limit_holds_behind_a_launcher(reference, tmp_path, monkeypatch):
+    launcher = tmp_path / "python"
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    monkeypatch.setattr(sandbox, "MAX_MEMORY_BYTES", 20 * 2**20)
+    with pytest.raises(InputError, match="GiB of memory"):
+        sandbox.run_query(
+            reference.reader().path, "SELECT sum(hash(range)) FROM range(1e11::BIGINT)"
+        )

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from benchsuite_runner.fingerprint.nvml import Nvml
@@ -72,14 +73,27 @@ def test_energy_for_a_sample_is_that_of_the_cases_own_devices(store):
     assert joules == [(None,), (pytest.approx(60 * 0.4 / 8, rel=1e-3),)]
 
 
-def test_a_busy_process_is_other_load_unless_it_is_the_worker():
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy, Nvml() as nvml:
+# Each level starts the next and waits, like the launcher of a Windows virtual environment.
+BUSY = """
+import subprocess, sys
+if (launchers := int(sys.argv[2])):
+    subprocess.run([sys.executable, "-c", sys.argv[1], sys.argv[1], str(launchers - 1)])
+else:
+    while True: pass
+"""
+
+
+@pytest.mark.parametrize("launchers", [0, 2])
+def test_a_busy_process_is_other_load_unless_it_is_the_worker_or_its_descendant(launchers):
+    command = [sys.executable, "-c", BUSY, BUSY, str(launchers)]
+    with subprocess.Popen(command) as busy, Nvml() as nvml:
         samplers = {pids: Sampler(Host(), nvml, []) for pids in [(busy.pid,), ()]}
         for _ in range(3):
             for pids, sampler in samplers.items():
                 sampler.sample(list(pids))
             time.sleep(0.4)
-        busy.kill()
+        for process in (*psutil.Process(busy.pid).children(recursive=True), busy):
+            process.kill()
     as_worker, as_neighbour = (s.conditions(0, time.time()) for s in samplers.values())
     assert as_worker.cpu_load > 0.1
     gained = as_neighbour.other_load - as_worker.other_load

@@ -1,5 +1,6 @@
 """Runs a user's SQL in a child process that can read the views and nothing else."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -20,6 +21,7 @@ MAX_SECONDS = 10.0
 MAX_MEMORY_BYTES = 2**30
 
 _POLL_SECONDS = 0.02
+_POLLS_PER_LISTING = 5
 
 
 class IndexGoneError(BenchsuiteError):
@@ -72,19 +74,30 @@ def run_query(
 
 
 def _watch(child: "subprocess.Popen[bytes]", request: bytes | None, seconds: float) -> bytes:
-    """DuckDB's own limits miss some functions, so time and memory are also held from here."""
+    """DuckDB's own limits miss some functions, so time and memory are also held from here.
+
+    On Windows a virtual environment's python.exe is a launcher, and its child runs the query.
+    """
     deadline, process = time.monotonic() + seconds, psutil.Process(child.pid)
-    while time.monotonic() < deadline:
-        try:
-            return child.communicate(request, timeout=_POLL_SECONDS)[0]
-        except subprocess.TimeoutExpired:
-            request = None
-        try:
-            too_large = process.memory_info().rss > MAX_MEMORY_BYTES
-        except psutil.Error:
-            continue
-        if too_large:
-            raise InputError(
-                f"the query needs more than {MAX_MEMORY_BYTES >> 30} GiB of memory; narrow it"
-            )
-    raise InputError(f"the query took more than {seconds:g} s; narrow it, or use --timeout")
+    descendants: list[psutil.Process] = []
+    polls = 0
+    try:
+        while time.monotonic() < deadline:
+            try:
+                return child.communicate(request, timeout=_POLL_SECONDS)[0]
+            except subprocess.TimeoutExpired:
+                request, polls = None, polls + 1
+            with contextlib.suppress(psutil.Error):
+                if polls % _POLLS_PER_LISTING == 0:
+                    descendants = process.children(recursive=True)
+                used = sum(each.memory_info().rss for each in (process, *descendants))
+                if used > MAX_MEMORY_BYTES:
+                    raise InputError(
+                        f"the query needs more than {MAX_MEMORY_BYTES >> 30} GiB of memory; "
+                        "narrow it"
+                    )
+        raise InputError(f"the query took more than {seconds:g} s; narrow it, or use --timeout")
+    finally:
+        for each in descendants:
+            with contextlib.suppress(psutil.Error):
+                each.kill()

@@ -16,6 +16,9 @@ from benchsuite_runner.fingerprint.tree import Tree
 _CPU_SENSORS = ("coretemp", "k10temp", "zenpower", "cpu_thermal")
 _WATCHED_CLOCKS = 8
 _RAPL = "sys/class/powercap"
+# Listing a worker's descendants reads every process of the machine. So it is done only when this
+# much CPU time since the last reading belongs to no process that is known to be the worker's.
+_UNEXPLAINED_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ class Host:
             and (microjoules := tree.number(f"{zone}/energy_uj")) is not None
         }
         self._joules = 0.0
+        self._pids: list[int] = []
+        self._processes: list[psutil.Process] = []
+        self._other_seconds = 0.0
 
     def read(self, pids: list[int]) -> HostReading:
         every = psutil.cpu_times(percpu=True)
@@ -61,10 +67,14 @@ class Host:
         counters = {}
         if self._quota_stat:
             counters = dict(re.findall(r"(\w+) (\d+)", self._tree.text(self._quota_stat)))
+        busy_seconds = sum(t.user + t.system + getattr(t, "nice", 0) for t in usable)
+        steal_seconds = None
+        if sys.platform == "linux":
+            steal_seconds = sum(t.steal for t in usable)
         return HostReading(
-            busy_seconds=sum(t.user + t.system + getattr(t, "nice", 0) for t in usable),
-            own_seconds=sum(map(self._cpu_seconds, pids)),
-            steal_seconds=sum(t.steal for t in usable) if sys.platform == "linux" else None,
+            busy_seconds=busy_seconds,
+            own_seconds=self._own_seconds(pids, busy_seconds),
+            steal_seconds=steal_seconds,
             periods=int(counters["nr_periods"]) if "nr_periods" in counters else None,
             throttled_periods=int(counters.get("nr_throttled", 0)) if counters else None,
             joules=self._read_joules(),
@@ -72,13 +82,17 @@ class Host:
             celsius=self._highest(self._sensors),
         )
 
-    def _cpu_seconds(self, pid: int) -> float:
-        """A worker's, with its loader processes'."""
-        total = 0.0
-        for member in (pid, *map(int, self._tree.text(f"proc/{pid}/task/{pid}/children").split())):
-            with contextlib.suppress(psutil.Error):
-                total += sum(psutil.Process(member).cpu_times()[:4])
-        return total
+    def _own_seconds(self, pids: list[int], busy_seconds: float) -> float:
+        """The CPU time of the workers and their descendants.
+
+        On Windows a virtual environment's python.exe is a launcher, and its child does the work.
+        """
+        own = _cpu_seconds(self._processes)
+        if pids != self._pids or busy_seconds - own - self._other_seconds > _UNEXPLAINED_SECONDS:
+            self._pids, self._processes = pids, _with_descendants(pids)
+            own = _cpu_seconds(self._processes)
+        self._other_seconds = busy_seconds - own
+        return own
 
     def _highest(self, names: list[str]) -> float | None:
         return max([0, *(self._tree.number(name) or 0 for name in names)]) / 1000 or None
@@ -92,6 +106,23 @@ class Host:
             self._joules += (now - before + (wrapped or 0)) / 1e6
             self._energy[zone] = now
         return self._joules if self._energy else None
+
+
+def _with_descendants(pids: list[int]) -> list[psutil.Process]:
+    found = []
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(pid)
+            found += [process, *process.children(recursive=True)]
+    return found
+
+
+def _cpu_seconds(processes: list[psutil.Process]) -> float:
+    total = 0.0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def power_source() -> Literal["mains", "battery"] | None:
