@@ -7,6 +7,7 @@ from benchsuite_registry.store.lookup import select
 from benchsuite_registry.store.registry import Store
 from benchsuite_runner.schema.base import check_label
 from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.schema.files import delete_file
 from benchsuite_runner.schema.reading import read_bundle_file
 
 _SHORTEST_PREFIX = 4
@@ -37,7 +38,7 @@ def restore(store: Store, names: Sequence[str]) -> list[str]:
     run_ids = list(dict.fromkeys(_one_removed(removed, name) for name in names))
     for run_id in run_ids:
         store.keep(read_bundle_file(removed[run_id]))
-        removed[run_id].unlink()
+        delete_file(removed[run_id])
     return run_ids
 
 

@@ -1,6 +1,5 @@
 """Writes the registry out as CSV, Parquet, a DuckDB file or bundles."""
 
-import os
 import shutil
 import zipfile
 from collections.abc import Callable, Iterator
@@ -15,7 +14,12 @@ from benchsuite_registry.store.registry import Store
 from benchsuite_registry.store.spreadsheet import write_csv
 from benchsuite_registry.store.transaction import stored_bytes
 from benchsuite_runner.schema.errors import BenchsuiteError, InputError
-from benchsuite_runner.schema.files import temporary_beside, write_atomically
+from benchsuite_runner.schema.files import (
+    delete_file,
+    replace_file,
+    temporary_beside,
+    write_atomically,
+)
 
 FORMATS = ("csv", "parquet", "duckdb", "bundles")
 VIEWS = ("results", "runs", "machines")
@@ -49,13 +53,13 @@ def export(store: Store, destination: Path, kind: str, view: str, overwrite: boo
                     write_atomically(destination / name, content, sync_parent=False)
             else:
                 _WRITERS[kind](store, temporary, view)
-                os.replace(temporary, destination)
+                replace_file(temporary, destination)
     except (OSError, duckdb.IOException) as error:
         cause = getattr(error, "strerror", None) or error
         raise BenchsuiteError(f"cannot write {destination}: {cause}") from None
     finally:
         if temporary.exists():
-            temporary.unlink()
+            delete_file(temporary)
 
 
 def view_as_csv(store: Store, file: TextIO, view: str) -> None:

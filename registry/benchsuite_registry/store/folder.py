@@ -8,7 +8,12 @@ from pathlib import Path
 
 from benchsuite_runner.schema.base import MAX_NAME_LENGTH
 from benchsuite_runner.schema.errors import InputError
-from benchsuite_runner.schema.files import TEMPORARY_SUFFIX, sync_folder, write_atomically
+from benchsuite_runner.schema.files import (
+    TEMPORARY_SUFFIX,
+    replace_file,
+    sync_folder,
+    write_atomically,
+)
 
 LABELS_FILE = "benchsuite-labels.json"
 STORED_NAME = re.compile(r"[0-9a-f]{64}\.json")
@@ -73,7 +78,7 @@ class Folder:
         """Move a file out of `bundles/`. Nothing that was stored is ever deleted."""
         into.mkdir(exist_ok=True)
         target = into / (f"{run_id}.{file.name}" if run_id else file.name)
-        os.replace(file, target)
+        replace_file(file, target)
         sync_folder(into)
         return target
 

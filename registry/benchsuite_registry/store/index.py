@@ -14,7 +14,13 @@ from typing import Any
 
 from benchsuite_registry.store.folder import Folder
 from benchsuite_registry.store.reference import rules_digest
-from benchsuite_runner.schema.files import sync_folder, temporary_beside, write_atomically
+from benchsuite_runner.schema.files import (
+    delete_file,
+    replace_file,
+    sync_folder,
+    temporary_beside,
+    write_atomically,
+)
 
 
 class Index:
@@ -83,7 +89,7 @@ class Index:
         return None
 
     def unmark_writing(self) -> None:
-        self._writing.unlink(missing_ok=True)
+        delete_file(self._writing)
 
     def sweep(self) -> None:
         """Delete old and half-made indexes. Windows keeps one that is open until next time."""
@@ -106,10 +112,10 @@ class Index:
             with temporary.open("r+b") as handle:
                 os.fsync(handle.fileno())
             # A user's writable connection leaves a log, which must not be replayed into this copy.
-            snapshot.with_name(f"{snapshot.name}.wal").unlink(missing_ok=True)
-            os.replace(temporary, snapshot)
+            delete_file(snapshot.with_name(f"{snapshot.name}.wal"))
+            replace_file(temporary, snapshot)
         finally:
-            temporary.unlink(missing_ok=True)
+            delete_file(temporary)
 
     def _file_of(self, state: dict[str, Any]) -> Path | None:
         file = self._folder.index / Path(str(state.get("file"))).name

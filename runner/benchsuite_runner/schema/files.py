@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
 
 TEMPORARY_SUFFIX = ".tmp"
+_RETRY_WAITS_SECONDS = (0.01, 0.04, 0.15, 0.3, 0.5, 1.0)
 
 
 def data_folder() -> Path:
@@ -19,6 +22,23 @@ def temporary_beside(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
 
 
+def replace_file(source: Path, target: Path) -> None:
+    _with_retries(lambda: os.replace(source, target))
+
+
+def delete_file(path: Path) -> None:
+    _with_retries(lambda: path.unlink(missing_ok=True))
+
+
+def _with_retries(action: Callable[[], None]) -> None:
+    """Windows refuses to move or delete a file while a virus scanner has it open."""
+    for seconds in _RETRY_WAITS_SECONDS:
+        with contextlib.suppress(PermissionError):
+            return action()
+        time.sleep(seconds)
+    return action()
+
+
 def write_atomically(path: Path, content: bytes, *, sync_parent: bool = True) -> None:
     temporary = temporary_beside(path)
     try:
@@ -26,7 +46,7 @@ def write_atomically(path: Path, content: bytes, *, sync_parent: bool = True) ->
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, path)
+        replace_file(temporary, path)
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
