@@ -41,8 +41,9 @@ def workloads(as_json: AsJson = False) -> None:
             item["workload"],
             item["trainable_weights"] and f"{item['trainable_weights']:,}",
             ", ".join(map(str, item["batch_sizes"])),
+            " or ".join(map(str, item["accelerator_batch_sizes"])),
             item["summary"],
         )
         for item in listed
     ]
-    show(table(("Workload", "Weights", "Batch", "One step"), rows, ["Weights"]))
+    show(table(("Workload", "Weights", "Batch", "Also on a GPU", "One step"), rows, ["Weights"]))

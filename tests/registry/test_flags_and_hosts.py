@@ -3,10 +3,11 @@ import random
 
 import pytest
 
-from benchsuite_registry.analysis.records import Job
+from benchsuite_registry.analysis.ranking import scores
+from benchsuite_registry.analysis.records import Job, timings_of
 from benchsuite_registry.store import editing
 from benchsuite_registry.store.lookup import history_of, outliers_of
-from tests.support.bundles import bundle, case, put, write
+from tests.support.bundles import bundle, case, parsed, put, write
 from tests.support.commands import as_json, benchsuite
 
 RESNET = Job("resnet18-train", "torch", 8)
@@ -114,3 +115,35 @@ def test_the_commands_show_history_spread_and_outliers(tmp_path):
     assert "over 4 runs" in benchsuite("compare", "desk", "good").stdout
     assert [outlier["host_id"] for outlier in as_json("machines", "--outliers")] == ["bad"]
     assert "5 of 5 cases" in benchsuite("machines", "--outliers").stdout
+
+
+@pytest.mark.parametrize(
+    ("system", "peak_mib", "flags"),
+    [
+        ("windows", 9000, ["gpu_memory_spill"]),
+        ("wsl", 8000, ["gpu_memory_spill"]),
+        ("windows", 6000, []),
+        ("linux", 8000, []),
+    ],
+)
+def test_a_case_that_spilled_into_ram_is_flagged_and_not_ranked(store, system, peak_mib, flags):
+    spilled = case(device="cuda", gpu_model="RTX 3050")
+    for one in spilled["rounds"]:
+        one["peak_memory_mib"] = peak_mib
+    document = bundle(spilled, gpus=["RTX 3050"])
+    document["fingerprint"]["platform"]["os"] = system
+    put(store, document)
+    assert store.reader().fetch("SELECT flags FROM results") == [(flags,)]
+    assert len(store.reader().jobs()) == 1 - len(flags)
+
+
+def test_accelerators_are_scored_on_the_batch_that_fills_them():
+    def card(small, large):
+        cases = (
+            case(seconds=s, device="cuda", batch_size=n) for n, s in ((8, small), (128, large))
+        )
+        return timings_of(parsed(bundle(*cases)))
+
+    found = scores([card(0.02, 0.4), card(0.03, 0.1)])
+    assert [job.batch_size for job in found.jobs] == [128]
+    assert found.speeds == pytest.approx([1, 4])

@@ -12,12 +12,15 @@ from benchsuite_runner.suite.workloads import WORKLOADS
 UNKNOWN_DIGEST = "unknown_digest"
 IMPLAUSIBLE = "implausible"
 FAR_FROM_PEERS = "far_from_peers"
+MEMORY_SPILL = "gpu_memory_spill"
 
 # Winograd convolutions, and kernels that overhang a tiny picture, skip arithmetic.
 _SKIPPED_ARITHMETIC = 9
 _SHORTEST_OPERATION_SECONDS = 1e-8
 _SHORTEST_STEP_SECONDS = 1e-6
 _LONGEST_STEP_SECONDS = 1e5
+# The driver and CUDA's context take the rest of a card, and more.
+_MOST_FOR_TENSORS = 0.95
 
 
 def is_current(workload: str, variant: str | None, digest: str | None) -> bool:
@@ -28,12 +31,31 @@ def is_current(workload: str, variant: str | None, digest: str | None) -> bool:
 
 def flags_of(case: Case, fingerprint: Fingerprint, step_seconds: float | None) -> list[str]:
     if case.workload.startswith(CUSTOM_PREFIX):
-        return []
+        return [MEMORY_SPILL] if spill_evidence(case, fingerprint) else []
     if not is_current(case.workload, case.variant, case.workload_digest):
         return [UNKNOWN_DIGEST]
     if step_seconds and not _shortest(case, fingerprint) <= step_seconds <= _LONGEST_STEP_SECONDS:
         return [IMPLAUSIBLE]
-    return []
+    return [MEMORY_SPILL] if spill_evidence(case, fingerprint) else []
+
+
+def spill_evidence(case: Case, fingerprint: Fingerprint) -> str | None:
+    """Why the case's GPU memory seems to have spilled into RAM, as Windows and WSL allow."""
+    card = next((gpu for gpu in fingerprint.gpus if gpu.model == case.gpu_model), None)
+    if fingerprint.platform.os not in ("windows", "wsl") or not (card and card.memory_mib):
+        return None
+    peak_mib = max((one.peak_memory_mib or 0 for one in case.rounds), default=0)
+    if peak_mib > _MOST_FOR_TENSORS * card.memory_mib:
+        return f"its tensors took {peak_mib:,.0f} MiB, on a card of {card.memory_mib:,} MiB"
+    seen = [gpu for one in case.rounds if one.conditions for gpu in one.conditions.gpus]
+    limit = card.power_limit_watts
+    if not (limit and seen):
+        return None
+    full = all((gpu.memory_mib or 0) > 0.97 * card.memory_mib for gpu in seen)
+    waiting = all((gpu.load or 0) > 0.9 and 0 < (gpu.watts or 0) < 0.4 * limit for gpu in seen)
+    if full and waiting:
+        return f"the card's memory was full, and it drew only {seen[0].watts:.0f} of {limit:.0f} W"
+    return None
 
 
 def _shortest(case: Case, fingerprint: Fingerprint) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from benchsuite_registry.analysis.comparison import job_order, why_not_comparable
 from benchsuite_registry.analysis.records import Job, Timing
+from benchsuite_runner.suite.workloads import WORKLOADS
 
 
 def ranked(timings: Sequence[Timing], filters: Mapping[str, str | None]) -> list[Timing]:
@@ -29,6 +30,20 @@ class Scores:
     speeds: list[float]
 
 
+def fills_an_accelerator(job: Job) -> bool:
+    workload = WORKLOADS.get(job.workload)
+    return workload is not None and job.batch_size in workload.accelerator_batch_sizes
+
+
+def larger_accelerator_batches(job: Job, timings: Sequence[Timing]) -> list[int]:
+    """The batch sizes that would rank these timings' accelerators better than the job's own."""
+    workload = WORKLOADS.get(job.workload)
+    on_accelerators = any(t.is_measured and t.device != "cpu" for t in timings)
+    if workload is None or fills_an_accelerator(job) or not on_accelerators:
+        return []
+    return [size for size in workload.accelerator_batch_sizes if size > (job.batch_size or 0)]
+
+
 def scores(entrants: Sequence[Sequence[Timing]]) -> Scores:
     """The limit probes are left out: they are causes of the jobs' speed, and would count twice."""
     by_job = [
@@ -40,6 +55,10 @@ def scores(entrants: Sequence[Sequence[Timing]]) -> Scores:
         for job, first in (by_job[0].items() if by_job else ())
         if all(job in other and not why_not_comparable(first, other[job]) for other in by_job)
     ]
+    # Where all have a batch that fills an accelerator, smaller ones would measure their hosts.
+    filling = [job for job in jobs if fills_an_accelerator(job)]
+    if all(t.device != "cpu" for each in by_job for t in each.values()):
+        jobs = filling or jobs
     if not jobs:
         return Scores([], [])
     means = [statistics.fmean(each[job].estimate.log_mean for job in jobs) for each in by_job]

@@ -36,7 +36,7 @@ def configuration_id(fingerprint: Fingerprint) -> str:
     return _hash(
         model_key(cpu.model or ""),
         [cpu.architecture, cpu.sockets, cpu.physical_cores, cpu.logical_cpus],
-        [fingerprint.usable_cpus, fingerprint.default_threads],
+        [fingerprint.usable_cpus, fingerprint.usable_cores],
         round(quota, 2) if quota and quota < 1 else None,
         nominal_gib(fingerprint.memory_gib),
         sorted(gpus),

@@ -48,7 +48,11 @@ class Examiner:
         self._small_steps = [
             key for key in bundle.plan.cases if (key.workload, key.device) == (_SMALL_STEPS, "cpu")
         ]
-        bundle.plan.cases = [key for key in bundle.plan.cases if key.workload in _PROBES]
+        bundle.plan.cases = [
+            key
+            for key in bundle.plan.cases
+            if key.workload in _PROBES and key.batch_size in (None, 1)
+        ]
         self._as_is = Record(bundle, machine)
         self._clean = Record(bundle.model_copy(deep=True), machine)
 

@@ -17,10 +17,12 @@ from benchsuite_runner.schema.errors import InputError
 from benchsuite_runner.schema.fingerprint import Fingerprint
 from benchsuite_runner.suite import recipes
 from benchsuite_runner.suite.digests import workload_digest
+from benchsuite_runner.suite.memory import fitting_batch_sizes
 from benchsuite_runner.suite.profiles import PROFILES
 from benchsuite_runner.suite.workloads import WORKLOADS, Workload
 
 _CPU_REPLICAS = 2
+_ASSUMED_GPU_MIB = 4096
 _TORCH_ONLY = ("ipex", "data-parallel")
 
 
@@ -51,6 +53,19 @@ class Machine:
             return None
         lone = self.fingerprint.gpus[0].model if len(self.fingerprint.gpus) == 1 else None
         return lone or devices[0].name
+
+    def accelerator_bytes(self, key: CaseKey) -> float:
+        """The memory of the case's accelerator, or 0 on the CPU."""
+        if key.device == "cpu":
+            return 0
+        hardware, model = self.fingerprint, self.gpu_model(key)
+        if hardware.cpu.vendor == "Apple":
+            # The GPU shares the machine's memory with everything else.
+            return (hardware.memory_gib or 0) * 2**30 / 2 or _ASSUMED_GPU_MIB * 2**20
+        # The fingerprint comes first, so that both frameworks get the same sizes.
+        known = [gpu.memory_mib for gpu in hardware.gpus if gpu.model == model]
+        known += [device.memory_mib for device in self.accelerators(key)]
+        return next(filter(None, known), _ASSUMED_GPU_MIB) * 2**20
 
     def obstacle(self, key: CaseKey) -> str | None:
         """Why the case cannot run here, if it cannot."""
@@ -177,7 +192,7 @@ def _combinations(
         left_to_torch = "torch" in machine.frameworks.installed and not request.frameworks
         if variant in _TORCH_ONLY and framework != "torch" and left_to_torch:
             continue
-        for size in _batch_sizes(request, workload, device, count):
+        for size in _batch_sizes(request, workload, machine.accelerator_bytes(base), count):
             changes = {"variant": variant, "precision": precision, "batch_size": size}
             key = base.model_copy(update={**changes, "device_count": count})
             named = (request.variants or variant == "stock") and (
@@ -188,17 +203,17 @@ def _combinations(
 
 
 def _batch_sizes(
-    request: Request, workload: Workload, device: Device, device_count: int
+    request: Request, workload: Workload, accelerator_bytes: float, device_count: int
 ) -> Sequence[int | None]:
     if not workload.batch_sizes:
         return [None]
     if request.batch_sizes:
         return request.batch_sizes
     sizes = set(workload.batch_sizes)
+    fitting = fitting_batch_sizes(workload, accelerator_bytes) if accelerator_bytes else []
     if PROFILES[request.profile].everything:
-        sizes.update(workload.full_batch_sizes)
-    if device != "cpu":
-        sizes.update(workload.accelerator_batch_sizes)
+        sizes.update(workload.full_batch_sizes, fitting)
+    sizes.update(fitting[-1:])
     # Several devices run at an equal global batch, and at an equal batch for each device.
     return sorted(sizes | {size * device_count for size in sizes})
 

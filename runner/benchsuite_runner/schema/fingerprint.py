@@ -105,10 +105,16 @@ class Fingerprint(Model):
         return min(filter(None, (self.memory_gib, self.limits.memory_gib)), default=None)
 
     @property
-    def default_threads(self) -> int:
-        """One thread for each usable physical core."""
+    def usable_cores(self) -> int:
         cores = self.limits.affinity_cores or self.cpu.physical_cores
         return min(filter(None, (cores, self.usable_cpus)), default=1)
+
+    @property
+    def default_threads(self) -> int:
+        """One for each usable core. On Apple silicon, as in PyTorch, each performance core."""
+        if self.platform.os == "macos" and self.cpu.performance_cores:
+            return min(self.cpu.performance_cores, self.usable_cores)
+        return self.usable_cores
 
     def summary(self) -> dict[str, Any]:
         """The flat hardware keys, None where unknown."""

@@ -22,6 +22,7 @@ class Workload:
     network: Callable[[], list[Layer]] | None = None
     batch_sizes: tuple[int, ...] = ()
     full_batch_sizes: tuple[int, ...] = ()
+    # Large enough to fill an accelerator. A run takes the largest that fits in its memory.
     accelerator_batch_sizes: tuple[int, ...] = ()
     epoch_samples: int | None = None
     epoch_steps: int | None = None
@@ -85,6 +86,7 @@ _ALL = (
         small.cnn,
         batch_sizes=(8, 32, 128, 512),
         full_batch_sizes=(16, 64, 256),
+        accelerator_batch_sizes=(1024, 2048),
         epoch_samples=60_000,
     ),
     Workload(
@@ -94,6 +96,7 @@ _ALL = (
         {"keras_call": "predict"},
         facenet.facenet,
         batch_sizes=(1,),
+        accelerator_batch_sizes=(32, 128),
     ),
     Workload(
         "dqn-cartpole",
@@ -111,6 +114,7 @@ _ALL = (
         _CLASSIFIER,
         resnet.resnet50,
         batch_sizes=(64,),
+        accelerator_batch_sizes=(256, 1024),
         epoch_samples=50_000,
     ),
     Workload(
@@ -120,6 +124,7 @@ _ALL = (
         _CLASSIFIER,
         resnet.resnet18,
         batch_sizes=(8,),
+        accelerator_batch_sizes=(32, 128),
         epoch_samples=13_673,
     ),
     Workload(
@@ -129,6 +134,7 @@ _ALL = (
         {"keras_call": "predict_on_batch"},
         resnet.resnet18,
         batch_sizes=(1,),
+        accelerator_batch_sizes=(32, 128),
         epoch_samples=3_419,
     ),
     Workload(
@@ -138,7 +144,7 @@ _ALL = (
         _CLASSIFIER,
         transformer.transformer,
         batch_sizes=(2,),
-        accelerator_batch_sizes=(32,),
+        accelerator_batch_sizes=(8, 32),
     ),
     Workload(
         "input-pipeline",

@@ -2,17 +2,24 @@ import random
 
 import pytest
 
+from benchsuite_runner.hardware.identity import configuration_id
 from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
 from benchsuite_runner.manager.jobs import jobs_for, sets_of, shuffled
 from benchsuite_runner.manager.planning import Machine, plan_cases
 from benchsuite_runner.manager.privacy import scrub
 from benchsuite_runner.manager.request import make_request
 from benchsuite_runner.schema.errors import InputError
-from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint, FrameworkSoftware, Software
+from benchsuite_runner.schema.fingerprint import (
+    Cpu,
+    Fingerprint,
+    FrameworkSoftware,
+    Platform,
+    Software,
+)
 
 
-def machine(gpus=0, image=None, **libraries):
-    cards = [Accelerator("cuda", n, ["fp32", "fp16"], "Tesla T4") for n in range(gpus)]
+def machine(gpus=0, image=None, memory_mib=15360, **libraries):
+    cards = [Accelerator("cuda", n, ["fp32", "fp16"], "Tesla T4", memory_mib) for n in range(gpus)]
     installed = Installed(FrameworkSoftware(libraries=libraries), cards)
     hardware = Fingerprint(
         cpu=Cpu(physical_cores=4, logical_cpus=8), software=Software(image=image)
@@ -62,6 +69,33 @@ def test_a_machine_with_a_gpu_measures_its_cpu_too():
     assert [p[1] for p in places if p[0] == "input-pipeline"] == ["cpu"]
 
 
+@pytest.mark.parametrize(
+    ("memory_mib", "resnet18", "transformer"),
+    [
+        (81920, [8, 128], [2, 32]),
+        (4096, [8, 32], [2, 8]),
+        (None, [8, 32], [2, 8]),
+        (2048, [8], [2]),
+    ],
+)
+def test_a_batch_that_fills_the_card_runs_beside_the_reports_own(memory_mib, resnet18, transformer):
+    keys = plan(machine(gpus=1, memory_mib=memory_mib), frameworks=["torch"], devices=["cuda"])
+    sizes = {
+        name: sorted({key.batch_size for key in keys if key.workload == name})
+        for name in ("resnet18-train", "transformer-train")
+    }
+    assert sizes == {"resnet18-train": resnet18, "transformer-train": transformer}
+
+
+def test_apple_silicon_gets_a_thread_for_each_performance_core_and_keeps_its_id():
+    cpu = Cpu(model="Apple M1", vendor="Apple", physical_cores=8, logical_cpus=8)
+    plain = Fingerprint(cpu=cpu, platform=Platform(os="macos"))
+    m1 = plain.model_copy(deep=True)
+    m1.cpu.performance_cores = m1.cpu.efficiency_cores = 4
+    assert {key.threads for key in plan(Machine(m1, machine().frameworks))} == {4}
+    assert configuration_id(m1) == configuration_id(plain)
+
+
 def test_full_runs_only_what_the_machine_has_and_two_gpus_at_both_batches():
     two = machine(gpus=2)
     keys = plan(two, profile="full", workloads=["resnet18-train"], frameworks=["torch"])
@@ -72,7 +106,9 @@ def test_full_runs_only_what_the_machine_has_and_two_gpus_at_both_batches():
         ("cuda", "fp16"),
     }
     assert {(k.variant, k.batch_size) for k in keys if k.device_count == 2} == {
-        (variant, size) for variant in ("data-parallel", "distributed") for size in (8, 16)
+        (variant, size)
+        for variant in ("data-parallel", "distributed")
+        for size in (8, 16, 32, 64, 128, 256)
     }
 
 

@@ -4,7 +4,12 @@ import streamlit as st
 
 from benchsuite_registry.analysis import wording
 from benchsuite_registry.analysis.naming import squeeze
-from benchsuite_registry.analysis.ranking import entries_like, ranked, scores
+from benchsuite_registry.analysis.ranking import (
+    entries_like,
+    larger_accelerator_batches,
+    ranked,
+    scores,
+)
 from benchsuite_registry.analysis.records import Job, Timing
 from benchsuite_registry.reports.tables import Table
 from benchsuite_registry.store.queries import Reader
@@ -47,6 +52,11 @@ def ranking() -> None:
     if len(found) > _SHOWN:
         st.caption(f"The fastest {_SHOWN} of {len(found):,}. Find a machine to see the others.")
     st.caption(f"Lines are 95% intervals. {wording.REPORTED_NOTE}")
+    if sizes := larger_accelerator_batches(job, rows):
+        st.caption(
+            "At this batch size a fast GPU mostly waits for its host. "
+            f"Batch {' or '.join(map(str, sizes))} compares the GPUs themselves."
+        )
     _overall(reader, named)
 
 
