@@ -9,7 +9,7 @@ from typing import Any
 
 from benchsuite_runner.manager.environment import worker_environment
 from benchsuite_runner.manager.planning import Machine
-from benchsuite_runner.schema.case import CaseKey
+from benchsuite_runner.schema.case import CUSTOM_PREFIX, CaseKey
 from benchsuite_runner.suite import recipes
 from benchsuite_runner.suite.digests import reference_output
 
@@ -35,8 +35,10 @@ def sets_of(keys: Iterable[CaseKey]) -> list[list[CaseKey]]:
     for key in keys:
         recipe = recipe_of(key)
         switches = [recipe.get(name) for name in ("environment", "flush_denormals", "ipex")]
-        # Ranks that disagreed about one case would be out of step for the next.
-        alone = key.identity() if _has_ranks(key) else None
+        # Ranks that disagreed about one case would be out of step for the next. A user's model
+        # runs with the framework's defaults, and may change them.
+        is_custom = key.workload.startswith(CUSTOM_PREFIX)
+        alone = key.identity() if _has_ranks(key) or is_custom else None
         where = (key.framework, key.device, key.device_index, key.device_count, key.threads)
         sets.setdefault((where, json.dumps(switches), alone), []).append(key)
     return list(sets.values())

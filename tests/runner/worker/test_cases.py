@@ -3,6 +3,7 @@
 import queue
 import threading
 import weakref
+from unittest import mock
 
 import keras
 import numpy as np
@@ -198,3 +199,25 @@ def test_timing_a_fit_leaves_its_logs_on_the_thread_where_a_plain_fit_has_them(
     backend.network(case).model.fit(*seeded.batches(case["workload"], 32)[0], verbose=0)
     *timed, plain = inline
     assert set(timed) == {plain}
+
+
+def test_a_users_keras_model_keeps_tensorflows_tf32_default(backends, spec):
+    import tensorflow as tf
+
+    backend, case = backends["tensorflow"], spec("launch", "tensorflow")
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    backend.prepare({**case, "workload": {"kind": "custom"}})
+    assert backend.settings()["tf32"]
+    backend.prepare(case)
+    assert not backend.settings()["tf32"]
+
+
+def test_replicating_a_network_for_data_parallel_generates_no_code(backends, spec):
+    network = backends["torch"].network(spec("cnn-mnist-train", "torch")).model
+    with mock.patch("builtins.exec", side_effect=AssertionError), mock.patch("builtins.compile"):
+        replicas = [module._replicate_for_data_parallel() for module in network.modules()]
+    assert [type(replica) for replica in replicas] == [type(module) for module in network.modules()]
+
+
+def test_a_missing_compiler_on_windows_is_unsupported():
+    assert classify(RuntimeError("Compiler: cl is not found.")).status == "unsupported"

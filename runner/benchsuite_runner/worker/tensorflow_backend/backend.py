@@ -55,7 +55,9 @@ class TensorFlowBackend:
         keras.utils.set_random_seed(0)
         half = HALF_TYPES.get(case["precision"])
         keras.mixed_precision.set_global_policy(f"mixed_{half}" if half else "float32")
-        tf.config.experimental.enable_tensor_float_32_execution(case["precision"] == "tf32")
+        # A user's model has a worker of its own, and runs with TensorFlow's defaults.
+        if case["workload"]["kind"] != "custom":
+            tf.config.experimental.enable_tensor_float_32_execution(case["precision"] == "tf32")
         self.devices.reset_memory()
 
     def wait(self) -> None:

@@ -22,6 +22,13 @@ def start(job: dict[str, Any]) -> Backend:
     return TorchBackend(job)
 
 
+def _allows_tf32(switches: Any) -> bool:
+    """From PyTorch 2.9, reading `allow_tf32` raises once a model has set `fp32_precision`."""
+    if hasattr(torch.backends, "fp32_precision"):
+        return bool(switches.fp32_precision == "tf32")
+    return bool(switches.allow_tf32)
+
+
 class TorchBackend:
     def __init__(self, job: dict[str, Any]) -> None:
         # Before the first parallel region: threads inherit the switch when they are made.
@@ -48,9 +55,11 @@ class TorchBackend:
     def prepare(self, case: CaseSpec) -> None:
         self._case = case
         torch.manual_seed(0)
-        tf32 = case["precision"] == "tf32"
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = tf32
-        torch.backends.cudnn.benchmark = bool(case["recipe"].get("cudnn_benchmark"))
+        # A user's model has a worker of its own, and runs with PyTorch's defaults.
+        if case["workload"]["kind"] != "custom":
+            tf32 = case["precision"] == "tf32"
+            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = tf32
+            torch.backends.cudnn.benchmark = bool(case["recipe"].get("cudnn_benchmark"))
         self.devices.reset_memory()
 
     def wait(self) -> None:
@@ -69,7 +78,8 @@ class TorchBackend:
             "inter_op_threads": torch.get_num_interop_threads(),
             "onednn": bool(torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled),
             "flush_denormals": self._flushes,
-            "tf32": bool(torch.backends.cudnn.allow_tf32),
+            "tf32": _allows_tf32(getattr(torch.backends.cudnn, "conv", torch.backends.cudnn)),
+            "tf32_matmul": _allows_tf32(torch.backends.cuda.matmul),
             "cudnn_benchmark": bool(torch.backends.cudnn.benchmark),
             "compiled": bool(self._case["recipe"].get("compile")),
         }

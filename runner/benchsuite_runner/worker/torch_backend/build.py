@@ -94,7 +94,13 @@ def build(definition: Definition) -> Any:
             root.add_module(f"layer{place}", module)
             nodes.append(graph.call_module(f"layer{place}", tuple(inputs)))
     graph.output(nodes[-1])
-    return torch.fx.GraphModule(root, graph)
+    # Only the generated `forward` is kept. A GraphModule generates its code again whenever
+    # DataParallel replicates it, which happens for every device in every step.
+    forward = type(torch.fx.GraphModule(root, graph)).forward
+    network = type("Network", (nn.Module,), {"forward": forward})()
+    for name, module in root.named_children():
+        network.add_module(name, module)
+    return network
 
 
 def in_torch_layout(layers: list[Layer], place: int, weight: Array) -> Array:
