@@ -70,7 +70,7 @@ def run(
         measure.keep(finished, store)
     if not finished.bundle.complete:
         raise KeyboardInterrupt
-    return describe.run_json(finished.bundle, finished.path)
+    return describe.run_json(finished.bundle, finished.path, finished.log)
 
 
 class Registry:

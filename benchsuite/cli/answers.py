@@ -1,7 +1,6 @@
 """`doctor`, `explain` and `predict`."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -51,12 +50,14 @@ def _request(
 @contextlib.contextmanager
 def _scratch() -> Iterator[Path]:
     from benchsuite.cli.running import stopping_once
+    from benchsuite.flows import outfile
+    from benchsuite_runner.manager.logs import WorkerFolder
 
-    with (
-        stopping_once(),
-        tempfile.TemporaryDirectory(prefix="benchsuite-", ignore_cleanup_errors=True) as folder,
-    ):
-        yield Path(folder)
+    log = outfile.log_beside(outfile.results_folder() / outfile.new_name())
+    with stopping_once(), WorkerFolder(log) as folder:
+        yield folder.path
+    if folder.saved_log:
+        say(f"A worker failed. Its log is {folder.saved_log}")
 
 
 def doctor(

@@ -29,6 +29,9 @@ def run(
     timeout: Annotated[
         float | None, option("--timeout", "SECONDS", "For one round of a case. Default: 900.")
     ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Show what the workers print, as they print it.")
+    ] = False,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -52,6 +55,7 @@ def run(
         label=label,
         timeout_seconds=timeout,
         model=model,
+        verbose=verbose,
     )
     delivery = Delivery(out, not no_ingest, registry, as_json, upload)
     raise typer.Exit(run_and_report(request, resume, image, delivery))

@@ -104,19 +104,23 @@ def _how_to_keep(delivery: Delivery) -> str | None:
         return None
     return (
         f"{os.environ['BENCHSUITE_EPHEMERAL']}, so the result ends with this container. "
-        'To keep it, start it with -v "$PWD:/results", or end with `--out - > bundle.json`.'
+        'To keep it, start it with -v "${PWD}:/results", or end with `--out - > bundle.json`.'
     )
 
 
 def _report(finished: measure.Finished, image: str | None, delivery: Delivery) -> None:
     bundle = finished.bundle
     if delivery.as_json and not delivery.streams:
-        show_json(describe.run_json(bundle, finished.path))
+        show_json(describe.run_json(bundle, finished.path, finished.log))
     elif bundle.cases:
         lines = run_lines(bundle, _standings(bundle, delivery))
         show(lines, sys.stderr if delivery.streams else None)
     if measure.keeps_files():
         say(f"\nThe bundle is {finished.path}")
+    if finished.log and measure.keeps_files():
+        say(f"A worker failed. Its log is {finished.log}")
+    elif finished.log:
+        say("A worker failed. Its log ends with this container; --verbose shows it.")
     if not bundle.complete:
         command = "benchsuite run --resume" + (f" --image {image}" if image else "")
         say(f"The run was stopped. What it measured is kept: `{command}` finishes it.")

@@ -41,6 +41,7 @@ def workloads_json() -> list[dict[str, Any]]:
             "workload_digest": workload_digest(name, "stock"),
             "trainable_weights": weight_count(workload.network()) if workload.network else None,
             "batch_sizes": list(workload.batch_sizes),
+            "accelerator_batch_sizes": list(workload.accelerator_batch_sizes),
             "steps_per_epoch": workload.steps_per_epoch(min(workload.batch_sizes, default=None)),
             "variants": list(variants_of(workload)),
             "profiles": [key for key, profile in PROFILES.items() if name in profile.frameworks],
@@ -49,7 +50,7 @@ def workloads_json() -> list[dict[str, Any]]:
     ]
 
 
-def run_json(bundle: Bundle, path: Path | None) -> dict[str, Any]:
+def run_json(bundle: Bundle, path: Path | None, log: Path | None) -> dict[str, Any]:
     timings = timings_of(bundle)
     return {
         "run_id": bundle.run_id,
@@ -58,6 +59,7 @@ def run_json(bundle: Bundle, path: Path | None) -> dict[str, Any]:
         "label": bundle.label,
         "complete": bundle.complete,
         "bundle": path and str(path),
+        "log": log and str(log),
         "results": [
             {**timing.describe(), "rounds": len(case.rounds), "reason": case.reason}
             for case, timing in zip(bundle.cases, timings, strict=True)

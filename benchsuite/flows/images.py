@@ -62,10 +62,13 @@ def measure_in_image(
         progress(f"Using the image {full_tag(tag)}{problem}.")
     path = outfile.unfinished(out)[1] if resume else outfile.new_path(out)
     earlier = path if resume else None
-    content = run_in_container(full_tag(tag), request, earlier, this_host_id(), progress)
+    log = outfile.log_beside(path)
+    logged_before = log.stat().st_size if log.exists() else 0
+    content = run_in_container(full_tag(tag), request, earlier, this_host_id(), log, progress)
     if not resume and (backup := outfile.make_way(path)):
         progress(f"{path} was already there, and is now {backup.name}.")
     # Before it is read: a newer image's bundle must not be lost because this release refuses it.
     outfile.save_bytes(content, path)
     outfile.remember(path)
-    return Finished(read_bundle(content).bundle, path)
+    failed = log.exists() and log.stat().st_size > logged_before
+    return Finished(read_bundle(content).bundle, path, log if failed else None)

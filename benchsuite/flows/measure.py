@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -14,6 +13,7 @@ from benchsuite_runner.fingerprint.collect import read_fingerprint
 from benchsuite_runner.manager.advice import devices_in_use, gpu_notices
 from benchsuite_runner.manager.discovery import add_software, discover
 from benchsuite_runner.manager.host_id import host_id
+from benchsuite_runner.manager.logs import WorkerFolder, describe_machine
 from benchsuite_runner.manager.own_model import own_workload
 from benchsuite_runner.manager.planning import Machine, check_frameworks
 from benchsuite_runner.manager.record import Record, check_resumable, new_bundle
@@ -31,6 +31,7 @@ from benchsuite_runner.schema.files import data_folder
 class Finished:
     bundle: Bundle
     path: Path
+    log: Path | None = None
 
 
 def keeps_files() -> bool:
@@ -48,6 +49,7 @@ def inspect_machine(frameworks: tuple[Framework, ...], scratch: Path) -> Machine
     usual: tuple[Framework, ...] = ("torch",) if in_ipex_image else get_args(Framework)
     found = discover(frameworks or usual, scratch)
     add_software(fingerprint, found)
+    describe_machine(scratch, fingerprint)
     return Machine(fingerprint, found)
 
 
@@ -73,8 +75,9 @@ def measure(request: Request, out: Path | None, resume: bool, listener: Listener
     if bundle:
         used = tuple(bundle.fingerprint.software.frameworks)
         request = dataclasses.replace(request, frameworks=used)
-    with tempfile.TemporaryDirectory(prefix="benchsuite-", ignore_cleanup_errors=True) as folder:
-        machine, _ = inspect_with_model(request, Path(folder))
+    echo = listener.notice if request.verbose else None
+    with WorkerFolder(outfile.log_beside(path), echo) as folder:
+        machine, _ = inspect_with_model(request, folder.path)
         if bundle:
             check_resumable(bundle, machine)
         else:
@@ -96,10 +99,10 @@ def measure(request: Request, out: Path | None, resume: bool, listener: Listener
             save()
             outfile.remember(path)
             listener.planned(bundle)
-            run_rounds(record, machine, Path(folder), listener, save, request.timeout_seconds)
+            run_rounds(record, machine, folder.path, listener, save, request.timeout_seconds)
         except KeyboardInterrupt:
             save()
-    return Finished(bundle, path)
+    return Finished(bundle, path, folder.saved_log)
 
 
 def keep(finished: Finished, store: Store) -> None:

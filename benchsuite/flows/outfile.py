@@ -10,7 +10,13 @@ from pathlib import Path
 
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.errors import BenchsuiteError, InputError
-from benchsuite_runner.schema.files import data_folder, temporary_beside, write_atomically
+from benchsuite_runner.schema.files import (
+    data_folder,
+    delete_file,
+    replace_file,
+    temporary_beside,
+    write_atomically,
+)
 from benchsuite_runner.schema.reading import read_bundle_file
 
 _HEAD_BYTES = 4096
@@ -26,19 +32,22 @@ def _pointer() -> Path:
     return data_folder() / "latest-run"
 
 
+def new_name() -> str:
+    return f"benchsuite-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}.json"
+
+
 def new_path(out: Path | None) -> Path:
     """A place that can be written, checked before the run rather than after it."""
-    name = f"benchsuite-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}.json"
     path = (out or results_folder()).expanduser()
     if out is None or path.is_dir():
-        path /= name
+        path /= new_name()
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not an ordinary file; use `--out -` to stream the bundle")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         probe = temporary_beside(path)
         probe.touch()
-        probe.unlink()
+        delete_file(probe)
     except OSError as error:
         raise InputError(
             f"cannot write to {path.parent}: {error.strerror}; name another file with --out"
@@ -46,12 +55,18 @@ def new_path(out: Path | None) -> Path:
     return path.resolve()
 
 
+def log_beside(bundle: Path) -> Path:
+    return bundle.with_name(f"{bundle.name.removesuffix('.gz').removesuffix('.json')}.workers.log")
+
+
 def make_way(path: Path) -> Path | None:
     """Move an earlier file aside, and say where to."""
     if not path.exists() or not path.stat().st_size:
         return None
     backups = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
-    return path.rename(next(backup for backup in backups if not backup.exists()))
+    backup = next(backup for backup in backups if not backup.exists())
+    replace_file(path, backup)
+    return backup
 
 
 def remember(path: Path) -> None:

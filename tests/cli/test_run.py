@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import jsonschema
 import psutil
@@ -73,7 +74,11 @@ def test_a_worker_that_is_killed_hangs_or_runs_out_of_memory_costs_one_case(tmp_
     """
     workloads = "matmul,dqn-cartpole,membw,input-pipeline"
     arguments = ("run", *LIGHT, "--workload", workloads, "--rounds", 2, "--timeout", 8)
-    results = as_json(*arguments, env=interpreter(tmp_path, faults))["results"]
+    run = as_json(*arguments, env=interpreter(tmp_path, faults))
+    results, log = run["results"], Path(run["log"])
+    assert log.parent == Path(run["bundle"]).parent
+    for expected in ("Measuring matmul", "signal 9", "no result in 8 s", "most recent call first"):
+        assert expected in log.read_text()
     assert {r["workload"]: (r["status"], min(r["rounds"], 2)) for r in results} == {
         "launch": ("ok", 2),
         "input-pipeline": ("ok", 2),
@@ -90,6 +95,39 @@ def test_a_worker_that_cannot_start_fails_its_cases_and_the_run(tmp_path):
     crash = 'if "measure" in Path(sys.argv[2]).read_text(): sys.exit("no such library")'
     done = benchsuite("run", *LIGHT, env=interpreter(tmp_path, at_start=crash), status=1)
     assert "error: at start, the worker exited with status 1: no such library" in done.stdout
+
+
+def test_a_failed_workers_log_is_kept_and_named_and_verbose_shows_it(tmp_path):
+    fault = 'print("loading kernels", flush=True); raise RuntimeError("bad " + "x" * 900 + " end")'
+    out = tmp_path / "run.json"
+    done = benchsuite(
+        "run",
+        *LIGHT,
+        "--verbose",
+        "--out",
+        out,
+        env=interpreter(tmp_path, fault),
+        status=1,
+        traceback=True,
+    )
+    log = tmp_path / "run.workers.log"
+    assert f"Its log is {log}" in done.stderr and "worker: loading kernels" in done.stderr
+    for expected in ("Traceback", "x end", "loading kernels", "benchsuite 0.", '"cpu_capability"'):
+        assert expected in log.read_text()
+
+
+def test_a_users_model_keeps_the_frameworks_tf32_defaults_beside_the_suite(tmp_path):
+    (tmp_path / "net.py").write_text(
+        "import torch\ndef make(): return torch.nn.Linear(4, 4), torch.ones(2, 4)\n"
+    )
+    model = ("--model", f"{tmp_path / 'net.py'}:make")
+    done = benchsuite("run", *LIGHT, *model, "--rounds", 1, "--out", "-", env=interpreter(tmp_path))
+    settings = {case["workload"]: case["settings"] for case in json.loads(done.stdout)["cases"]}
+    assert {name: (s["tf32"], s["tf32_matmul"]) for name, s in settings.items()} == {
+        "launch": (False, False),
+        "custom/net.make": (True, False),
+    }
+    assert "log" not in done.stderr
 
 
 def test_a_disturbed_round_is_kept_marked_and_run_again(tmp_path):

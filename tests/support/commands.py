@@ -16,7 +16,7 @@ BENCHSUITE = [sys.executable, "-m", "benchsuite"]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 
 
-def benchsuite(*arguments, status=0, env=None, prefix=(), **options):
+def benchsuite(*arguments, status=0, env=None, prefix=(), traceback=False, **options):
     done = subprocess.run(
         [*prefix, *BENCHSUITE, *map(str, arguments)],
         capture_output=True,
@@ -25,7 +25,7 @@ def benchsuite(*arguments, status=0, env=None, prefix=(), **options):
         check=False,
         **options,
     )
-    assert "Traceback" not in done.stderr, done.stderr
+    assert traceback or "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
 

@@ -17,7 +17,7 @@ from benchsuite_runner.manager.request import Request
 from benchsuite_runner.schema.errors import BenchsuiteError, InputError
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES
 
-_FOLDER, _BUNDLE = "/var/tmp", "bundle.json"
+_FOLDER, _BUNDLE, _LOG = "/var/tmp", "bundle.json", "bundle.workers.log"
 # Loader workers and NCCL pass tensors through /dev/shm, and Docker's 64 MiB is too little.
 _SHM_BYTES = 2 * 2**30
 _STOP_SECONDS = 60
@@ -38,7 +38,8 @@ def arguments_for(request: Request) -> list[str]:
         "label": [request.label],
         "timeout": [request.timeout_seconds],
     }
-    return [f"--{name}={value}" for name, values in options.items() for value in values if value]
+    given = [f"--{name}={value}" for name, values in options.items() for value in values if value]
+    return [*given, "--verbose"] if request.verbose else given
 
 
 def run_in_container(
@@ -46,9 +47,13 @@ def run_in_container(
     request: Request,
     resume_from: Path | None,
     host_id: str | None,
+    log: Path,
     progress: Callable[[str], None],
 ) -> bytes:
-    """The bundle, which is unfinished after Ctrl-C or if the container was killed."""
+    """The bundle, which is unfinished after Ctrl-C or if the container was killed.
+
+    The log of any worker that failed is appended to `log`.
+    """
     with engine() as client:
         wants_gpu = _flavour(client, tag).startswith("cuda")
         wants_gpu &= {kind for kind, _ in request.devices} != {"cpu"}
@@ -69,9 +74,13 @@ def run_in_container(
             container.start()
             complaint = _follow(container, progress)
             status = container.wait()["StatusCode"]
+            if failures := _fetch(container, _LOG):
+                with log.open("ab") as file:
+                    file.write(failures)
+                complaint = complaint and complaint.replace(f"{_FOLDER}/{_LOG}", str(log))
             if status == 2:
                 raise InputError(complaint or f"{tag} refused these options; build it again")
-            if (content := _fetch(container)) is None:
+            if (content := _fetch(container, _BUNDLE)) is None:
                 raise BenchsuiteError(complaint or f"the container ended with status {status}")
             if complaint:
                 progress(complaint)
@@ -116,11 +125,11 @@ def _lines(chunks: Iterator[bytes]) -> Iterator[str]:
         yield from (line.decode(errors="replace") for line in lines)
 
 
-def _fetch(container: Any) -> bytes | None:
+def _fetch(container: Any, name: str) -> bytes | None:
     try:
-        chunks, _ = container.get_archive(f"{_FOLDER}/{_BUNDLE}")
+        chunks, _ = container.get_archive(f"{_FOLDER}/{name}")
     except docker.errors.NotFound:
         return None
     with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as tar:
-        file = tar.extractfile(_BUNDLE)
+        file = tar.extractfile(name)
         return file.read(MAX_BUNDLE_BYTES + 1) if file else None

@@ -19,6 +19,7 @@ import psutil
 
 from benchsuite_runner.fingerprint.tree import Tree
 from benchsuite_runner.manager.interpreters import interpreter, interpreter_variable
+from benchsuite_runner.manager.logs import keep_log
 from benchsuite_runner.schema.errors import InputError
 
 Event = dict[str, Any]
@@ -27,7 +28,7 @@ Event = dict[str, Any]
 UNSET = "\0"
 
 _START = Path(__file__).parents[1] / "worker" / "start.py"
-_LOG_TAIL_BYTES = 4096
+_LOG_TAIL_BYTES = 2**16
 
 
 def _kills_for_memory() -> int:
@@ -47,6 +48,10 @@ class Worker:
         stem.with_suffix(".json").write_text(json.dumps({**job, "events": str(events)}))
         self._kills_before = _kills_for_memory()
         python = job.get("python") or interpreter(job["framework"])
+        self._title = f"{job['task']} in {job['framework']}, with {python}"
+        self._is_discovery = job["task"] == "discover"
+        self._framework = job["framework"]
+        self._failures: list[str] = []
         try:
             with self._log.open("wb") as log:
                 self._process = subprocess.Popen(
@@ -73,7 +78,9 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """End the worker and all that it started."""
+        """End the worker and all that it started, and keep its log if it failed."""
+        if self._process.returncode:
+            self._failures.append(self.cause_of_death()[1])
         with contextlib.suppress(OSError, psutil.Error):
             if sys.platform == "win32":
                 for child in psutil.Process(self.pid).children(recursive=True):
@@ -86,6 +93,16 @@ class Worker:
         self._events.close()
         if self._process.stdin:
             self._process.stdin.close()
+        if self._failures or self._is_discovery:
+            title = "\n".join([self._title, *self._failures])
+            keep_log(self._log.parent, self._log, title, failed=bool(self._failures))
+
+    def give_up(self, reason: str) -> None:
+        """Count a worker that hangs as failed, and have it print where its threads are."""
+        self._failures.append(reason)
+        if sys.platform != "win32":
+            self._process.send_signal(signal.SIGUSR1)
+            self.ended.wait(0.5)
 
     @property
     def succeeded(self) -> bool:
@@ -93,14 +110,22 @@ class Worker:
 
     def new_events(self) -> Sequence[Event]:
         *lines, self._partial = (self._partial + self._events.read()).split(b"\n")
-        return [json.loads(line) for line in lines]
+        events = [json.loads(line) for line in lines]
+        for event in events:
+            # A framework that is not installed has not failed.
+            if event["event"] in ("failed", "broken") and event.get("missing") != self._framework:
+                self._failures.append(f"{event.get('status', 'error')}: {event['reason']}")
+        return events
 
     def cause_of_death(self) -> tuple[str, str]:
         """A status and a reason for a worker that ended without a word."""
         code = self._process.returncode
         with self._log.open("rb") as log:
             log.seek(max(0, self._log.stat().st_size - _LOG_TAIL_BYTES))
-            lines = log.read().decode(errors="replace").strip().splitlines() or [""]
+            text = log.read().decode(errors="replace")
+        # The stacks that a crash prints come after its message.
+        lines = text.partition("Fatal Python error")[0].strip().splitlines()
+        lines = [line for line in lines if not line.startswith("Measuring ")] or [""]
         # Behind a shell wrapper, a signal shows as 128 plus its number.
         if code in (-9, 137) and _kills_for_memory() > self._kills_before:
             return "oom", "the system ran out of memory and killed the worker"

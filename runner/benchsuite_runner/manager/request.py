@@ -67,6 +67,7 @@ class Request:
     label: str | None = None
     timeout_seconds: float | None = None
     model: str | None = None
+    verbose: bool = False
 
 
 def make_request(
@@ -83,6 +84,7 @@ def make_request(
     label: str | None = None,
     timeout_seconds: float | None = None,
     model: str | None = None,
+    verbose: bool = False,
 ) -> Request:
     _check_range("the number of rounds", rounds, MAX_ROUNDS)
     _check_range("the number of threads", threads, MAX_THREADS)
@@ -103,4 +105,5 @@ def make_request(
         label or None,
         timeout_seconds,
         model,
+        verbose,
     )

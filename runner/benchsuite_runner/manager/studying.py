@@ -39,6 +39,7 @@ def _result(worker: Worker, name: str, allowed: Mapping[str, float]) -> dict[str
             raise InputError(f"{name}: {worker.cause_of_death()[1]}")
         if time.monotonic() - since > (limit := allowed.get(latest, allowed[""])):
             doing = "did not load" if latest == "ready" else "gave no result"
+            worker.give_up(f"{name} {doing} in {limit:g} s")
             raise InputError(
                 f"{name} {doing} in {limit:g} s; it may hang, or need a longer --timeout"
             )

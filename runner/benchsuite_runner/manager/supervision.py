@@ -106,6 +106,8 @@ class Supervisor:
                 break
             if time.monotonic() - last_news > allowed:
                 status, reason = "timeout", f"no result in {allowed:g} s; --timeout allows more"
+                for worker in workers:
+                    worker.give_up(reason)
                 break
         yield {"event": "lost", "status": status, "reason": reason}
 

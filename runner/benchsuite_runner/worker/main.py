@@ -1,6 +1,7 @@
 """Runs a job: finds the devices, measures cases, studies a model or watches a script."""
 
 import contextlib
+import faulthandler
 import importlib
 import json
 import os
@@ -22,6 +23,7 @@ Emit = Callable[..., None]
 def main(job_file: Path) -> None:
     job = json.loads(job_file.read_text(encoding="utf-8"))
     _die_with_the_manager()
+    _log_crashes_and_hangs()
     with open(job["events"], "a", encoding="utf-8", buffering=1) as events:
 
         def emit(event: str, **fields: Any) -> None:
@@ -61,6 +63,7 @@ def _run(job: dict[str, Any], emit: Emit) -> None:
         return
     for number, case in enumerate(job["cases"]):
         emit("start", case=number)
+        print(_describe(job, case), flush=True)
         try:
             emit("done", case=number, **measure(backend, case, cold=number == 0))
         except Exception as error:
@@ -70,6 +73,21 @@ def _run(job: dict[str, Any], emit: Emit) -> None:
             if not isinstance(error, CaseFailure):
                 # The device may be left in a bad state; the manager starts a new worker.
                 return
+
+
+def _describe(job: dict[str, Any], case: dict[str, Any]) -> str:
+    return (
+        f"Measuring {case['workload']['name']} on {job['device']} {job['device_indices']}: "
+        f"batch {case['batch_size']}, {case['precision']}, {job['threads']} threads, "
+        f"recipe {case['recipe']}"
+    )
+
+
+def _log_crashes_and_hangs() -> None:
+    """Print every thread's stack on a crash in native code, or when the manager gives up."""
+    faulthandler.enable()
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGUSR1)
 
 
 def settle_allocator() -> None:

@@ -51,6 +51,7 @@ def blame(error: BaseException, file: str, doing: str) -> CaseFailure:
     """The user's error, with its place in their file."""
     if isinstance(error, CaseFailure):
         return error
+    traceback.print_exception(error)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
     where = f" at line {frames[-1].lineno}" if frames else ""
     return bad_model(f"{doing} failed{where}: {classify(error).reason[:400]}")
