@@ -21,7 +21,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 _PART_SECONDS, _STOP_SECONDS, _NVML_INTERVAL_SECONDS = 530, 40, 20
 _VARIANT_TEST = "every_native_precision_and_variant"
-_MODELS = ROOT / "tests/fixtures/models"
 
 # Stands in for the workers' Python. The links keep each job and its events, which benchsuite
 # deletes with its temporary folder.
@@ -143,7 +142,7 @@ def answers(host: GpuHost, _: list[str]) -> bool:
     questions = (
         ("doctor",),
         ("explain", "--workload", "mlp-mnist-train", "--no-remedies"),
-        ("explain", "--script", str(_MODELS / "torch_script.py")),
+        ("explain", "--script", str(Path(__file__).with_name("example_training.py"))),
     )
     passed = [host.python("-m", "benchsuite", *q, "--framework", "torch") for q in questions]
     return all(passed)
