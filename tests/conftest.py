@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +17,36 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _KEPT = ("BENCHSUITE_BASE_IMAGE", "BENCHSUITE_TORCH_INDEX", "BENCHSUITE_TEST_")
+
+# Tests that cannot work on some systems, by the start of their id: those systems, and why.
+_SKIPPED = {
+    "tests/cli/test_run.py::test_a_worker_that_is_killed": (("darwin",), "needs RLIMIT_AS"),
+    "tests/images/test_cpu_image.py": (("win32",), "needs POSIX users and signals"),
+    "tests/runner/fingerprint/test_linux.py": (("win32",), "needs Linux's file names and links"),
+    "tests/runner/manager/test_discovery.py": (("win32",), "needs a script as an interpreter"),
+    "tests/registry/test_durability.py::test_a_full_disk": (("win32",), "needs mount"),
+    "tests/test_packaging.py": (("win32",), "needs symbolic links"),
+}
+# This file names SIGKILL as it is imported.
+collect_ignore = ["cli/test_run.py"] if sys.platform == "win32" else []
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for start, (systems, reason) in _SKIPPED.items():
+            if sys.platform in systems and item.nodeid.startswith(start):
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_patched_workers_on_windows():
+    def skip(*_):
+        pytest.skip("needs a script as an interpreter")
+
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "win32":
+            patch.setattr("tests.support.interpreters.patched_workers", skip)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,9 +3,14 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
+from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
+from benchsuite_runner.manager.planning import Machine, plan_cases
+from benchsuite_runner.manager.request import make_request
+from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
 from benchsuite_runner.schema.reading import read_bundle_file
 from tests.support.commands import ROOT
 
@@ -67,3 +72,41 @@ def test_the_notebook_has_two_cells_of_valid_python(tmp_path):
     code = cells(ROOT, tmp_path)
     assert len([compile(cell, "cell", "exec") for cell in code]) == 2
     assert str(ROOT) in code[0] and "dqn-cartpole" in code[1]
+
+
+def commands_shown(monkeypatch, tmp_path, gpus, has_kernels):
+    """What the cells would start on a machine with these cards."""
+
+    def run(command, **_):
+        listing = "GPU 0: Tesla (UUID: GPU-0)\n" * gpus
+        return subprocess.CompletedProcess(command, 0 if has_kernels else 1, listing)
+
+    started = mock.MagicMock()
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess, "run", run)
+        patch.setattr(subprocess, "Popen", started)
+        patch.setattr(shutil, "which", lambda name: name)
+        patch.setitem(sys.modules, "IPython.display", mock.Mock())
+        exec("\n".join(cells(ROOT, tmp_path)), {})
+    return [call.args[0] for call in started.call_args_list]
+
+
+def test_a_card_without_kernels_gets_another_torch_first(monkeypatch, tmp_path):
+    install, run = commands_shown(monkeypatch, tmp_path, gpus=1, has_kernels=False)
+    assert install[1:] == ["-m", "benchsuite_runner.install", "torch"] and "run" in run
+
+
+def test_two_cards_get_a_run_whose_cases_use_both(monkeypatch, tmp_path):
+    _, second = commands_shown(monkeypatch, tmp_path, gpus=2, has_kernels=True)
+    options = ("workload", "variant", "device")
+    request = make_request(**{f"{o}s": [second[second.index(f"--{o}") + 1]] for o in options})
+    cards = [Accelerator("cuda", index, ["fp32"], "Tesla T4", 15360) for index in (0, 1)]
+    found = Installed(FrameworkSoftware(), cards)
+    machine = Machine(Fingerprint(), Frameworks({"torch": found, "tensorflow": found}))
+    cases = plan_cases(request, machine)
+    assert not any(map(machine.obstacle, cases))
+    assert {(case.framework, case.variant) for case in cases if case.device_count == 2} == {
+        ("torch", "data-parallel"),
+        ("torch", "distributed"),
+        ("tensorflow", "distributed"),
+    }

@@ -70,7 +70,8 @@ class Environment:
         return self._ask(_PRINT_TORCH_BUILD).strip() or None
 
     def pip(self, *arguments: str, show_errors: bool = True) -> bool:
-        command = [str(self.python), "-m", "pip", "--quiet", "--quiet", *arguments]
+        # Without -I, pip would take what is on PYTHONPATH as installed here.
+        command = [str(self.python), "-I", "-m", "pip", "--quiet", "--quiet", *arguments]
         errors = None if show_errors else subprocess.DEVNULL
         return subprocess.run(command, stderr=errors, check=False).returncode == 0
 
