@@ -50,6 +50,35 @@ def install(requirement, folder):
     return folder / "nvidia/cudnn/lib"
 
 
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a clone")
+def test_after_a_native_install_tensorflow_lists_the_stub_drivers_gpu(scratch, faulty_release):
+    clone, smi, constraints = scratch / "clone", scratch / "nvidia-smi", scratch / "constraints.txt"
+    subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+    smi.write_text("#!/bin/sh\necho 'Tesla T4, 580.65.06, 7.5'\n")
+    smi.chmod(0o755)
+    # The installer goes on without PyTorch, which saves 5 GB.
+    constraints.write_text("torch==0")
+
+    def run(*command, **variables):
+        return subprocess.run(
+            command, cwd=clone, env=os.environ | variables, capture_output=True, text=True
+        )
+
+    path = f"{scratch}{os.pathsep}{os.environ['PATH']}"
+    pip = {"PIP_CONSTRAINT": str(constraints), "PIP_COMPILE": "0"}
+    installed = run(sys.executable, "tools/install.py", PATH=path, **pip)
+    assert installed.returncode == 0, installed.stdout + installed.stderr
+    check = (clone / ".venv/bin/python", "images/stub_driver.py")
+    listed = run(*check)
+    assert "TensorFlow lists the stub driver's GPU" in listed.stdout, listed.stderr
+    older = run(
+        *check,
+        PYTHONPATH=str(faulty_release),
+        BENCHSUITE_TENSORFLOW_PYTHON=str(clone / ".venv/envs/tensorflow/bin/python"),
+    )
+    assert older.returncode == 1 and "TensorFlow lists no GPU" in older.stderr
+
+
 def test_torchs_cudnn_works_beside_a_system_wide_cudnn_for_cuda_12(scratch, monkeypatch):
     pins = (ROOT / "images/pins/torch-cuda13.txt").read_text().split()
     own = install(next(pin for pin in pins if "cudnn" in pin), scratch / "site")
