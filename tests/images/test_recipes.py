@@ -1,9 +1,11 @@
 """What can be checked of the images without an engine."""
 
+import os
 import re
 import shutil
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -11,7 +13,8 @@ from benchsuite.flows.images import context_files
 from benchsuite_runner import __version__
 from benchsuite_runner.containers.engine import engine
 from benchsuite_runner.schema.errors import InputError
-from tests.support.commands import ROOT, refusal
+from images.stub_driver import build_driver
+from tests.support.commands import ROOT, as_json, refusal
 
 DOCKERFILE = (ROOT / "images/Dockerfile").read_text()
 
@@ -19,7 +22,7 @@ DOCKERFILE = (ROOT / "images/Dockerfile").read_text()
 def test_the_dockerfile_has_the_sources_version_and_copies_only_what_a_build_is_given():
     assert f"ARG VERSION={__version__}\n" in DOCKERFILE
     names = context_files()
-    for line in re.findall(r"^COPY (.*) \S+$", DOCKERFILE, re.MULTILINE):
+    for line in re.findall(r"^COPY (?!--from)(.*) \S+$", DOCKERFILE, re.MULTILINE):
         for source in line.split():
             assert any(name.startswith(source.split("*")[0]) for name in names), source
 
@@ -32,6 +35,37 @@ def test_every_pin_is_exact_and_names_no_address():
     assert [
         x for x in lines if not re.fullmatch(r"#.*|[\w-]+==[\w.]+(; .*)?", x) or "//" in x
     ] == []
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a clone")
+def test_a_windows_checkout_keeps_lf_line_endings(tmp_path):
+    checkout = ["git", "-c", "core.autocrlf=true", "checkout-index", "--all"]
+    subprocess.run([*checkout, f"--prefix={tmp_path}/"], cwd=ROOT, check=True)
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
+    assert tmp_path / "images/install-torch.sh" in files
+    texts = [file for file in files if b"\0" not in file.read_bytes()]
+    assert [file for file in texts if b"\r\n" in file.read_bytes()] == []
+
+
+def test_a_mounted_folder_is_written_so_that_powershell_reads_it_too():
+    files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("benchsuite/**/*.py")]
+    assert [file for file in files if "$PWD:" in file.read_text(encoding="utf-8")] == []
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler"
+)
+def test_the_stub_driver_is_one_t4_to_nvml_and_to_cuda(tmp_path):
+    environment = build_driver(tmp_path)
+    (gpu,) = as_json("fingerprint", env=environment)["gpus"]
+    assert (gpu["model"], gpu["compute_capability"]) == ("Tesla T4", "7.5")
+    script = (
+        "from benchsuite_runner.fingerprint.nvml import Nvml\n"
+        "from benchsuite_runner.worker.cuda_driver import device_uuids\n"
+        "with Nvml() as nvml: print([nvml.find(uuid) is not None for uuid in device_uuids()])"
+    )
+    found = subprocess.check_output([sys.executable, "-c", script], env=os.environ | environment)
+    assert found.strip() == b"[True]"
 
 
 def test_no_engine_gets_its_remedy(tmp_path):
