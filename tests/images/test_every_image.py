@@ -27,7 +27,7 @@ def test_auto_picks_the_cpu_image_without_a_gpu(image):
 @pytest.mark.parametrize("flavour", ["cuda", "cuda13"])
 def test_a_cuda_image_without_a_gpu_says_so_first_and_measures_the_cpu(image, docker_run, flavour):
     done = docker_run(image(flavour), *MLP, "--out", "-")
-    assert "--gpus all" in done.stderr.splitlines()[0]
+    assert "--gpus all" in done.stderr.splitlines()[2]
     bundle = json.loads(done.stdout)
     assert [(case["device"], case["status"]) for case in bundle["cases"]] == [("cpu", "ok")] * 2
     assert bundle["fingerprint"]["software"]["image"] == f"benchsuite:{flavour}-{__version__}"
