@@ -114,7 +114,8 @@ def _tensorflow_pins(python: tuple[int, int]) -> list[str]:
     if python < (3, 11):
         return [pin for pin in pins if pin.startswith(("tensorflow==", "nvidia-"))]
     if python > (3, 13):
-        return ["tensorflow==2.22.1", *(pin for pin in pins if pin.startswith("nvidia-"))]
+        # 2.22 needs two libraries that the pins lack, and its extra adds them.
+        return ["tensorflow[and-cuda]==2.22.1", *(pin for pin in pins if pin.startswith("nvidia-"))]
     return pins
 
 
