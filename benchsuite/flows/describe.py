@@ -38,7 +38,7 @@ def workloads_json() -> list[dict[str, Any]]:
         {
             "workload": name,
             "summary": workload.summary,
-            "workload_digest": workload_digest(name, "stock"),
+            "workload_digest": workload_digest(name),
             "trainable_weights": weight_count(workload.network()) if workload.network else None,
             "batch_sizes": list(workload.batch_sizes),
             "accelerator_batch_sizes": list(workload.accelerator_batch_sizes),

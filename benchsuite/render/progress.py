@@ -9,12 +9,12 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from benchsuite.render.terminal import plain, say
 from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.records import Job
 from benchsuite_runner.hardware.identity import machine_name
 from benchsuite_runner.manager.rounds import Listener
 from benchsuite_runner.manager.supervision import Outcome
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import CaseKey
+from benchsuite_runner.schema.series import Job
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from benchsuite_registry.analysis.records import Job, Timing
+from benchsuite_registry.analysis import wording
+from benchsuite_registry.analysis.records import Timing
 from benchsuite_registry.analysis.sides import Side
-from benchsuite_registry.analysis.wording import REPORTED_NOTE
+from benchsuite_runner.schema.series import Job
 from benchsuite_runner.stats.ratio import Ratio, indicative, ratio
 from benchsuite_runner.suite.workloads import WORKLOADS
 
@@ -74,7 +75,7 @@ class Comparison:
         """The warnings, and each caveat with the letters of the sides that have it."""
         notes = list(self.warnings)
         if any(side.machine.origin == "reported" for side in self.sides):
-            notes.append(REPORTED_NOTE)
+            notes.append(wording.REPORTED_NOTE)
         for caveat in dict.fromkeys(caveat for side in self.sides for caveat in side.caveats):
             holders = [self.letter(side) for side in self.sides if caveat in side.caveats]
             notes.append(f"{', '.join(holders)}: {caveat}")
@@ -138,18 +139,17 @@ def _pairs(a: Side, b: Side) -> Iterator[tuple[Job, Timing | None, Timing | None
         yield job, first.get(job), second.get(job)
 
 
-def _versions(timing: Timing) -> str:
-    ends = (timing.oldest_version, timing.newest_version)
-    return " and ".join(dict.fromkeys((end or "not stated").split("+")[0] for end in ends))
-
-
 def _warnings(first: Side, row: Row) -> Iterator[str]:
-    versions = _versions(row.a), _versions(row.b)
-    if row.a.framework == row.b.framework and (versions[0] != versions[1] or "and" in versions[0]):
+    versions = [(t.framework_version or "not stated").split("+")[0] for t in (row.a, row.b)]
+    if row.a.framework == row.b.framework and versions[0] != versions[1]:
         yield (
             f"{row.a.framework} versions differ: {versions[0]} on {first.name}, "
             f"{versions[1]} on {row.side.name}."
         )
+    for name, values in wording.setup_changes(row.a, row.b).items():
+        if name.isupper() and row.a.is_measured and row.b.is_measured:
+            a, b = (value or "not set" for value in values)
+            yield f"{name} differs: {a} on {first.name}, {b} on {row.side.name}."
     for side, timing in ((first, row.a), (row.side, row.b)):
         if timing.flags:
             yield f"{timing.workload} on {side.name} is flagged: {', '.join(timing.flags)}."

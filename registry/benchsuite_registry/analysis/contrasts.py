@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from benchsuite_registry.analysis.comparison import job_order, ratio_of, why_not_comparable
 from benchsuite_registry.analysis.devices import crossover
+from benchsuite_registry.analysis.pooling import latest_series
 from benchsuite_registry.analysis.records import Timing
 from benchsuite_registry.analysis.roofline import suite_bytes, suite_size
 from benchsuite_runner.stats.ratio import Ratio
@@ -13,14 +14,15 @@ SWEPT = "cnn-mnist-train"
 
 
 def usual(timings: Sequence[Timing]) -> list[Timing]:
-    """Stock in fp32 on one device, with the most threads that were used."""
+    """Stock in fp32 on one device, with the most threads and the first card."""
     plain = [
         t
-        for t in timings
+        for t in latest_series(timings)
         if t.log_mean is not None and not t.flags and t.device_count == 1
         if t.variant in ("stock", None) and t.precision in ("fp32", None)
     ]
-    best = {(t.job, t.device): t for t in sorted(plain, key=lambda timing: timing.threads or 0)}
+    plain.sort(key=lambda timing: (timing.threads or 0, -timing.device_index))
+    best = {(timing.job, timing.device): timing for timing in plain}
     return sorted(best.values(), key=lambda timing: job_order(timing.job))
 
 

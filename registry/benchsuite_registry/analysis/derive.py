@@ -37,8 +37,10 @@ class Figures:
 
 def derive(bundle: Bundle, case: Case) -> Figures:
     figures = Figures(steps_per_epoch=case.steps_per_epoch)
-    if case.status == "ok":
-        (_from_rounds if case.rounds else _from_observations)(case, figures)
+    if case.usable_rounds:
+        _from_rounds(case, figures)
+    elif case.status == "ok":
+        _from_observations(case, figures)
     figures.flags = flags_of(case, bundle.fingerprint, figures.step_seconds)
     return figures
 
@@ -53,7 +55,7 @@ def _from_rounds(case: Case, figures: Figures) -> None:
     figures.log_sd = result.log_sd
     figures.step_seconds_low, figures.step_seconds_high = result.interval or (None, None)
     figures.rounds, figures.disturbed_rounds = len(kept), len(seconds) - len(kept)
-    if is_current(case.workload, case.variant, case.workload_digest):
+    if is_current(case):
         figures.steps_per_epoch = WORKLOADS[case.workload].steps_per_epoch(case.batch_size)
     if figures.steps_per_epoch:
         figures.epoch_seconds = result.value * figures.steps_per_epoch

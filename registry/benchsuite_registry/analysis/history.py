@@ -1,14 +1,14 @@
-"""One host over time: what each change of driver or framework did to its speed."""
+"""One host over time: what each change of software or settings did to its speed."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from benchsuite_registry.analysis import wording
 from benchsuite_registry.analysis.comparison import job_order
+from benchsuite_registry.analysis.pooling import grouped, latest_series
 from benchsuite_registry.analysis.records import Run, Timing
-from benchsuite_runner.stats.estimate import estimate
 from benchsuite_runner.stats.ratio import Ratio, ratio
 
 
@@ -24,7 +24,7 @@ class Change:
 
     @property
     def may_be_drift(self) -> bool:
-        """One run on a side cannot tell an update from a machine's good or bad hour."""
+        """One run on a side cannot tell an update's effect from the machine's drift."""
         return min(self.before.runs, self.after.runs) < 2
 
     def to_json(self) -> dict[str, Any]:
@@ -46,7 +46,7 @@ class Change:
 
 @dataclass(frozen=True)
 class History:
-    """`pooled` holds the cases that several runs share."""
+    """`pooled` holds each case's latest series, where it has several runs."""
 
     runs: Sequence[Run]
     pooled: list[Timing]
@@ -66,40 +66,20 @@ class History:
 
 def history(runs: Sequence[Run], timings: Sequence[Timing]) -> History:
     """`runs` are one host's, oldest first, and `timings` are run by run."""
-    place = {run.run_id: number for number, run in enumerate(runs)}
-    series: dict[tuple[Any, ...], list[Timing]] = defaultdict(list)
-    for timing in timings:
-        if timing.group in place and timing.is_measured and timing.log_mean is not None:
-            series[timing.machine_id, timing.case].append(timing)
-
-    def run_of(timing: Timing) -> Run:
-        return runs[place[timing.group or ""]]
-
-    def software(timing: Timing) -> dict[str, str | None]:
-        """Only what the case uses: a new driver is nothing to the CPU."""
-        run = run_of(timing)
-        driver = run.driver_version if timing.device != "cpu" else None
-        return {str(timing.framework): timing.newest_version, "driver": driver, "image": run.image}
-
-    found = []
-    for each in series.values():
-        each.sort(key=lambda timing: place[timing.group or ""])
-        periods = [list(group) for _, group in itertools.groupby(each, software)]
-        for before, after in itertools.pairwise(periods):
-            old, new = software(before[0]), software(after[0])
-            what = [f"{k} {old[k] or 'none'} → {new[k] or 'none'}" for k in new if old[k] != new[k]]
-            sides = _pooled(before), _pooled(after)
-            compared = ratio(sides[0].estimate, sides[1].estimate)
-            found.append(Change(run_of(after[0]), ", ".join(what), *sides, compared))
-    found.sort(key=lambda c: (place[c.run.run_id], c.what, job_order(c.after.job)))
-    pooled = [_pooled(each) for each in series.values() if len(each) > 1]
-    return History(runs, sorted(pooled, key=lambda timing: job_order(timing.job)), found)
-
-
-def _pooled(timings: Sequence[Timing]) -> Timing:
-    if len(timings) == 1:
-        return timings[0]
-    pooled = estimate([timing.estimate.value for timing in timings])
-    return timings[0]._replace(
-        runs=pooled.count, samples=pooled.count, log_mean=pooled.log_mean, log_sd=pooled.log_sd
-    )
+    by_id = {run.run_id: run for run in runs}
+    timed = [t for t in timings if t.run_id in by_id and t.is_measured and t.log_mean is not None]
+    timed.sort(key=lambda timing: timing.recency)
+    changes = []
+    for case in grouped(timed, lambda timing: (timing.machine_id, timing.case)):
+        periods = [list(period) for _, period in itertools.groupby(case, Timing.key)]
+        for earlier, later in itertools.pairwise(periods):
+            (before,), (after,) = latest_series(earlier), latest_series(later)
+            what = ", ".join(
+                f"{name} {old or 'none'} → {new or 'none'}"
+                for name, (old, new) in wording.setup_changes(before, after).items()
+            )
+            compared = ratio(before.estimate, after.estimate)
+            changes.append(Change(by_id[later[0].run_id], what, before, after, compared))
+    changes.sort(key=lambda c: (runs.index(c.run), c.what, job_order(c.after.job)))
+    pooled = [timing for timing in latest_series(timed) if timing.runs > 1]
+    return History(runs, sorted(pooled, key=lambda timing: job_order(timing.job)), changes)

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from benchsuite_registry.analysis.records import Job, Timing
+from benchsuite_registry.analysis.pooling import grouped, latest_series
+from benchsuite_registry.analysis.records import Timing
+from benchsuite_runner.schema.series import Job
 from benchsuite_runner.stats.estimate import estimate
 from benchsuite_runner.stats.ratio import ratio
 
@@ -37,14 +39,15 @@ class Outlier:
 
 
 def outliers(timings: Sequence[Timing]) -> list[Outlier]:
-    """From one machine's timings, host by host.
+    """From one machine's timings, run by run.
 
     A host is named, for a device, if it is clearly slower in at least a third of the cases that
     it shares. Chance alone makes one case in forty look so.
     """
     cases: dict[tuple[Any, ...], dict[str, Timing]] = defaultdict(dict)
-    for timing in sorted(timings, key=lambda timing: timing.runs):
-        cases[timing.case][timing.group or ""] = timing
+    for runs in grouped(timings, lambda timing: timing.host_id):
+        for timing in latest_series(runs):
+            cases[timing.case][timing.host_id or ""] = timing
     shared: dict[tuple[str, str | None], list[tuple[Timing, float | None, int]]] = defaultdict(list)
     for hosts in cases.values():
         ordered = sorted(hosts.values(), key=lambda timing: timing.estimate.log_mean)

@@ -5,6 +5,7 @@ from functools import cache
 from benchsuite_runner.hardware.ceilings import bandwidth_ceiling, flops_ceiling
 from benchsuite_runner.schema.case import CUSTOM_PREFIX, Case
 from benchsuite_runner.schema.fingerprint import Fingerprint
+from benchsuite_runner.schema.series import SeriesKey
 from benchsuite_runner.suite.digests import workload_digest
 from benchsuite_runner.suite.graph import forward_flop
 from benchsuite_runner.suite.workloads import WORKLOADS
@@ -23,16 +24,18 @@ _LONGEST_STEP_SECONDS = 1e5
 _MOST_FOR_TENSORS = 0.95
 
 
-def is_current(workload: str, variant: str | None, digest: str | None) -> bool:
+def is_current(case: Case | SeriesKey) -> bool:
     """Whether this is the suite's workload as this release defines it, or is reported as such."""
-    current = workload_digest(workload, variant or "stock") if workload in WORKLOADS else None
-    return current is not None and digest in (None, current)
+    if case.workload not in WORKLOADS or case.workload_digest is None:
+        return case.workload in WORKLOADS
+    current = workload_digest(case.workload, case.variant, case.framework, case.device)
+    return case.workload_digest == current
 
 
 def flags_of(case: Case, fingerprint: Fingerprint, step_seconds: float | None) -> list[str]:
     if case.workload.startswith(CUSTOM_PREFIX):
         return [MEMORY_SPILL] if spill_evidence(case, fingerprint) else []
-    if not is_current(case.workload, case.variant, case.workload_digest):
+    if not is_current(case):
         return [UNKNOWN_DIGEST]
     if step_seconds and not _shortest(case, fingerprint) <= step_seconds <= _LONGEST_STEP_SECONDS:
         return [IMPLAUSIBLE]

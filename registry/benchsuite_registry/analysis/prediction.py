@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from benchsuite_registry.analysis.extrapolation import LEAST_ROWS, extrapolate
-from benchsuite_registry.analysis.records import Job, Timing
+from benchsuite_registry.analysis.records import Timing
 from benchsuite_registry.analysis.roofline import Size, size_of, suite_size
 from benchsuite_runner.schema.evidence import Survey
+from benchsuite_runner.schema.series import SETUP_FIELDS, WORK_FIELDS, Job
 
 # A purchase is spread over three years of eight hours a day.
 OWNED_HOURS = 3 * 365 * 8
@@ -71,7 +72,7 @@ def cost(seconds: float | None, price_per_hour: float | None) -> float | None:
 
 
 def _place(timing: Timing) -> tuple[Any, ...]:
-    return timing.machine_id, timing.device, timing.gpu_model, timing.threads
+    return timing.machine_id, timing.key(*WORK_FIELDS, *SETUP_FIELDS, "variant", "precision")
 
 
 def predictions(

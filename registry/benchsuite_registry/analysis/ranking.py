@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from benchsuite_registry.analysis.comparison import job_order, why_not_comparable
-from benchsuite_registry.analysis.records import Job, Timing
+from benchsuite_registry.analysis.pooling import grouped
+from benchsuite_registry.analysis.records import Timing
+from benchsuite_runner.schema.series import SETUP_FIELDS, WORK_FIELDS, Job
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 
@@ -68,21 +70,11 @@ def scores(entrants: Sequence[Sequence[Timing]]) -> Scores:
 def entries_like(rows: Sequence[Timing], timings: Sequence[Timing]) -> list[list[Timing]]:
     """For each ranked row, every job that its machine ran in the same way."""
 
-    def way(t: Timing) -> tuple[object, ...]:
-        return (
-            t.machine_id,
-            t.device,
-            t.device_count,
-            t.gpu_model,
-            t.threads,
-            t.variant,
-            t.precision,
-        )
+    def way(timing: Timing) -> tuple[object, ...]:
+        return timing.machine_id, timing.key(*WORK_FIELDS, *SETUP_FIELDS)
 
-    grouped: dict[tuple[object, ...], list[Timing]] = {}
-    for timing in timings:
-        grouped.setdefault(way(timing), []).append(timing)
-    return [grouped.get(way(row), []) for row in rows]
+    groups = {way(group[0]): group for group in grouped(timings, way)}
+    return [groups.get(way(row), []) for row in rows]
 
 
 def epoch_watt_hours(timing: Timing) -> float | None:

@@ -23,12 +23,13 @@ _ACCOUNTS_FOR = math.log(1.5)
 
 @dataclass(frozen=True)
 class Reason:
-    """A cause is always marked as inferred: nothing was run to confirm it."""
+    """A cause is always `inferred`: nothing was run to confirm it."""
 
     row: Row
     code: str
     text: str
     bound: Bound | None = None
+    inferred: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -38,7 +39,7 @@ class Reason:
             "code": self.code,
             "evidence": self.text,
             "bound": self.bound,
-            "inferred": " Inferred: " in self.text,
+            "inferred": self.inferred,
         }
 
 
@@ -78,7 +79,7 @@ def _reason(first: Side, row: Row) -> Reason:
             f"{fact} Inferred: {bounds[0]} bounds it on {first.name}, and {bounds[1]} on "
             f"{row.side.name}."
         )
-        return Reason(row, "different-bounds", text, bounds[1])
+        return Reason(row, "different-bounds", text, bounds[1], inferred=True)
     bound = bounds[0]
     factor = {
         "compute": b.flops / a.flops,
@@ -91,7 +92,7 @@ def _reason(first: Side, row: Row) -> Reason:
         f"{wording.times(factor)} "
         f"as fast, which {'accounts' if fits else 'does not account'} for that."
     )
-    return Reason(row, f"{bound}-bound" if fits else "unexplained", text, bound)
+    return Reason(row, f"{bound}-bound" if fits else "unexplained", text, bound, inferred=True)
 
 
 def _reported(row: Row, fact: str) -> Reason:
@@ -104,5 +105,5 @@ def _reported(row: Row, fact: str) -> Reason:
             f"{fact} Inferred: at this batch, {more.device_count} devices may spend longer sharing "
             "gradients than they gain. A run on one of them would tell."
         )
-        return Reason(row, "second-gpu-slower", text)
+        return Reason(row, "second-gpu-slower", text, inferred=True)
     return Reason(row, "no-evidence", f"{fact} A reported figure holds nothing that says why.")

@@ -1,17 +1,19 @@
-"""What the store hands to the analysis: machines, and timings pooled over their runs."""
+"""What the store hands to the analysis: machines, runs and timings."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from benchsuite_registry.analysis.derive import derive
+from benchsuite_registry.analysis.derive import Figures, derive
 from benchsuite_registry.analysis.plausibility import is_current
 from benchsuite_runner.hardware.identity import machine_id, machine_name
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import Case
+from benchsuite_runner.schema.series import SETUP_FIELDS, SeriesKey, series_values
 from benchsuite_runner.stats.estimate import Estimate
 from benchsuite_runner.suite.workloads import WORKLOADS
 
@@ -54,61 +56,45 @@ class Run(NamedTuple):
     caveats: Sequence[str]
 
 
-class Job(NamedTuple):
-    """The work itself, whatever it runs on."""
-
-    workload: str
-    framework: str | None
-    batch_size: int | None
-
-
-class Timing(NamedTuple):
-    """One case of one machine. `group` is the host or run, where they are kept apart.
+@dataclass(slots=True)
+class Timing(SeriesKey):
+    """One series of one machine: a single run's result, or several runs pooled.
 
     The estimate is over rounds when there is one run, and over runs when there are several.
+    `run_id`, `host_id` and `started_at` are then the latest run's.
     """
 
     machine_id: str
-    group: str | None
     origin: str
-    workload: str
-    workload_digest: str | None
-    framework: str | None
-    batch_size: int | None
-    device: str | None
-    device_count: int
-    gpu_model: str | None
-    threads: int | None
-    variant: str | None
-    precision: str | None
+    run_id: str
+    host_id: str | None
+    started_at: datetime | None
     status: str
-    flags: Sequence[str] | None
+    flags: Sequence[str]
     measure: str | None
     basis: str | None
-    runs: int
-    samples: int
+    rounds: int
     log_mean: float | None
     log_sd: float | None
     first_step_seconds: float | None
     steps_per_epoch: int | None
     watts: float | None
-    oldest_version: str | None
-    newest_version: str | None
-
-    @property
-    def job(self) -> Job:
-        return Job(self.workload, self.framework, self.batch_size)
+    runs: int = 1
 
     @property
     def case(self) -> tuple[Any, ...]:
-        """Equal for timings of the same work done the same way."""
-        where = (self.device, self.device_count, self.gpu_model, self.threads)
-        return (*self.job, self.workload_digest, *where, self.variant, self.precision, self.measure)
+        """Equal for the same work on the same device, whatever the software and settings."""
+        return (*self.key(*SETUP_FIELDS), self.measure)
+
+    @property
+    def recency(self) -> tuple[datetime, str]:
+        return self.started_at or datetime.min, self.run_id
 
     @property
     def estimate(self) -> Estimate:
         assert self.log_mean is not None
-        return Estimate(self.samples, self.log_mean, self.log_sd if self.is_measured else None)
+        count = self.runs if self.runs > 1 else self.rounds or 1
+        return Estimate(count, self.log_mean, self.log_sd if self.is_measured else None)
 
     @property
     def is_measured(self) -> bool:
@@ -116,7 +102,7 @@ class Timing(NamedTuple):
 
     @property
     def is_current(self) -> bool:
-        return is_current(self.workload, self.variant, self.workload_digest)
+        return is_current(self)
 
     @property
     def seconds(self) -> float | None:
@@ -149,8 +135,8 @@ class Timing(NamedTuple):
         is_step = self.measure == "step" and self.log_mean is not None
         low, high = (self.estimate.interval if is_step else None) or (None, None)
         shown = (
-            "machine_id origin workload workload_digest framework batch_size device device_count "
-            "gpu_model threads variant precision status measure basis runs spread "
+            "machine_id origin workload workload_digest framework batch_size device device_index "
+            "device_count gpu_model threads variant precision status measure basis runs spread "
             "first_step_seconds"
         )
         return {
@@ -162,13 +148,6 @@ class Timing(NamedTuple):
             "step_seconds_high": high,
             "epoch_seconds": self.epoch_seconds,
         }
-
-
-def framework_version(bundle: Bundle, case: Case) -> str | None:
-    software = (
-        bundle.fingerprint.software.frameworks.get(case.framework) if case.framework else None
-    )
-    return software.version if software else None
 
 
 def machine_of(bundle: Bundle) -> Machine:
@@ -194,33 +173,26 @@ def machine_of(bundle: Bundle) -> Machine:
 def timings_of(bundle: Bundle) -> list[Timing]:
     """One for each case, in order."""
     machine = machine_id(bundle)
-    timings = []
-    for case in bundle.cases:
-        figures, version = derive(bundle, case), framework_version(bundle, case)
-        timings.append(
-            Timing(
-                machine_id=machine,
-                group=None,
-                origin=bundle.origin,
-                **{name: getattr(case, name) for name in _FROM_CASE},
-                **{name: getattr(figures, name) for name in _FROM_FIGURES},
-                runs=1,
-                samples=figures.rounds or 1,
-                log_mean=math.log(figures.seconds) if figures.seconds else None,
-                oldest_version=version,
-                newest_version=version,
-            )
-        )
-    return timings
+    return [timing_of(bundle, machine, case, derive(bundle, case)) for case in bundle.cases]
 
 
-_FROM_CASE = Timing._fields[Timing._fields.index("workload") : Timing._fields.index("flags")]
-_FROM_FIGURES = (
-    "flags",
-    "measure",
-    "basis",
-    "log_sd",
-    "first_step_seconds",
-    "steps_per_epoch",
-    "watts",
-)
+def timing_of(bundle: Bundle, machine: str, case: Case, figures: Figures) -> Timing:
+    """The only place where a timing is made. The index stores its fields and reads them back."""
+    return Timing(
+        **series_values(case, bundle.fingerprint),
+        machine_id=machine,
+        origin=bundle.origin,
+        run_id=bundle.run_id,
+        host_id=bundle.host_id,
+        started_at=bundle.started_at and bundle.started_at.replace(tzinfo=None),
+        status=case.status,
+        flags=figures.flags,
+        measure=figures.measure,
+        basis=figures.basis,
+        rounds=figures.rounds,
+        log_mean=math.log(figures.seconds) if figures.seconds else None,
+        log_sd=figures.log_sd,
+        first_step_seconds=figures.first_step_seconds,
+        steps_per_epoch=figures.steps_per_epoch,
+        watts=figures.watts,
+    )

@@ -33,7 +33,8 @@ def showcase(timings: Sequence[Timing]) -> list[Timing]:
     """The run's timings that are worth placing: each job once, as a default side would have it."""
 
     def merit(timing: Timing) -> tuple[bool, ...]:
-        return timing.device != "cpu", timing.variant == "stock", timing.precision == "fp32"
+        usual = timing.variant == "stock", timing.precision == "fp32", timing.device_index == 0
+        return timing.device != "cpu", *usual
 
     best = {t.job: t for t in sorted(timings, key=merit) if t.log_mean is not None}
     chosen = sorted(best.values(), key=lambda t: (t.rate is not None, job_order(t.job)))

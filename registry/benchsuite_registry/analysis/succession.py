@@ -3,6 +3,7 @@
 from typing import Any
 
 from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.case import RETRIED_STATUSES, Case
 
 
 def supersedes(new: Bundle, old: Bundle) -> bool:
@@ -10,18 +11,24 @@ def supersedes(new: Bundle, old: Bundle) -> bool:
     header = {"cases", "complete", "benchsuite_version"}
     if new.origin != "measured" or new.model_dump(exclude=header) != old.model_dump(exclude=header):
         return False
-    later, earlier = _evidence(new), _evidence(old)
-    return later != earlier and all(
-        later.get(identity, [])[: len(items)] == items for identity, items in earlier.items()
+    later = {(*case.identity(), case.workload_digest): case for case in new.cases}
+    return _progress(new) != _progress(old) and all(
+        _continues(later.get((*case.identity(), case.workload_digest)), case) for case in old.cases
     )
 
 
-def _evidence(bundle: Bundle) -> dict[tuple[Any, ...], list[Any]]:
-    """Each case's rounds, then its failure. Later rounds can change which count as disturbed."""
-    return {
-        (*case.identity(), case.workload_digest): [
-            *(one.model_dump(exclude={"disturbed"}) for one in case.rounds),
-            *([case.status] if case.status != "ok" else []),
-        ]
-        for case in bundle.cases
-    }
+def _progress(bundle: Bundle) -> set[tuple[Any, ...]]:
+    return {(case.identity(), len(case.rounds), case.status, case.reason) for case in bundle.cases}
+
+
+def _continues(later: Case | None, earlier: Case) -> bool:
+    if later is None or _raw(later)[: len(earlier.rounds)] != _raw(earlier):
+        return False
+    if earlier.status in RETRIED_STATUSES:
+        return later.status != "ok" or len(later.rounds) > len(earlier.rounds)
+    return earlier.status in ("ok", later.status)
+
+
+def _raw(case: Case) -> list[dict[str, Any]]:
+    """Later rounds can change which ones count as disturbed."""
+    return [one.model_dump(exclude={"disturbed"}) for one in case.rounds]

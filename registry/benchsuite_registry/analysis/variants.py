@@ -1,11 +1,12 @@
 """What each variant gained over stock on one machine, and how well several devices scaled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from benchsuite_registry.analysis.comparison import job_order, ratio_of, why_not_comparable
 from benchsuite_registry.analysis.records import Timing
+from benchsuite_runner.schema.series import SETUP_FIELDS
 from benchsuite_runner.stats.ratio import Ratio
 
 
@@ -46,8 +47,9 @@ def gains(timings: Sequence[Timing]) -> list[Gain]:
     """Each variant against stock, IPEX against tuned too, and several devices against one."""
 
     def place(timing: Timing, batch_size: int | None, variant: str | None) -> tuple[Any, ...]:
-        where = (timing.device, timing.gpu_model, timing.threads, timing.precision)
-        return (timing.group, timing.workload, timing.framework, *where, batch_size, variant)
+        same = timing.key("batch_size", "variant", "device_count", "workload_digest", *SETUP_FIELDS)
+        # Speed drifts between runs. Only reported figures are compared across runs.
+        return same, timing.is_measured and timing.run_id, batch_size, variant
 
     timed = [timing for timing in timings if timing.log_mean is not None]
     single = {place(t, t.batch_size, t.variant): t for t in timed if t.device_count == 1}
@@ -72,4 +74,4 @@ def _for_batch(timing: Timing, batch_size: int | None) -> Timing:
     """The time that it takes to get through as many samples."""
     if not (batch_size and timing.batch_size):
         return timing
-    return timing._replace(log_mean=timing.estimate.scaled(batch_size / timing.batch_size).log_mean)
+    return replace(timing, log_mean=timing.estimate.scaled(batch_size / timing.batch_size).log_mean)

@@ -2,8 +2,9 @@
 
 import math
 
-from benchsuite_registry.analysis.records import Job, Machine, Timing
+from benchsuite_registry.analysis.records import Machine, Timing
 from benchsuite_runner.schema.case import CaseKey
+from benchsuite_runner.schema.series import Job
 from benchsuite_runner.stats.ratio import Ratio
 
 REPORTED_NOTE = (
@@ -107,12 +108,29 @@ def relative(ratio: Ratio) -> str:
 def where(timing: Timing | CaseKey) -> str:
     """The device, and whatever else is not the default."""
     device = timing.device or "device not stated"
+    if timing.device_index:
+        device += f":{timing.device_index}"
     parts = [
         f"{timing.device_count}× {device}" if timing.device_count > 1 else device,
         timing.variant if timing.variant != "stock" else None,
         timing.precision if timing.precision != "fp32" else None,
     ]
     return ", ".join(filter(None, parts))
+
+
+def setup_changes(before: Timing, after: Timing) -> dict[str, tuple[str | None, str | None]]:
+    """Each version or setting that differs, with both values."""
+    old, new = before.setup, after.setup
+    return {k: (old.get(k), new.get(k)) for k in {**old, **new} if old.get(k) != new.get(k)}
+
+
+def setup_difference(timing: Timing, other: Timing) -> str:
+    """What sets a timing's series apart from another's, such as `torch 2.4.0`."""
+    parts = [
+        f"no {name}" if value is None else f"{name}{'=' if name.isupper() else ' '}{value}"
+        for name, (value, _) in setup_changes(timing, other).items()
+    ]
+    return ", ".join(parts) or "another definition of the workload"
 
 
 def count(number: int, thing: str) -> str:

@@ -8,7 +8,8 @@ from benchsuite_registry.analysis import wording
 from benchsuite_registry.analysis.comparison import Comparison, job_order, why_not_comparable
 from benchsuite_registry.analysis.ranking import scores
 from benchsuite_registry.analysis.reasons import reasons
-from benchsuite_registry.analysis.records import Job, Timing
+from benchsuite_registry.analysis.records import Timing
+from benchsuite_runner.schema.series import Job
 
 
 class Table(NamedTuple):

@@ -10,8 +10,9 @@ from pydantic_core import to_json
 
 from benchsuite_registry.store.background import Background
 from benchsuite_registry.store.connection import open_for_writing
-from benchsuite_registry.store.rows import Row, result_row, run_row
+from benchsuite_registry.store.rows import Row, result_rows, run_row
 from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.series import SERIES_FIELDS, SETUP_FIELDS
 
 # A result is far from its peers when it is this many times faster or slower than the median
 # host of the same machine and case, and there are enough hosts for a median to mean something.
@@ -23,10 +24,8 @@ _FROM_RUN = (
     "started_at, label, image, host_id, machine_id, machine, cpu_model, gpu_count, origin, "
     "source, suite_version"
 )
-_CASE = (
-    "machine_id, workload, workload_digest, framework, device, device_count, gpu_model, threads, "
-    "variant, precision, batch_size"
-)
+# Peers are compared and not pooled, so their software and settings may differ.
+_CASE = ", ".join(name for name in ("machine_id", *SERIES_FIELDS) if name not in SETUP_FIELDS)
 _REFRESH_MACHINES = """
     DELETE FROM internal.machine WHERE machine_id IN (FROM touched);
     INSERT INTO internal.machine BY NAME
@@ -45,22 +44,22 @@ _REFRESH_MACHINES = """
 _REFRESH_PEERS = f"""
     CREATE TEMP TABLE far AS
     WITH timed AS NOT MATERIALIZED (
-        SELECT rowid AS id, hash({_CASE}) AS peers, coalesce(host_id, run_id) AS host, log_seconds
+        SELECT rowid AS id, hash({_CASE}) AS peers, coalesce(host_id, run_id) AS host, log_mean
         FROM internal.result
         WHERE machine_id IN (FROM touched) AND origin = 'measured' AND own_flag IS NULL
-            AND log_seconds IS NOT NULL
+            AND log_mean IS NOT NULL
     ), spread AS (
         SELECT peers FROM timed GROUP BY peers
-        HAVING max(log_seconds) - min(log_seconds) > {math.log(FAR_FACTOR)}
+        HAVING max(log_mean) - min(log_mean) > {math.log(FAR_FACTOR)}
     ), hosts AS (
-        SELECT peers, median(log_seconds) AS typical FROM timed SEMI JOIN spread USING (peers)
+        SELECT peers, median(log_mean) AS typical FROM timed SEMI JOIN spread USING (peers)
         GROUP BY peers, host
     ), centres AS (
         SELECT peers, median(typical) AS centre FROM hosts
         GROUP BY peers HAVING count(*) >= {MIN_PEER_HOSTS}
     )
     SELECT id FROM timed JOIN centres USING (peers)
-    WHERE abs(log_seconds - centre) > {math.log(FAR_FACTOR)};
+    WHERE abs(log_mean - centre) > {math.log(FAR_FACTOR)};
 
     UPDATE internal.result SET far_from_peers = NOT far_from_peers
     WHERE machine_id IN (FROM touched) AND far_from_peers <> (rowid IN (FROM far))
@@ -83,7 +82,7 @@ class Draft:
 
     def add(self, bundle: Bundle, bundle_id: str, label: str | None) -> None:
         self._runs.append(run_row(bundle, bundle_id, label))
-        self._results += [result_row(bundle, case) for case in bundle.cases]
+        self._results += result_rows(bundle)
         if len(self._results) + len(self._runs) >= _BATCH_RESULTS:
             self._flush(backlog=1)
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from benchsuite_registry.store.folder import Folder
-from benchsuite_registry.store.reference import rules_digest
 from benchsuite_runner.schema.files import (
     delete_file,
     replace_file,
@@ -21,6 +20,10 @@ from benchsuite_runner.schema.files import (
     temporary_beside,
     write_atomically,
 )
+
+# Raise this when the same bundles give other rows, so that every index is rebuilt.
+# tests/registry/test_index_version.py notices when they do.
+INDEX_VERSION = 2
 
 
 class Index:
@@ -31,14 +34,14 @@ class Index:
         self.lock = folder.index / "lock"
 
     def current(self) -> Path | None:
-        """None if it is lost, was changed, or was made by other rules."""
+        """None if it is lost, was changed, or has another version."""
         return self._file_of(self._read_state())
 
     def last_published(self) -> Path | None:
-        """Whatever has happened to it since, provided that these rules made it."""
+        """Whatever has happened to it since, provided that it has this version."""
         state = self._read_state()
         file = self._folder.index / Path(str(state.get("file"))).name
-        return file if state.get("rules") == rules_digest() and file.exists() else None
+        return file if state.get("version") == INDEX_VERSION and file.exists() else None
 
     def is_up_to_date(self) -> bool:
         state = self._read_state()
@@ -46,7 +49,7 @@ class Index:
             self._file_of(state) is not None
             and self._folder.snapshot.exists()
             and not self._writing.exists()
-            and state.get("truth") == self._truth()
+            and state.get("sources") == self._source_stamps()
             and not self.reference_changed()
         )
 
@@ -71,9 +74,9 @@ class Index:
         state = {
             "file": file.name,
             "stamp": _stamp(file),
-            "rules": rules_digest(),
+            "version": INDEX_VERSION,
             "reference": self._reference_digest,
-            "truth": self._truth(),
+            "sources": self._source_stamps(),
             "labels": _stamp(self._folder.labels),
         }
         write_atomically(self._state, json.dumps(state).encode())
@@ -119,10 +122,10 @@ class Index:
 
     def _file_of(self, state: dict[str, Any]) -> Path | None:
         file = self._folder.index / Path(str(state.get("file"))).name
-        sound = state.get("rules") == rules_digest() and state.get("stamp") == _stamp(file)
-        return file if sound and file.exists() else None
+        unchanged = state.get("version") == INDEX_VERSION and state.get("stamp") == _stamp(file)
+        return file if unchanged and file.exists() else None
 
-    def _truth(self) -> list[Any]:
+    def _source_stamps(self) -> list[Any]:
         return [_stamp(self._folder.bundles), _stamp(self._folder.labels)]
 
     def _read_state(self) -> dict[str, Any]:

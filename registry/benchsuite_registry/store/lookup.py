@@ -53,7 +53,7 @@ def side_of(reader: Reader, text: str, *, files: bool = False) -> Side:
     selection = select(reader, name)
     machine, runs = reader.machine(selection.machine_id), reader.runs(selection)
     labels = {run.label for run in runs}
-    machine = machine._replace(runs=len(runs), label=labels.pop() if len(labels) == 1 else None)
+    machine = machine._replace(label=labels.pop() if len(labels) == 1 else None)
     caveats = list(dict.fromkeys(caveat for run in runs for caveat in run.caveats))
     return make_side(text, machine, reader.timings(selection), asked, caveats)
 
@@ -95,7 +95,7 @@ def history_of(reader: Reader, name: str) -> History:
         raise InputError(f"{name!r} has runs of several hosts; name one of them: {known}")
     if host_id := hosts.pop():
         selection = Selection(selection.machine_id, host_id=host_id)
-    return history(reader.runs(selection), reader.timings(selection, by="run"))
+    return history(reader.runs(selection), reader.timings(selection))
 
 
 def checkup_of(reader: Reader, examination: Examination) -> Checkup:
@@ -111,14 +111,6 @@ def latest_bundle(store: Store, name: str, *, files: bool = False) -> Bundle:
 
 
 def latest_gains(reader: Reader, selection: Selection) -> list[Gain]:
-    """Each variant against stock in the latest run that has both, since speed drifts between runs.
-
-    Reported figures never share a run, so they are compared across theirs.
-    """
-    if reader.machine(selection.machine_id).origin == "reported":
-        return gains(reader.timings(selection))
-    place = {run.run_id: number for number, run in enumerate(reader.runs(selection))}
-    found = sorted(
-        gains(reader.timings(selection, by="run")), key=lambda gain: place[gain.other.group or ""]
-    )
+    """Each variant against stock, in the latest run that has both."""
+    found = sorted(gains(reader.timings(selection)), key=lambda gain: gain.other.recency)
     return list({(gain.base.case, gain.other.case): gain for gain in found}.values())

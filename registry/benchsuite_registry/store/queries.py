@@ -1,7 +1,5 @@
 """The queries behind the commands and the pages."""
 
-import itertools
-import operator
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -10,34 +8,22 @@ from typing import Any, Literal
 import duckdb
 
 from benchsuite_registry.analysis.naming import Candidate, Selection, search_keys
-from benchsuite_registry.analysis.records import Job, Machine, Run, Timing
+from benchsuite_registry.analysis.pooling import grouped, latest_series, pool
+from benchsuite_registry.analysis.records import Machine, Run, Timing
 from benchsuite_registry.store.connection import open_for_reading
+from benchsuite_registry.store.rows import TIMING_COLUMNS
 from benchsuite_runner.schema.errors import BenchsuiteError
+from benchsuite_runner.schema.series import Job
 
 _BATCH_RESULTS = 100_000
-_MACHINE = operator.attrgetter("machine_id")
-_GROUPS = {None: "NULL::VARCHAR", "host": "coalesce(host_id, run_id)", "run": "run_id"}
-
-# The columns of a Timing, in order. One run's spread is that of its rounds.
-TIMINGS = """
-    SELECT machine_id, {group} AS "group", origin, workload, workload_digest, framework,
-        batch_size, device, device_count, gpu_model, threads, variant, precision, status,
-        CASE WHEN own_flag IS NOT NULL THEN [own_flag]
-            WHEN far_from_peers THEN ['far_from_peers'] END,
-        measure, basis, count(*),
-        CASE WHEN count(*) > 1 THEN count(*) ELSE greatest(max(rounds), 1) END,
-        avg(log_seconds),
-        CASE WHEN count(*) > 1 THEN stddev_samp(log_seconds) ELSE max(log_sd) END,
-        avg(first_step_seconds), max(steps_per_epoch), avg(watts),
-        min(framework_version), max(framework_version)
-    FROM internal.result
-    WHERE {where}
-    GROUP BY machine_id, "group", origin, workload, workload_digest, framework, batch_size,
-        device, device_count, gpu_model, threads, variant, precision, status, own_flag,
-        far_from_peers, measure, basis
-"""
+_FLAGS = (
+    "CASE WHEN own_flag IS NOT NULL THEN [own_flag] "
+    "WHEN far_from_peers THEN ['far_from_peers'] ELSE [] END"
+)
+_TIMING = ", ".join(_FLAGS if name == "flags" else name for name in TIMING_COLUMNS)
 MACHINES = f"SELECT {', '.join(Machine._fields)} FROM internal.machine"
-SOUND = "log_seconds IS NOT NULL AND own_flag IS NULL AND NOT far_from_peers"
+_OF_MACHINES = "machine_id IN (SELECT unnest(string_split(?, ' ')))"
+RANKABLE = "log_mean IS NOT NULL AND own_flag IS NULL AND NOT far_from_peers"
 
 
 def equal_to(values: dict[str, Any]) -> tuple[str, list[Any]]:
@@ -112,59 +98,58 @@ class Reader:
         query = f"SELECT {', '.join(Run._fields)} FROM internal.run WHERE {where}"
         return list(map(Run._make, self.fetch(f"{query} ORDER BY started_at, run_id", parameters)))
 
-    def timings(
-        self, selection: Selection, by: Literal["host", "run"] | None = None
-    ) -> list[Timing]:
-        return self._timings(*_selected(selection), by)
+    def timings(self, selection: Selection) -> list[Timing]:
+        """Run by run."""
+        return self._timings(*_selected(selection))
 
     def job_timings(self, job: Job, without_run: str = "") -> list[Timing]:
-        """Every machine's sound timings of one job."""
+        """Every machine's latest series of one job."""
         where, parameters = equal_to(job._asdict())
-        return self._timings(f"{where} AND {SOUND} AND run_id <> ?", [*parameters, without_run])
+        return self._latest(f"{where} AND run_id <> ?", [*parameters, without_run])
 
     def jobs(self) -> list[Job]:
         """Each job that can be ranked."""
         rows = self.fetch(
             "SELECT workload, framework, batch_size "
-            f"FROM internal.result WHERE {SOUND} AND measure IN ('step', 'epoch') GROUP BY ALL"
+            f"FROM internal.result WHERE {RANKABLE} AND measure IN ('step', 'epoch') GROUP BY ALL"
         )
         return list(map(Job._make, rows))
 
     def timings_of_machines(self, machine_ids: Sequence[str]) -> list[Timing]:
-        where = f"machine_id IN (SELECT unnest(string_split(?, ' '))) AND {SOUND}"
-        return self._timings(where, [" ".join(machine_ids)])
+        return self._latest(_OF_MACHINES, [" ".join(machine_ids)])
 
     def peer_timings(self, machine_id: str, without_run: str) -> list[Timing]:
-        where = f"machine_id = ? AND run_id <> ? AND origin = 'measured' AND {SOUND}"
-        return self._timings(where, [machine_id, without_run])
+        """Every series that other runs measured on this machine."""
+        where = f"machine_id = ? AND run_id <> ? AND origin = 'measured' AND {RANKABLE}"
+        return pool(self._timings(where, [machine_id, without_run]))
 
     def stock_timings(self, framework: str) -> list[Timing]:
-        """Every machine's networks on one device in fp32, or in whatever a report left unsaid."""
+        """Every machine's networks in stock and fp32, or with those not stated by a report."""
         where = (
-            f"framework = ? AND {SOUND} AND measure = 'step' AND rate_unit IS NULL AND "
+            "framework = ? AND measure = 'step' AND rate_unit IS NULL AND "
             "(origin = 'reported' AND coalesce(variant, 'stock') = 'stock' "
             "OR variant = 'stock' AND precision = 'fp32')"
         )
-        return self._timings(where, [framework])
+        return self._latest(where, [framework])
 
     def sibling_timings(self) -> Iterator[list[Timing]]:
-        """For each machine with several hosts, its timings host by host, however far apart."""
+        """For each machine with several hosts, its timings run by run, read in batches."""
         machines = self.fetch("SELECT machine_id, results FROM internal.machine WHERE hosts > 1")
+        where = (
+            f"{_OF_MACHINES} AND host_id IS NOT NULL AND origin = 'measured' "
+            "AND own_flag IS NULL AND log_mean IS NOT NULL"
+        )
         while machines:
             batch, results = [], 0
             while machines and results < _BATCH_RESULTS:
                 machine_id, count = machines.pop()
                 batch.append(machine_id)
                 results += count
-            where = (
-                "machine_id IN (SELECT unnest(string_split(?, ' '))) AND host_id IS NOT NULL "
-                "AND origin = 'measured' AND own_flag IS NULL AND status = 'ok'"
-            )
-            timings = sorted(self._timings(where, [" ".join(batch)], "host"), key=_MACHINE)
-            yield from (list(group) for _, group in itertools.groupby(timings, _MACHINE))
+            yield from grouped(self._timings(where, [" ".join(batch)]), lambda t: t.machine_id)
 
-    def _timings(
-        self, where: str, parameters: list[Any], by: Literal["host", "run"] | None = None
-    ) -> list[Timing]:
-        query = TIMINGS.format(group=_GROUPS[by], where=where)
-        return list(map(Timing._make, self.fetch(query, parameters)))
+    def _latest(self, where: str, parameters: list[Any]) -> list[Timing]:
+        return latest_series(self._timings(f"{where} AND {RANKABLE}", parameters))
+
+    def _timings(self, where: str, parameters: list[Any]) -> list[Timing]:
+        query = f"SELECT {_TIMING} FROM internal.result WHERE {where}"
+        return [Timing(*row) for row in self.fetch(query, parameters)]

@@ -1,7 +1,6 @@
 """The reference bundles that ship with benchsuite."""
 
 import hashlib
-from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
@@ -15,24 +14,6 @@ def shipped_folder() -> Path:
 
 def reference_files(folder: Path | None) -> list[Path]:
     return sorted([*folder.rglob("*.json"), *folder.rglob("*.json.gz")]) if folder else []
-
-
-@cache
-def rules_digest() -> str:
-    """Changes with any code that decides what the index holds, so that the index is rebuilt."""
-    import benchsuite_runner
-
-    runner = Path(benchsuite_runner.__file__).parent
-    files = [
-        *(_PACKAGE / "store" / name for name in ("schema.sql", "rows.py", "draft.py")),
-        *(_PACKAGE / "analysis" / f"{name}.py" for name in ("derive", "plausibility", "naming")),
-        *(
-            f
-            for part in ("suite", "stats", "hardware", "schema")
-            for f in (runner / part).rglob("*.py")
-        ),
-    ]
-    return digest_of(sorted(files))
 
 
 def digest_of(files: list[Path]) -> str:

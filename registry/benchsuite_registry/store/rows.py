@@ -1,32 +1,20 @@
 """A bundle as rows of the index."""
 
-import math
+from collections.abc import Iterator
+from dataclasses import fields
 from typing import Any
 
 from benchsuite_registry.analysis.derive import derive
 from benchsuite_registry.analysis.naming import search_text
-from benchsuite_registry.analysis.records import framework_version
+from benchsuite_registry.analysis.records import Timing, timing_of
 from benchsuite_runner.hardware.identity import machine_id, machine_name
 from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.case import Case
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 Row = dict[str, Any]
 
-_CASE_COLUMNS = (
-    "gpu_model",
-    "workload",
-    "workload_digest",
-    "framework",
-    "device",
-    "device_count",
-    "threads",
-    "variant",
-    "precision",
-    "batch_size",
-    "status",
-    "reason",
-)
+# The fields of a Timing that the index stores, in order.
+TIMING_COLUMNS = tuple(field.name for field in fields(Timing) if field.name != "runs")
 
 
 def run_row(bundle: Bundle, bundle_id: str, label: str | None) -> Row:
@@ -57,18 +45,19 @@ def run_row(bundle: Bundle, bundle_id: str, label: str | None) -> Row:
     }
 
 
-def result_row(bundle: Bundle, case: Case) -> Row:
-    """The columns that differ between the cases of one run. Those left out are NULL."""
-    figures, workload = derive(bundle, case), WORKLOADS.get(case.workload)
-    row = {
-        **{name: getattr(case, name) for name in _CASE_COLUMNS},
-        **vars(figures),
-        "run_id": bundle.run_id,
-        "framework_version": framework_version(bundle, case),
-        "own_flag": figures.flags[0] if figures.flags else None,
-        "log_seconds": math.log(figures.seconds) if figures.seconds else None,
-    }
-    if workload and workload.rate_unit:
-        row |= {"rate_scale": workload.rate_scale, "rate_unit": workload.rate_unit}
-    del row["flags"], row["seconds"]
-    return {name: value for name, value in row.items() if value is not None}
+def result_rows(bundle: Bundle) -> Iterator[Row]:
+    """Columns that are left out are NULL, or come from the run's row."""
+    machine = machine_id(bundle)
+    for case in bundle.cases:
+        figures = derive(bundle, case)
+        timing, workload = timing_of(bundle, machine, case, figures), WORKLOADS.get(case.workload)
+        row = {
+            **vars(figures),
+            **{name: getattr(timing, name) for name in TIMING_COLUMNS},
+            "reason": case.reason,
+            "framework_version": timing.framework_version,
+            "own_flag": figures.flags[0] if figures.flags else None,
+        }
+        if workload and workload.rate_unit:
+            row |= {"rate_scale": workload.rate_scale, "rate_unit": workload.rate_unit}
+        yield {name: value for name, value in row.items() if value is not None}

@@ -104,7 +104,10 @@ CREATE TABLE internal.result (
     rate_unit VARCHAR,
     steps_per_epoch INTEGER,
     measure VARCHAR,
-    log_seconds DOUBLE,
+    device_index INTEGER,
+    software VARCHAR,
+    settings VARCHAR,
+    log_mean DOUBLE,
     log_sd DOUBLE
 );
 
@@ -125,5 +128,5 @@ CREATE VIEW results AS SELECT
     step_seconds_high, first_step_seconds, batch_size / step_seconds AS samples_per_second,
     epoch_seconds, rounds, disturbed_rounds, first_step_cold, total_seconds, basis, reason,
     rate_scale / step_seconds AS rate, rate_unit, peak_memory_mib, watts,
-    watts * step_seconds / batch_size AS joules_per_sample
+    watts * step_seconds / batch_size AS joules_per_sample, device_index, software, settings
 FROM internal.result;

@@ -6,10 +6,11 @@ from pathlib import Path
 import streamlit as st
 
 from benchsuite_registry.analysis.comparison import job_order
-from benchsuite_registry.analysis.records import Job, Machine
+from benchsuite_registry.analysis.records import Machine
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.registry import Store, registry_path
 from benchsuite_registry.web.access import Access
+from benchsuite_runner.schema.series import Job
 
 
 def access() -> Access:

@@ -39,7 +39,7 @@ class Machine:
     def digest(self, key: CaseKey) -> str | None:
         if self.own and self.own.name == key.workload:
             return str(self.own.options["digest"])
-        return workload_digest(key.workload, key.variant or "stock")
+        return workload_digest(key.workload, key.variant, key.framework, key.device)
 
     def accelerators(self, key: CaseKey) -> list[Accelerator]:
         """The case's first device, then the others of the same model."""

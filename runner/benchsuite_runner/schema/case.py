@@ -24,6 +24,8 @@ from benchsuite_runner.schema.base import (
 )
 
 CUSTOM_PREFIX = "custom/"
+# `run --resume` tries these again.
+RETRIED_STATUSES = ("timeout", "error", "oom")
 MAX_ROUNDS = 1000
 MAX_BLOCKS = 1000
 MAX_OBSERVATIONS = 100_000
@@ -109,17 +111,11 @@ class CaseKey(Model):
     threads: Count | None = None
 
     def identity(self) -> tuple[Any, ...]:
-        return (
-            self.workload,
-            self.framework,
-            self.device,
-            self.device_index,
-            self.device_count,
-            self.variant,
-            self.precision,
-            self.batch_size,
-            self.threads,
-        )
+        """What tells the cases of one bundle apart: the first part of the series key."""
+        return tuple(getattr(self, name) for name in CASE_FIELDS)
+
+
+CASE_FIELDS = tuple(CaseKey.model_fields)
 
 
 class Case(CaseKey):
@@ -131,6 +127,11 @@ class Case(CaseKey):
     settings: Annotated[dict[Name, Name | bool | Index], Field(max_length=64)] = {}
     rounds: Annotated[list[Round], Field(max_length=MAX_ROUNDS)] = []
     observations: Annotated[list[Observation], Field(max_length=MAX_OBSERVATIONS)] = []
+
+    @property
+    def usable_rounds(self) -> list[Round]:
+        """Rounds before a crash or a timeout count. A wrong result voids them all."""
+        return [] if self.status == "invalid" else self.rounds
 
     @model_validator(mode="after")
     def _has_evidence(self) -> Case:

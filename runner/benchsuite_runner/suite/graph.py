@@ -5,11 +5,17 @@ the list, and names the shape and the seeded range of each of its weights.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 Layer = dict[str, Any]
 
 _BIAS_SPREAD = 0.05
+# Every operator that has weights. Those that multiply list them as kernel, bias, kernel, ...
+_MULTIPLIES_BY_KERNELS = {
+    **dict.fromkeys(("conv", "dense", "causal_attention"), True),
+    **dict.fromkeys(("batch_norm", "layer_norm", "embedding"), False),
+}
 
 
 def _weight(shape: list[int], spread: float, centre: float = 0.0) -> dict[str, Any]:
@@ -138,20 +144,23 @@ def weight_count(layers: list[Layer]) -> int:
     return sum(math.prod(weight["shape"]) for layer in layers for weight in layer["weights"])
 
 
+def _matrix_layers(layers: list[Layer]) -> Iterator[tuple[Layer, list[int]]]:
+    """Each kernel that a layer multiplies its input by, with the kernel's shape."""
+    for layer in layers:
+        if layer["weights"] and layer["op"] not in _MULTIPLIES_BY_KERNELS:
+            raise NotImplementedError(f"say in _MULTIPLIES_BY_KERNELS how {layer['op']} counts")
+        if _MULTIPLIES_BY_KERNELS.get(layer["op"]):
+            yield from ((layer, kernel["shape"]) for kernel in layer["weights"][::2])
+
+
 def forward_flop(layers: list[Layer]) -> int:
     """The multiplications and additions of one sample in convolutions and dense layers."""
     return sum(
-        2 * math.prod(layer["shape"][:-1]) * math.prod(weight["shape"])
-        for layer in layers
-        if layer["op"] in ("conv", "dense", "causal_attention")
-        for weight in layer["weights"][::2]
+        2 * math.prod(layer["shape"][:-1]) * math.prod(kernel)
+        for layer, kernel in _matrix_layers(layers)
     )
 
 
 def activations(layers: list[Layer]) -> int:
     """One sample's outputs of the layers that `forward_flop` counts."""
-    return sum(
-        math.prod(layer["shape"]) * len(layer["weights"][::2])
-        for layer in layers
-        if layer["op"] in ("conv", "dense", "causal_attention")
-    )
+    return sum(math.prod(layer["shape"]) for layer, _ in _matrix_layers(layers))

@@ -64,5 +64,5 @@ def has_precisions(workload: Workload) -> bool:
     return workload.network is not None or workload.name == "matmul"
 
 
-def recipe(variant: str, framework: str, device: str) -> Recipe | None:
+def recipe(variant: str, framework: str | None, device: str | None) -> Recipe | None:
     return RECIPES[variant].get(f"{framework}/{device}")

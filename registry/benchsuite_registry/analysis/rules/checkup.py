@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,7 +35,7 @@ class Probe:
 
     @property
     def best(self) -> Timing:
-        return self.timing._replace(log_mean=math.log(self.seconds))
+        return replace(self.timing, log_mean=math.log(self.seconds))
 
     @property
     def flops(self) -> float | None:
@@ -51,7 +51,7 @@ def probes_of(bundle: Bundle | None) -> list[Probe]:
     return [
         Probe(case, timing, min(one.step_seconds for one in case.rounds))
         for case, timing in zip(bundle.cases, timings_of(bundle), strict=True)
-        if case.status == "ok" and case.rounds and timing.is_current
+        if case.usable_rounds and timing.is_current
         if (case.variant, case.precision) == ("stock", "fp32")
     ]
 
@@ -129,5 +129,6 @@ class Checkup:
         return probe.flops / expected if probe.flops and expected else None
 
     def slowdown_against_peers(self, probe: Probe) -> float | None:
-        alike = (t for t in self.peers if t.case == probe.timing.case and t.seconds and not t.flags)
-        return next((probe.seconds / peer.estimate.value for peer in alike), None)
+        """Against the fastest series, since another may have the same fault as this setup."""
+        seconds = [peer.estimate.value for peer in self.peers if peer.case == probe.timing.case]
+        return probe.seconds / min(seconds) if seconds else None

@@ -72,7 +72,7 @@ def _over_time(reader: Reader, selection: Selection, runs: list[Run]) -> None:
     ]
     headers = ("Started (UTC)", "Label", "torch", "tensorflow", "Driver")
     widgets.table(Table("This host's runs", headers, rows))
-    timings = reader.timings(selection._replace(host_id=runs[0].host_id), by="run")
+    timings = reader.timings(selection._replace(host_id=runs[0].host_id))
     changes = [c for c in history(runs, timings).changes if c.ratio.verdict in ("faster", "slower")]
     if changes:
         with st.expander(f"{wording.count(len(changes), 'case')} changed speed across an update"):

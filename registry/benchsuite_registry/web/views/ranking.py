@@ -10,10 +10,11 @@ from benchsuite_registry.analysis.ranking import (
     ranked,
     scores,
 )
-from benchsuite_registry.analysis.records import Job, Timing
+from benchsuite_registry.analysis.records import Timing
 from benchsuite_registry.reports.tables import Table
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.web import charts, context, widgets
+from benchsuite_runner.schema.series import Job
 
 _SHOWN = 30
 _ALL = "all"
