@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from benchsuite.flows.measure import inspect_machine
+from benchsuite.flows.run import inspect_machine
 from benchsuite_runner.fingerprint.nvml import Nvml
-from benchsuite_runner.manager.planning import Machine, plan_cases
-from benchsuite_runner.manager.request import make_request
-from benchsuite_runner.manager.supervision import Supervisor
+from benchsuite_runner.manager.plan import Machine, plan_cases
+from benchsuite_runner.manager.supervisor import Supervisor
+from benchsuite_runner.options import make_request
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.stats.estimate import estimate
 

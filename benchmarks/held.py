@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.stand_in import stand_in
-from benchsuite_runner.manager.supervision import Outcome, Supervisor
+from benchsuite_runner.manager.supervisor import Outcome, Supervisor
 from benchsuite_runner.schema.case import CaseKey, Round
 
 # About how many timed blocks a run gives a light case.

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable
 
 from benchmarks.beside import key_of, supervisor_of
-from benchsuite_runner.manager.jobs import case_spec, jobs_for
+from benchsuite_runner.manager.tasks import case_spec, jobs_for
 from benchsuite_runner.worker import main
-from benchsuite_runner.worker.seam import Backend, CaseSpec
+from benchsuite_runner.worker.backends.base import Backend, CaseSpec
 
 
 def become_worker(framework: str) -> tuple[Backend, Callable[..., CaseSpec]]:

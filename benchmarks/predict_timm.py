@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchsuite_registry.analysis.extrapolation import extrapolate, least_squares
+from benchsuite_registry.analysis.predict.extrapolation import extrapolate, least_squares
 
 ROWS = 12
 

@@ -17,8 +17,8 @@ import numpy as np
 
 from benchmarks.beside import in_turns, key_of, show, supervisor_of, timed
 from benchmarks.held import held
-from benchsuite_runner.manager.jobs import case_spec
-from benchsuite_runner.manager.supervision import Supervisor
+from benchsuite_runner.manager.supervisor import Supervisor
+from benchsuite_runner.manager.tasks import case_spec
 
 SIDES = (256, 384, 512, 768, 1024, 1536, 2048, 3072)
 TIMES_THE_CACHE = (4.5, 6, 8, 16, 32)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from benchsuite_runner.suite.workloads import WORKLOADS
-from benchsuite_runner.worker.torch_backend.build import build
+from benchsuite_runner.worker.backends.pytorch.build import build
 
 
 def replication_seconds(network: Any) -> float:

@@ -20,7 +20,9 @@ from benchmarks.stand_in import patched_workers
 
 _LOG_EACH_PART = """
 import json, time
-from benchsuite_runner.worker import cases, main, pictures, seeded
+from benchsuite_runner.worker import main, seeded
+from benchsuite_runner.worker import measure
+from benchsuite_runner.worker import images
 
 def log(part, seconds):
     with open({log!r}, "a") as file:

@@ -16,8 +16,8 @@ from unittest import mock
 
 from benchmarks.beside import show, timed
 from benchmarks.inside import become_worker
-from benchsuite_runner.worker import cartpole, cases, seeded
-from benchsuite_runner.worker.seam import Backend, CaseSpec
+from benchsuite_runner.worker import cartpole, measure, seeded
+from benchsuite_runner.worker.backends.base import Backend, CaseSpec
 from benchsuite_runner.worker.timing import Meter, Pace
 
 # The workload, its batch, and the turns.
@@ -89,7 +89,7 @@ def torch_rivals(network: Any, case: CaseSpec, _: Backend) -> dict[str, Loop]:
 def keras_rivals(network: Any, case: CaseSpec, backend: Backend) -> dict[str, Loop]:
     import keras
 
-    from benchsuite_runner.worker.tensorflow_backend.network import dataset_of
+    from benchsuite_runner.worker.backends.tensorflow.network import dataset_of
 
     definition = case["workload"]
     if definition["kind"] == "dqn":
@@ -132,7 +132,7 @@ def main(framework: str, *only: str) -> None:
             mock.patch.object(backend, "network", return_value=network),
             mock.patch.multiple(backend, forget=mock.DEFAULT, prepare=mock.DEFAULT),
         ):
-            cases.measure(backend, case, cold=False)
+            measure.measure(backend, case, cold=False)
         for name, theirs in meter.theirs.items():
             show(f"{workload}, {framework}, over {name}", [s for _, s in meter.blocks], theirs)
 

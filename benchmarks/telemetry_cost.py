@@ -4,11 +4,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchsuite.flows.measure import inspect_machine
+from benchsuite.flows.run import inspect_machine
 from benchsuite_runner.fingerprint.nvml import Nvml
-from benchsuite_runner.manager.planning import plan_cases
-from benchsuite_runner.manager.request import make_request
-from benchsuite_runner.manager.supervision import Supervisor
+from benchsuite_runner.manager.plan import plan_cases
+from benchsuite_runner.manager.supervisor import Supervisor
+from benchsuite_runner.options import make_request
 
 
 def main() -> None:

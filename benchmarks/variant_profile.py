@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.beside import in_turns, key_of, show, supervisor_of
 from benchmarks.held import BLOCKS_OF_A_ROUND, Held, held
-from benchsuite_runner.manager.supervision import Supervisor
+from benchsuite_runner.manager.supervisor import Supervisor
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.suite.graph import forward_flop
 from benchsuite_runner.suite.workloads import WORKLOADS

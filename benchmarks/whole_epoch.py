@@ -23,7 +23,7 @@ from benchmarks.held import BLOCKS_OF_A_ROUND, Held, held
 from benchmarks.inside import become_worker
 from benchsuite_runner.suite.workloads import WORKLOADS
 from benchsuite_runner.worker import seeded
-from benchsuite_runner.worker.seam import CaseSpec
+from benchsuite_runner.worker.backends.base import CaseSpec
 
 DEFAULT = ("mlp-mnist-train:32:12", "cnn-mnist-train:128:6")
 # The first steps after a stop are slow, so stops are far apart.
@@ -37,7 +37,7 @@ Epoch = Callable[[Callable[[], object]], None]
 def in_keras(network: Any, x: seeded.Array, y: seeded.Array, batch: int, gathered: bool) -> Epoch:
     import tensorflow as tf
 
-    from benchsuite_runner.worker.tensorflow_backend.fitting import AfterEachStep
+    from benchsuite_runner.worker.backends.tensorflow.callbacks import AfterEachStep
 
     data: dict[str, Any] = {"x": x, "y": y, "batch_size": batch}
     if gathered:

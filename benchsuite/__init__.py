@@ -8,7 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from benchsuite_runner import __version__
-from benchsuite_runner.schema.errors import BenchsuiteError, InputError
+from benchsuite_runner.errors import BenchsuiteError, InputError
 
 if TYPE_CHECKING:
     from benchsuite.api import Registry, fingerprint, run, workloads

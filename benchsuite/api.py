@@ -6,12 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from benchsuite.flows import describe, measure
-from benchsuite_registry.store import lookup
-from benchsuite_registry.store.registry import Store
+from benchsuite.flows import describe, run
+from benchsuite_registry import service
 from benchsuite_registry.store.sources import items_at
-from benchsuite_runner.manager.request import make_request
+from benchsuite_registry.store.store import Store
 from benchsuite_runner.manager.rounds import Listener
+from benchsuite_runner.options import make_request
 
 Json = dict[str, Any]
 
@@ -65,9 +65,9 @@ def run(
         label=label,
     )
     store = Store(registry, _warn) if ingest else None
-    finished = measure.measure(request, Path(out) if out else None, resume, _Warner())
+    finished = run.measure(request, Path(out) if out else None, resume, _Warner())
     if store:
-        measure.keep(finished, store)
+        run.keep(finished, store)
     if not finished.bundle.complete:
         raise KeyboardInterrupt
     return describe.run_json(finished.bundle, finished.path, finished.log)
@@ -87,8 +87,8 @@ class Registry:
         return self._store.reader().view("machines")
 
     def sql(self, query: str) -> list[Json]:
-        return lookup.answer_of(self._store, query).records()
+        return service.answer_of(self._store, query).records()
 
     def compare(self, a: str | Path, b: str | Path, *more: str | Path) -> Json:
         names = [str(name) for name in (a, b, *more)]
-        return lookup.comparison_of(self._store.reader(), names, files=True).to_json()
+        return service.comparison_of(self._store.reader(), names, files=True).to_json()

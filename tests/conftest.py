@@ -4,7 +4,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.store import Store
 
 settings.register_profile(
     "seeded",

@@ -65,7 +65,7 @@ def cuda_events(work):
 
 
 def cuda_matmul(size):
-    from benchsuite_runner.worker.torch_backend.backend import TorchBackend
+    from benchsuite_runner.worker.backends.pytorch.backend import TorchBackend
 
     backend = TorchBackend({"threads": None, "device": "cuda", "device_indices": [0]})
     backend.prepare({"workload": {"kind": "probe"}, "precision": "fp32", "recipe": {}})

@@ -8,8 +8,8 @@ from unittest import mock
 import pytest
 
 from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
-from benchsuite_runner.manager.planning import Machine, plan_cases
-from benchsuite_runner.manager.request import make_request
+from benchsuite_runner.manager.plan import Machine, plan_cases
+from benchsuite_runner.options import make_request
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
 from benchsuite_runner.schema.reading import read_bundle_file
 from tests.support.commands import ROOT

@@ -8,7 +8,7 @@ import torch
 from benchsuite_runner import suite
 from benchsuite_runner.suite.workloads import WORKLOADS
 from benchsuite_runner.worker import checks, seeded
-from benchsuite_runner.worker.torch_backend.build import build, host_tensor
+from benchsuite_runner.worker.backends.pytorch.build import build, host_tensor
 
 
 def reference(name: str) -> list[float]:

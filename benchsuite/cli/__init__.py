@@ -24,7 +24,7 @@ from benchsuite.cli import (
 from benchsuite.cli import app as app_command
 from benchsuite.render.terminal import say
 from benchsuite_runner import __version__
-from benchsuite_runner.schema.errors import BenchsuiteError, InputError
+from benchsuite_runner.errors import BenchsuiteError, InputError
 
 app = typer.Typer(
     add_completion=False,

@@ -9,11 +9,11 @@ import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store
 from benchsuite.render.terminal import say, show, show_json
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 
 if TYPE_CHECKING:
     from benchsuite_registry.store.queries import Reader
-    from benchsuite_runner.manager.request import Request
+    from benchsuite_runner.options import Request
 
 Framework = Annotated[str | None, typer.Option(metavar="F", help="torch or tensorflow.")]
 Device = Annotated[str | None, typer.Option(metavar="D", help="cpu, cuda, cuda:N, mps or xpu.")]
@@ -35,7 +35,7 @@ def _request(
     batch: int | None = None,
     **more: Any,
 ) -> "Request":
-    from benchsuite_runner.manager.request import make_request
+    from benchsuite_runner.options import make_request
 
     lists = {
         "frameworks": framework,
@@ -50,10 +50,10 @@ def _request(
 @contextlib.contextmanager
 def _scratch() -> Iterator[Path]:
     from benchsuite.cli.running import stopping_once
-    from benchsuite.flows import outfile
+    from benchsuite.flows import bundle_file
     from benchsuite_runner.manager.logs import WorkerFolder
 
-    log = outfile.log_beside(outfile.results_folder() / outfile.new_name())
+    log = bundle_file.log_beside(bundle_file.results_folder() / bundle_file.new_name())
     with stopping_once(), WorkerFolder(log) as folder:
         yield folder.path
     if folder.saved_log:
@@ -71,10 +71,10 @@ def doctor(
 ) -> None:
     """Say whether this setup is healthy, or that of someone else's bundle."""
     from benchsuite.flows.doctor import examine
-    from benchsuite.flows.measure import inspect_machine
+    from benchsuite.flows.run import inspect_machine
     from benchsuite.render.answers import diagnosis_lines
-    from benchsuite_registry.analysis.diagnosis import diagnose
-    from benchsuite_registry.store.lookup import checkup_of, latest_bundle
+    from benchsuite_registry.analysis.doctor.diagnosis import diagnose
+    from benchsuite_registry.service import checkup_of, latest_bundle
     from benchsuite_runner.schema.evidence import Examination
 
     store, request = open_store(registry), _request(framework, device)
@@ -134,8 +134,8 @@ def explain(
 
 def _explain_stored(reader: "Reader", sides: list[str], request: "Request", as_json: bool) -> None:
     from benchsuite.render.answers import reason_lines
-    from benchsuite_registry.analysis.reasons import reasons
-    from benchsuite_registry.store.lookup import comparison_of
+    from benchsuite_registry.analysis.explain.reasons import reasons
+    from benchsuite_registry.service import comparison_of
 
     found = reasons(comparison_of(reader, sides, files=True))
     found = [r for r in found if not request.workloads or r.row.a.workload in request.workloads]
@@ -169,7 +169,7 @@ def predict(
     from benchsuite.flows.predict import predict
     from benchsuite.render.answers import prediction_lines
     from benchsuite.render.progress import RunProgress
-    from benchsuite_registry.analysis.prediction import OWNED_HOURS
+    from benchsuite_registry.analysis.predict.prediction import OWNED_HOURS
 
     request = _request(
         framework, device, workload, batch, model=model, rounds=rounds, timeout_seconds=timeout
@@ -187,8 +187,8 @@ def predict(
 
 
 def _prices(reader: "Reader", pairs: Prices, hours: int) -> dict[str, float]:
-    from benchsuite_registry.analysis.prediction import read_price
-    from benchsuite_registry.store.lookup import select
+    from benchsuite_registry.analysis.predict.prediction import read_price
+    from benchsuite_registry.service import select
 
     prices = {}
     for pair in pairs or []:

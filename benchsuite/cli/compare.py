@@ -22,7 +22,7 @@ def compare(
     benchsuite compare laptop@device=cpu laptop@device=cuda n100
     """
     from benchsuite.render.comparison import comparison_lines
-    from benchsuite_registry.store.lookup import comparison_of
+    from benchsuite_registry.service import comparison_of
 
     output = chosen_format(output, as_json, ("table", "markdown", "html", "json"))
     comparison = comparison_of(open_store(registry).reader(), sides, files=True)
@@ -31,7 +31,7 @@ def compare(
     elif output == "table":
         show(comparison_lines(comparison))
     else:
-        from benchsuite_registry.reports import as_html, as_markdown
+        from benchsuite_registry.reports import html_page, markdown
 
-        write = as_html.page if output == "html" else as_markdown.post
+        write = html_page.page if output == "html" else markdown.post
         show(write(comparison).splitlines())

@@ -17,7 +17,7 @@ def fingerprint(
 ) -> None:
     """Show this machine's hardware, and how much of it can be used."""
     from benchsuite.flows.describe import fingerprint_json, fingerprint_of
-    from benchsuite_registry.analysis.spec_sheet import spec_sheet
+    from benchsuite_registry.reports.spec_sheet import spec_sheet
 
     found = fingerprint_of(root)
     described = fingerprint_json(found)

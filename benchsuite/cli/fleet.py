@@ -28,8 +28,8 @@ def fleet(
     as_json: AsJson = False,
 ) -> None:
     """Measure every node of a Ray cluster at once, and name the slow ones."""
-    from benchsuite.flows.fleet import measure_fleet
-    from benchsuite_runner.manager.request import make_request
+    from benchsuite.fleet.nodes import measure_fleet
+    from benchsuite_runner.options import make_request
 
     chosen: dict[str, Any] = {
         "profile": profile,

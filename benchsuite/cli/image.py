@@ -6,7 +6,7 @@ import typer
 
 from benchsuite.cli.options import AsJson
 from benchsuite.render.terminal import say, show, show_json
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 
 app = typer.Typer(help="Build the Docker images.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -29,7 +29,7 @@ def build(
     """Build an image, and tag it benchsuite:FLAVOUR and benchsuite:FLAVOUR-VERSION."""
     from benchsuite.flows import images
     from benchsuite_runner.containers.flavours import FLAVOURS
-    from benchsuite_runner.manager.request import choose
+    from benchsuite_runner.options import choose
 
     arguments = {"BASE_IMAGE": base_image} if base_image else {}
     for pair in build_arg or []:

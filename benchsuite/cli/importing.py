@@ -9,7 +9,7 @@ import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store
 from benchsuite.render.terminal import say, show, show_json
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 
 
 def import_(
@@ -38,7 +38,7 @@ def import_(
     from benchsuite_registry.importers.bundling import bundles_of
     from benchsuite_registry.importers.filing import Corrections, file_timings, workload_named
     from benchsuite_registry.importers.paste import paste_json, read_paste
-    from benchsuite_runner.manager.request import choose
+    from benchsuite_runner.options import choose
     from benchsuite_runner.schema.base import Device, Framework, check_label
 
     check_label(label)

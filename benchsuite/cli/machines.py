@@ -35,7 +35,7 @@ def machines(
 
 def show_outliers(reader: "Reader", as_json: bool) -> None:
     from benchsuite.render.hosts import outlier_lines
-    from benchsuite_registry.store.lookup import outliers_of
+    from benchsuite_registry.service import outliers_of
 
     if as_json:
         show_json(outliers_json(reader))
@@ -44,7 +44,7 @@ def show_outliers(reader: "Reader", as_json: bool) -> None:
 
 
 def outliers_json(reader: "Reader") -> list[dict[str, object]]:
-    from benchsuite_registry.store.lookup import outliers_of
+    from benchsuite_registry.service import outliers_of
 
     return [{"machine": m.machine, **outlier.to_json()} for m, outlier in outliers_of(reader)]
 
@@ -56,7 +56,7 @@ def history(
 ) -> None:
     """Show one host's runs, their spread, and what each software update did to its speed."""
     from benchsuite.render.hosts import history_lines
-    from benchsuite_registry.store.lookup import history_of
+    from benchsuite_registry.service import history_of
 
     found = history_of(open_store(registry).reader(), name)
     if as_json:

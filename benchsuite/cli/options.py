@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from benchsuite.render.terminal import say
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 
 if TYPE_CHECKING:
-    from benchsuite_registry.store.registry import Store
+    from benchsuite_registry.store.store import Store
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RegistryFolder = Annotated[
@@ -23,7 +23,7 @@ RegistryFolder = Annotated[
 
 
 def open_store(folder: Path | None) -> "Store":
-    from benchsuite_registry.store.registry import Store
+    from benchsuite_registry.store.store import Store
 
     return Store(folder, lambda text: say(f"Warning: {text}"))
 

@@ -40,7 +40,7 @@ def run(
     Repeat --workload, --framework, --device, --batch, --variant or --precision to name several.
     """
     from benchsuite.cli.running import Delivery, run_and_report
-    from benchsuite_runner.manager.request import make_request
+    from benchsuite_runner.options import make_request
 
     request = make_request(
         profile=profile,

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from benchsuite.cli.options import open_store
 from benchsuite.cli.upload import send
-from benchsuite.flows import describe, measure
+from benchsuite.flows import describe, run
 from benchsuite.flows.upload import endpoint
 from benchsuite.render.progress import RunProgress
 from benchsuite.render.run import run_lines
 from benchsuite.render.terminal import say, show, show_json
-from benchsuite_registry.analysis.standing import Standing
-from benchsuite_registry.store.lookup import standings_of
-from benchsuite_runner.manager.request import Request
+from benchsuite_registry.analysis.compare.standing import Standing
+from benchsuite_registry.service import standings_of
+from benchsuite_runner.errors import BenchsuiteError
+from benchsuite_runner.options import Request
 from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.errors import BenchsuiteError
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def run_and_report(request: Request, resume: bool, image: str | None, delivery: 
         print(bundle.to_json(), end="", flush=True)
     try:
         if store:
-            measure.keep(finished, store)
+            run.keep(finished, store)
     finally:
         if reports:
             _report(finished, image, delivery)
@@ -87,20 +87,18 @@ def run_and_report(request: Request, resume: bool, image: str | None, delivery: 
     return 0 if bundle.complete and (not statuses or "ok" in statuses) else 1
 
 
-def _measure(
-    request: Request, resume: bool, image: str | None, delivery: Delivery
-) -> measure.Finished:
+def _measure(request: Request, resume: bool, image: str | None, delivery: Delivery) -> run.Finished:
     out = Path(delivery.out) if delivery.out and not delivery.streams else None
     if image:
         from benchsuite.flows.images import measure_in_image
 
         return measure_in_image(image, request, out, resume, say)
     with RunProgress() as progress:
-        return measure.measure(request, out, resume, progress)
+        return run.measure(request, out, resume, progress)
 
 
 def _how_to_keep(delivery: Delivery) -> str | None:
-    if delivery.streams or measure.keeps_files():
+    if delivery.streams or run.keeps_files():
         return None
     return (
         f"{os.environ['BENCHSUITE_EPHEMERAL']}, so the result ends with this container. "
@@ -108,16 +106,16 @@ def _how_to_keep(delivery: Delivery) -> str | None:
     )
 
 
-def _report(finished: measure.Finished, image: str | None, delivery: Delivery) -> None:
+def _report(finished: run.Finished, image: str | None, delivery: Delivery) -> None:
     bundle = finished.bundle
     if delivery.as_json and not delivery.streams:
         show_json(describe.run_json(bundle, finished.path, finished.log))
     elif bundle.cases:
         lines = run_lines(bundle, _standings(bundle, delivery))
         show(lines, sys.stderr if delivery.streams else None)
-    if measure.keeps_files():
+    if run.keeps_files():
         say(f"\nThe bundle is {finished.path}")
-    if finished.log and measure.keeps_files():
+    if finished.log and run.keeps_files():
         say(f"A worker failed. Its log is {finished.log}")
     elif finished.log:
         say("A worker failed. Its log ends with this container; --verbose shows it.")

@@ -9,7 +9,7 @@ import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store
 from benchsuite.render.terminal import PlainLines, show, show_json
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 
 
 def verify(
@@ -87,7 +87,7 @@ def export(
 ) -> None:
     """Write the registry out as CSV, Parquet, a DuckDB file or bundles."""
     from benchsuite_registry.store import export
-    from benchsuite_runner.manager.request import choose
+    from benchsuite_runner.options import choose
 
     view, kind = choose("view", view, export.VIEWS), kind and choose("format", kind, export.FORMATS)
     if str(destination) == "-":

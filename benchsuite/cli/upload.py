@@ -8,7 +8,7 @@ import typer
 
 from benchsuite.cli.options import AsJson
 from benchsuite.render.terminal import say, show, show_json
-from benchsuite_runner.schema.errors import BenchsuiteError, InputError
+from benchsuite_runner.errors import BenchsuiteError, InputError
 
 
 def upload(

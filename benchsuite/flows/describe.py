@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from benchsuite_registry.analysis.records import timings_of
-from benchsuite_registry.analysis.variants import gains
+from benchsuite_registry.analysis.compare.variants import gains
+from benchsuite_registry.analysis.results.records import timings_of
 from benchsuite_runner.fingerprint.collect import read_fingerprint
 from benchsuite_runner.hardware.identity import configuration_id, machine_id, machine_name
 from benchsuite_runner.manager.discovery import add_installed_versions

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from benchsuite_registry.analysis.diagnosis import diagnose, has_suspects
-from benchsuite_registry.analysis.rules.checkup import Checkup
-from benchsuite_registry.store.lookup import checkup_of
+from benchsuite_registry.analysis.doctor.context import Checkup
+from benchsuite_registry.analysis.doctor.diagnosis import diagnose, has_suspects
+from benchsuite_registry.service import checkup_of
 from benchsuite_registry.store.queries import Reader
 from benchsuite_runner.manager.advice import advice_by_framework
-from benchsuite_runner.manager.examining import Examiner
-from benchsuite_runner.manager.planning import Machine
-from benchsuite_runner.manager.request import Request
+from benchsuite_runner.manager.doctor_probes import Examiner
+from benchsuite_runner.manager.plan import Machine
+from benchsuite_runner.options import Request
 from benchsuite_runner.schema.case import Case
 
 # A fault that would count can look as small as this in one round of each side.

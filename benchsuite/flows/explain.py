@@ -5,21 +5,25 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchsuite.flows.doctor import examine
-from benchsuite.flows.measure import inspect_machine, inspect_with_model
-from benchsuite_registry.analysis import remedies
-from benchsuite_registry.analysis.diagnosis import diagnose
-from benchsuite_registry.analysis.explanation import Explanation, model_workup, script_workup
+from benchsuite.flows.run import inspect_machine, inspect_with_model
+from benchsuite_registry.analysis.doctor.diagnosis import diagnose
+from benchsuite_registry.analysis.explain import remedies
+from benchsuite_registry.analysis.explain.explanation import (
+    Explanation,
+    model_workup,
+    script_workup,
+)
+from benchsuite_registry.analysis.explain.timeline import timeline_of
 from benchsuite_registry.analysis.roofline import roofline_of
-from benchsuite_registry.analysis.timeline import timeline_of
 from benchsuite_registry.store.queries import Reader
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.precisions import cpu_precisions
 from benchsuite_runner.manager.discovery import Frameworks
-from benchsuite_runner.manager.own_model import frameworks_imported
-from benchsuite_runner.manager.planning import Machine, plan_cases
-from benchsuite_runner.manager.request import Request, choose
-from benchsuite_runner.manager.studying import Student, script_source, watch_script
+from benchsuite_runner.manager.plan import Machine, plan_cases
+from benchsuite_runner.manager.profiler import Student, script_source, watch_script
+from benchsuite_runner.manager.user_model import frameworks_imported
+from benchsuite_runner.options import Request, choose
 from benchsuite_runner.schema.case import CaseKey
-from benchsuite_runner.schema.errors import InputError
 from benchsuite_runner.schema.evidence import Survey
 from benchsuite_runner.suite.workloads import WORKLOADS
 

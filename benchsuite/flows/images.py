@@ -7,15 +7,15 @@ from pathlib import Path
 import benchsuite
 import benchsuite_registry
 import benchsuite_runner
-from benchsuite.flows import outfile
-from benchsuite.flows.measure import Finished, this_host_id
+from benchsuite.flows import bundle_file
+from benchsuite.flows.run import Finished, this_host_id
 from benchsuite_registry.store.reference import shipped_folder
 from benchsuite_runner.containers.building import build_image
 from benchsuite_runner.containers.flavours import flavour_for, full_tag
 from benchsuite_runner.containers.running import run_in_container
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.fingerprint.collect import read_fingerprint
-from benchsuite_runner.manager.request import Request
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.options import Request
 from benchsuite_runner.schema.reading import read_bundle
 
 _LEFT_OUT = {"__pycache__", "_data", "_images"}
@@ -60,15 +60,15 @@ def measure_in_image(
         tag = flavour_for(fingerprint)
         problem = f", because {fingerprint.gpu_problem}" if fingerprint.gpu_problem else ""
         progress(f"Using the image {full_tag(tag)}{problem}.")
-    path = outfile.unfinished(out)[1] if resume else outfile.new_path(out)
+    path = bundle_file.unfinished(out)[1] if resume else bundle_file.new_path(out)
     earlier = path if resume else None
-    log = outfile.log_beside(path)
+    log = bundle_file.log_beside(path)
     logged_before = log.stat().st_size if log.exists() else 0
     content = run_in_container(full_tag(tag), request, earlier, this_host_id(), log, progress)
-    if not resume and (backup := outfile.make_way(path)):
+    if not resume and (backup := bundle_file.make_way(path)):
         progress(f"{path} was already there, and is now {backup.name}.")
     # Before it is read: a newer image's bundle must not be lost because this release refuses it.
-    outfile.save_bytes(content, path)
-    outfile.remember(path)
+    bundle_file.save_bytes(content, path)
+    bundle_file.remember(path)
     failed = log.exists() and log.stat().st_size > logged_before
     return Finished(read_bundle(content).bundle, path, log if failed else None)

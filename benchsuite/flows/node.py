@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchsuite import api
-from benchsuite.flows.measure import this_host_id
+from benchsuite.flows.run import this_host_id
 
 
 def run_here(options: dict[str, Any]) -> dict[str, Any]:

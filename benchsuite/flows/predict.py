@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from benchsuite.flows.explain import one_subject
-from benchsuite_registry.analysis.prediction import Host, memory_bytes, predictions
-from benchsuite_registry.analysis.records import machine_of, timings_of, title_of
+from benchsuite_registry.analysis.predict.prediction import Host, memory_bytes, predictions
+from benchsuite_registry.analysis.results.records import machine_of, timings_of, title_of
 from benchsuite_registry.store.queries import Reader
-from benchsuite_runner.manager.record import Record, new_bundle
-from benchsuite_runner.manager.request import Request
+from benchsuite_runner.errors import InputError
+from benchsuite_runner.manager.profiler import Student
+from benchsuite_runner.manager.recorder import Record, new_bundle
 from benchsuite_runner.manager.rounds import Listener, run_rounds
-from benchsuite_runner.manager.studying import Student
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.options import Request
 
 
 def predict(

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from benchsuite_registry.web.access import is_loopback
-from benchsuite_runner.schema.errors import BenchsuiteError, InputError
+from benchsuite_runner.errors import BenchsuiteError, InputError
 from benchsuite_runner.schema.reading import Received
 
 _ROUTE = "/api/v1/bundles"

@@ -4,19 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from benchsuite.render.terminal import paragraph, table
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.diagnosis import Diagnosis
-from benchsuite_registry.analysis.explanation import (
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
+from benchsuite_registry.analysis.explain.explanation import (
     BOUNDS,
     Explanation,
     accelerator_in_words,
     verdict_in_words,
 )
-from benchsuite_registry.analysis.reasons import Reason
-from benchsuite_registry.analysis.rules import Finding
-from benchsuite_registry.analysis.rules.code import Workup
-from benchsuite_registry.analysis.timeline import Timeline
-from benchsuite_registry.analysis.wording import duration, times
+from benchsuite_registry.analysis.explain.model_rules import Workup
+from benchsuite_registry.analysis.explain.reasons import Reason
+from benchsuite_registry.analysis.explain.timeline import Timeline
+from benchsuite_registry.analysis.finding import Finding
+from benchsuite_registry.analysis.formatting import duration, times
 
 _VERDICTS = {
     "healthy": "healthy. Nothing that could be checked is wrong.",
@@ -62,7 +62,7 @@ def explanation_lines(explanation: Explanation) -> Iterator[str]:
     yield from _findings([*explanation.doctor.findings, *explanation.findings])
     if workup.tried:
         rows = [
-            (t.remedy.line, wording.speedup(t.ratio), t.ratio.verdict)
+            (t.remedy.line, formatting.speedup(t.ratio), t.ratio.verdict)
             for t in workup.tried.values()
         ]
         yield ""
@@ -100,10 +100,13 @@ def _device(workup: Workup) -> Iterator[str]:
     )
     yield f"  Time: {', '.join(shares)}"
     yield (
-        f"  Work: {wording.rate(flop, 'FLOP')}, {wording.rate(moved, 'B')}, "
+        f"  Work: {formatting.rate(flop, 'FLOP')}, {formatting.rate(moved, 'B')}, "
         f"{len(survey.operations):,} operations"
     )
-    limits = wording.rate(roofline.flops, "FLOP/s"), wording.rate(roofline.bytes_per_second, "B/s")
+    limits = (
+        formatting.rate(roofline.flops, "FLOP/s"),
+        formatting.rate(roofline.bytes_per_second, "B/s"),
+    )
     yield f"  It reaches {parts.efficiency:.0%} of the measured roofline, {' and '.join(limits)}."
     if survey.sweep:
         swept = (f"{size}: {duration(seconds)}" for size, seconds in survey.sweep)
@@ -114,14 +117,14 @@ def reason_lines(reasons: Sequence[Reason]) -> Iterator[str]:
     if not reasons:
         yield "These sides share no job to explain; `benchsuite compare` shows what each has."
     for reason in reasons:
-        yield wording.job_name(reason.row.job)
+        yield formatting.job_name(reason.row.job)
         yield from paragraph(reason.text, "  ")
 
 
 def prediction_lines(result: dict[str, Any]) -> Iterator[str]:
     yield (
         f"{result['workload']} in {result['framework']}, batch {result['batch_size']}; "
-        f"it needs roughly {wording.rate(result['memory_bytes'], 'B')}"
+        f"it needs roughly {formatting.rate(result['memory_bytes'], 'B')}"
     )
     rows = [
         (
@@ -131,7 +134,7 @@ def prediction_lines(result: dict[str, Any]) -> Iterator[str]:
             row["low"] and f"{duration(row['low'])} to {duration(row['high'])}",
             duration(row["epoch_seconds"]),
             {True: "yes", False: "no", None: "unsure"}[row["fits_in_memory"]],
-            row["epoch_cost"] and wording.figure(row["epoch_cost"]),
+            row["epoch_cost"] and formatting.figure(row["epoch_cost"]),
             row["basis"],
         )
         for row in result["predictions"]
@@ -142,7 +145,7 @@ def prediction_lines(result: dict[str, Any]) -> Iterator[str]:
     if result["steps_per_epoch"] is None:
         yield "--samples gives an epoch's time and cost."
     if result["no_answer"]:
-        machines = wording.count(len(result["no_answer"]), "machine")
+        machines = formatting.count(len(result["no_answer"]), "machine")
         yield (
             f"No answer for {machines}: too few of the suite's networks were measured on both "
             "sides."

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from benchsuite.render.terminal import paragraph, table
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.comparison import Comparison
-from benchsuite_registry.analysis.sides import Side
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.comparison import Comparison
+from benchsuite_registry.analysis.compare.sides import Side
 
 
 def comparison_lines(comparison: Comparison) -> Iterator[str]:
@@ -13,7 +13,7 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     letters = [comparison.letter(side) for side in sides]
     for letter, side in zip(letters, sides, strict=True):
         yield f"{letter}: {side.machine.title}"
-        yield f"   {side.how}; {wording.provenance(side.machine)}"
+        yield f"   {side.how}; {formatting.provenance(side.machine)}"
     for letter, side in zip(letters[1:], sides[1:], strict=True):
         yield ""
         yield from _against(comparison, side, letter)
@@ -27,11 +27,11 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
 def _against(comparison: Comparison, side: Side, letter: str) -> Iterator[str]:
     rows = [
         (
-            wording.job_name(row.job),
-            wording.with_spread(row.a),
-            wording.with_spread(row.b),
-            wording.speedup(row.ratio),
-            wording.verdict(row.ratio, row.a, row.b),
+            formatting.job_name(row.job),
+            formatting.with_spread(row.a),
+            formatting.with_spread(row.b),
+            formatting.speedup(row.ratio),
+            formatting.verdict(row.ratio, row.a, row.b),
         )
         for row in comparison.rows
         if row.side is side
@@ -44,7 +44,7 @@ def _against(comparison: Comparison, side: Side, letter: str) -> Iterator[str]:
     reasons: dict[str, list[str]] = {}
     for item in comparison.not_shared:
         if item.side is side:
-            reasons.setdefault(item.reason, []).append(wording.job_name(item.job))
+            reasons.setdefault(item.reason, []).append(formatting.job_name(item.job))
     for reason, jobs in reasons.items():
         more = f" and {len(jobs) - 4} more" if len(jobs) > 4 else ""
         yield from paragraph(f"Not shared ({reason}): {', '.join(jobs[:4])}{more}")

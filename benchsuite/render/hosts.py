@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from benchsuite.render.terminal import paragraph, table
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.history import History
-from benchsuite_registry.analysis.outliers import Outlier
-from benchsuite_registry.analysis.records import Machine
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.hosts.history import History
+from benchsuite_registry.analysis.hosts.outliers import Outlier
+from benchsuite_registry.analysis.results.records import Machine
 
 
 def outlier_lines(found: Sequence[tuple[Machine, Outlier]]) -> list[str]:
@@ -18,9 +18,9 @@ def outlier_lines(found: Sequence[tuple[Machine, Outlier]]) -> list[str]:
             machine.machine,
             outlier.device,
             outlier.siblings,
-            wording.times(outlier.slowdown),
+            formatting.times(outlier.slowdown),
             f"{outlier.slower_cases} of {outlier.shared_cases} cases",
-            f"{wording.job_name(outlier.worst)}, {wording.times(outlier.worst_slowdown)}",
+            f"{formatting.job_name(outlier.worst)}, {formatting.times(outlier.worst_slowdown)}",
         )
         for machine, outlier in found
     ]
@@ -50,11 +50,11 @@ def history_lines(history: History) -> Iterator[str]:
             ("Job", "Device", "Runs", "Time", "Spread between runs"),
             (
                 (
-                    wording.job_name(t.job),
-                    wording.where(t),
+                    formatting.job_name(t.job),
+                    formatting.where(t),
                     t.runs,
-                    wording.headline(t),
-                    wording.spread(t),
+                    formatting.headline(t),
+                    formatting.spread(t),
                 )
                 for t in history.pooled
             ),
@@ -69,13 +69,13 @@ def history_lines(history: History) -> Iterator[str]:
             (
                 change.run.started_at,
                 change.what,
-                wording.job_name(change.after.job),
-                wording.where(change.after),
-                wording.speedup(change.ratio),
-                wording.verdict(change.ratio, change.before, change.after),
+                formatting.job_name(change.after.job),
+                formatting.where(change.after),
+                formatting.speedup(change.ratio),
+                formatting.verdict(change.ratio, change.before, change.after),
             )
             for change in history.changes
         ),
     )
     if any(change.may_be_drift for change in history.changes):
-        yield from paragraph(wording.DRIFT_NOTE)
+        yield from paragraph(formatting.DRIFT_NOTE)

@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from benchsuite.render.terminal import plain, say
-from benchsuite_registry.analysis import wording
+from benchsuite_registry.analysis import formatting
 from benchsuite_runner.hardware.identity import machine_name
 from benchsuite_runner.manager.rounds import Listener
-from benchsuite_runner.manager.supervision import Outcome
+from benchsuite_runner.manager.supervisor import Outcome
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.series import Job
@@ -19,8 +19,8 @@ from benchsuite_runner.suite.workloads import WORKLOADS
 
 
 def case_name(key: CaseKey) -> str:
-    job = wording.job_name(Job(key.workload, key.framework, key.batch_size))
-    return f"{job} on {wording.where(key)}"
+    job = formatting.job_name(Job(key.workload, key.framework, key.batch_size))
+    return f"{job} on {formatting.where(key)}"
 
 
 def time_left(seconds: float | None) -> str:
@@ -66,7 +66,7 @@ class RunProgress(Listener):
         resumed = any(case.rounds for case in bundle.cases)
         say(
             f"{'Resuming' if resumed else 'Measuring'} {machine_name(bundle.fingerprint)}: "
-            f"{wording.count(cases, 'case')}, {wording.count(rounds, 'round')}. "
+            f"{formatting.count(cases, 'case')}, {formatting.count(rounds, 'round')}. "
             "Leave the machine idle. Ctrl-C keeps what is done."
         )
 
@@ -86,5 +86,5 @@ def _result(outcome: Outcome) -> str:
         return f"{outcome.status} ({(outcome.reason or '')[:200]})"
     workload, seconds = WORKLOADS.get(outcome.key.workload), outcome.round.step_seconds
     if workload and workload.rate_unit:
-        return wording.rate(workload.rate_scale / seconds, workload.rate_unit)
-    return f"{wording.duration(seconds)} a step"
+        return formatting.rate(workload.rate_scale / seconds, workload.rate_unit)
+    return f"{formatting.duration(seconds)} a step"

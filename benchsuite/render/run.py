@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite.render.progress import case_name
 from benchsuite.render.terminal import paragraph, table
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.derive import derive
-from benchsuite_registry.analysis.records import Timing, machine_of, timings_of
-from benchsuite_registry.analysis.standing import Standing
-from benchsuite_registry.analysis.variants import gains
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.standing import Standing
+from benchsuite_registry.analysis.compare.variants import gains
+from benchsuite_registry.analysis.results.derive import derive
+from benchsuite_registry.analysis.results.records import Timing, machine_of, timings_of
 from benchsuite_runner.schema.bundle import Bundle
 
 _BUSY_CPUS = 0.3
@@ -29,12 +29,12 @@ def run_lines(bundle: Bundle, standings: Sequence[Standing]) -> Iterator[str]:
         yield from _standing(standing)
     if any(not n.timing.is_measured for standing in standings for n in standing.neighbours):
         yield ""
-        yield from paragraph(wording.REPORTED_NOTE)
+        yield from paragraph(formatting.REPORTED_NOTE)
 
 
 def _limits(timings: Sequence[Timing]) -> list[str]:
     rows = [
-        (t.workload, t.framework, wording.where(t), wording.headline(t), wording.margin(t))
+        (t.workload, t.framework, formatting.where(t), formatting.headline(t), formatting.margin(t))
         for t in timings
         if t.rate
     ]
@@ -47,12 +47,13 @@ def _networks(bundle: Bundle, timings: Sequence[Timing]) -> list[str]:
         (
             t.workload,
             t.framework,
-            wording.where(t),
+            formatting.where(t),
             t.batch_size,
-            wording.duration(t.epoch_seconds),
-            wording.duration(t.seconds),
-            wording.margin(t),
-            wording.duration(t.first_step_seconds) + " *"[bool(derive(bundle, c).first_step_cold)],
+            formatting.duration(t.epoch_seconds),
+            formatting.duration(t.seconds),
+            formatting.margin(t),
+            formatting.duration(t.first_step_seconds)
+            + " *"[bool(derive(bundle, c).first_step_cold)],
         )
         for c, t in zip(bundle.cases, timings, strict=True)
         if t.seconds and not t.rate
@@ -67,12 +68,12 @@ def _networks(bundle: Bundle, timings: Sequence[Timing]) -> list[str]:
 def _variants(timings: Sequence[Timing]) -> list[str]:
     rows = [
         (
-            wording.job_name(gain.other.job),
-            wording.where(gain.other),
+            formatting.job_name(gain.other.job),
+            formatting.where(gain.other),
             str(gain.base.variant)
             + ("" if gain.equal_batch else f", batch {gain.base.batch_size}"),
-            wording.speedup(gain.ratio),
-            wording.verdict(gain.ratio, gain.base, gain.other)
+            formatting.speedup(gain.ratio),
+            formatting.verdict(gain.ratio, gain.base, gain.other)
             + (f"; {gain.efficiency:.0%} scaling efficiency" if gain.efficiency else ""),
         )
         for gain in gains(timings)
@@ -85,7 +86,7 @@ def _notes(bundle: Bundle, timings: Sequence[Timing]) -> Iterator[str]:
         if case.status != "ok":
             yield f"{case_name(case)}: {case.status}: {case.reason}"
         if left_out := derive(bundle, case).disturbed_rounds:
-            yield f"{case_name(case)}: {wording.count(left_out, 'disturbed round')} left out."
+            yield f"{case_name(case)}: {formatting.count(left_out, 'disturbed round')} left out."
         if timing.flags:
             yield f"{case_name(case)} is flagged: {', '.join(timing.flags)}."
     conditions = [r.conditions for case in bundle.cases for r in case.rounds if r.conditions]
@@ -102,16 +103,16 @@ def _standing(standing: Standing) -> list[str]:
             n.timing.estimate.value,
             (
                 n.machine.title,
-                wording.where(n.timing),
-                wording.headline(n.timing),
-                wording.relative(n.ratio),
+                formatting.where(n.timing),
+                formatting.headline(n.timing),
+                formatting.relative(n.ratio),
                 n.timing.origin,
             ),
         )
         for n in standing.neighbours
     ]
-    this = (">> this machine", wording.where(own), wording.headline(own), "", "measured now")
+    this = (">> this machine", formatting.where(own), formatting.headline(own), "", "measured now")
     rows.append((own.estimate.value, this))
     headers = ("Machine", "Device", "Time", "Against this one", "Origin")
-    title = f"{wording.job_name(own.job)} beside known machines"
+    title = f"{formatting.job_name(own.job)} beside known machines"
     return ["", title, *table(headers, [row for _, row in sorted(rows)], headers[2:4])]

@@ -4,13 +4,17 @@ import dataclasses
 
 import pytest
 
-from benchsuite_registry.analysis import explanation, remedies
-from benchsuite_registry.analysis.diagnosis import Diagnosis
-from benchsuite_registry.analysis.explanation import Explanation, model_workup, script_workup
-from benchsuite_registry.analysis.reasons import reasons
+from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
+from benchsuite_registry.analysis.explain import explanation, remedies
+from benchsuite_registry.analysis.explain.explanation import (
+    Explanation,
+    model_workup,
+    script_workup,
+)
+from benchsuite_registry.analysis.explain.reasons import reasons
+from benchsuite_registry.analysis.explain.timeline import timeline_of
 from benchsuite_registry.analysis.roofline import Roofline
-from benchsuite_registry.analysis.timeline import timeline_of
-from benchsuite_registry.store.lookup import comparison_of
+from benchsuite_registry.service import comparison_of
 from benchsuite_runner.schema.evidence import Survey, Watch
 from tests.support.bundles import bundle, case, put
 from tests.support.commands import ROOT, as_json

@@ -6,12 +6,12 @@ import os
 import pytest
 
 from benchsuite.flows.doctor import examine
-from benchsuite_registry.analysis.diagnosis import diagnose
-from benchsuite_runner.manager import examining
+from benchsuite_registry.analysis.doctor.diagnosis import diagnose
+from benchsuite_runner.manager import doctor_probes
 from benchsuite_runner.manager.discovery import Frameworks, Installed
-from benchsuite_runner.manager.planning import Machine
-from benchsuite_runner.manager.request import Request
-from benchsuite_runner.manager.supervision import Outcome, Supervisor
+from benchsuite_runner.manager.plan import Machine
+from benchsuite_runner.manager.supervisor import Outcome, Supervisor
+from benchsuite_runner.options import Request
 from benchsuite_runner.schema.case import Round
 from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint, FrameworkSoftware
 from tests.support.bundles import one_round
@@ -22,7 +22,7 @@ PROBES = ("matmul", "membw", "launch", "resnet18-infer")
 @pytest.fixture
 def doctor(store, tmp_path, monkeypatch):
     """`as_is` and `clean` give some workloads' slowdown in each round, and the others have none."""
-    for name in examining.own_settings():
+    for name in doctor_probes.own_settings():
         monkeypatch.delenv(name)
     hardware = Fingerprint(cpu=Cpu(physical_cores=4, logical_cpus=4, instruction_sets=["avx2"]))
     machine = Machine(hardware, Frameworks({"torch": Installed(FrameworkSoftware(), [])}))

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from benchmarks import predict_timm
-from benchsuite_registry.analysis.extrapolation import extrapolate, least_squares
-from benchsuite_registry.analysis.prediction import Host, fits
-from benchsuite_registry.analysis.records import timings_of
+from benchsuite_registry.analysis.predict.extrapolation import extrapolate, least_squares
+from benchsuite_registry.analysis.predict.prediction import Host, fits
+from benchsuite_registry.analysis.results.records import timings_of
 from tests.support.bundles import bundle, case, parsed
 from tests.support.commands import SHARED, needs_shared
 

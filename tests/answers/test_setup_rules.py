@@ -4,9 +4,9 @@ import copy
 
 import pytest
 
-from benchsuite_registry.analysis import diagnosis
-from benchsuite_registry.analysis.records import timings_of
-from benchsuite_registry.analysis.rules.checkup import Checkup
+from benchsuite_registry.analysis.doctor import diagnosis
+from benchsuite_registry.analysis.doctor.context import Checkup
+from benchsuite_registry.analysis.results.records import timings_of
 from benchsuite_runner.schema.evidence import Examination
 from tests.support.bundles import bundle, case, parsed, write
 from tests.support.commands import ROOT, as_json

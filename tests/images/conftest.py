@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from benchsuite_runner.containers.engine import engine
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 from tests.support.commands import ROOT, as_json
 
 

@@ -12,7 +12,7 @@ import pytest
 from benchsuite.flows.images import context_files
 from benchsuite_runner import __version__
 from benchsuite_runner.containers.engine import engine
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 from images.stub_driver import build_driver
 from tests.support.commands import ROOT, as_json, refusal
 

@@ -1,8 +1,8 @@
 import pytest
 
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.store.lookup import comparison_of, select, standings_of
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.service import comparison_of, select, standings_of
+from benchsuite_runner.errors import InputError
 from tests.support.bundles import bundle, case, parsed, put
 
 
@@ -144,4 +144,4 @@ def test_a_quick_run_stands_beside_all_six_named_machines(reference):
     ],
 )
 def test_a_duration_has_three_digits(seconds, text):
-    assert wording.duration(seconds) == text
+    assert formatting.duration(seconds) == text

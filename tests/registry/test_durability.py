@@ -12,9 +12,9 @@ from collections import Counter
 import duckdb
 import pytest
 
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.store import Store
 from benchsuite_registry.store.verify import verify
-from benchsuite_runner.schema.errors import BenchsuiteError
+from benchsuite_runner.errors import BenchsuiteError
 from tests.support.bundles import put
 from tests.support.commands import ROOT
 from tests.support.writer import numbered

@@ -5,7 +5,7 @@ import duckdb
 import pytest
 
 from benchsuite_registry.store import editing
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.store import Store
 from tests.support.bundles import bundle, case, put
 from tests.support.commands import as_json, benchsuite, refusal
 

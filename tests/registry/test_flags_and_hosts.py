@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from benchsuite_registry.analysis.ranking import scores
-from benchsuite_registry.analysis.records import timings_of
+from benchsuite_registry.analysis.compare.ranking import scores
+from benchsuite_registry.analysis.results.records import timings_of
+from benchsuite_registry.service import history_of, outliers_of
 from benchsuite_registry.store import editing
-from benchsuite_registry.store.lookup import history_of, outliers_of
 from benchsuite_runner.schema.series import Job
 from tests.support.bundles import bundle, case, parsed, put, write
 from tests.support.commands import as_json, benchsuite

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchsuite_registry.service import comparison_of
 from benchsuite_registry.store import editing
-from benchsuite_registry.store.lookup import comparison_of
-from benchsuite_registry.store.registry import Store
 from benchsuite_registry.store.sources import Item, items_at
+from benchsuite_registry.store.store import Store
 from benchsuite_registry.store.verify import verify
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 from tests.runner.test_bundle_reading import CLEAN, changed, json_values, places
 from tests.support.bundles import bundle, case, encoded, put, write
 from tests.support.commands import as_json, benchsuite, refusal

@@ -5,9 +5,9 @@ import zipfile
 
 import pytest
 
-from benchsuite_registry.store.lookup import answer_of
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.service import answer_of
 from benchsuite_registry.store.sources import items_at
+from benchsuite_registry.store.store import Store
 from benchsuite_registry.store.verify import verify
 from tests.support.commands import ROOT
 

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
+from benchsuite_registry.service import answer_of
 from benchsuite_registry.store import sandbox
-from benchsuite_registry.store.lookup import answer_of
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 from tests.support.commands import ROOT, as_json, benchsuite, refusal
 
 PAGE = (ROOT / "docs/sql.md").read_text(encoding="utf-8")

@@ -9,8 +9,8 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchsuite_runner.errors import BundleError, InputError, TooLargeError
 from benchsuite_runner.schema import canonical
-from benchsuite_runner.schema.errors import BundleError, InputError, TooLargeError
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES, read_bundle
 from tests.support.bundles import bundle, case, encoded
 

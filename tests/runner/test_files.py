@@ -4,7 +4,7 @@ import time
 import pytest
 
 from benchsuite_registry.store import editing
-from benchsuite_runner.schema.files import write_atomically
+from benchsuite_runner.files import write_atomically
 from tests.support.bundles import bundle, put
 
 

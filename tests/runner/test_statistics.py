@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from benchsuite_runner.stats.estimate import estimate
 from benchsuite_runner.stats.ratio import ratio
-from benchsuite_runner.stats.rounds import disturbed, estimate_rounds, needs_round
-from benchsuite_runner.stats.student import t_975
+from benchsuite_runner.stats.stopping import disturbed, estimate_rounds, needs_round
+from benchsuite_runner.stats.t_distribution import t_975
 
 TRIALS = 4000
 figures = st.lists(st.floats(1e-6, 1e3), min_size=2, max_size=12)

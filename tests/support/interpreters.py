@@ -8,15 +8,15 @@ QUICK_PACE = {"block_seconds": 0.01, "timed_seconds": 0.03, "warmup_seconds": 0.
 
 _PATCH = """
 import resource, signal, time
-from benchsuite_runner.worker import cases
+from benchsuite_runner.worker import measure
 
-def measure(backend, case, *, cold, real=cases.measure):
+def measure(backend, case, *, cold, real=measure.measure):
     case["pace"] = {pace!r}
     workload = case["workload"]["name"]
 {during_case}
     return real(backend, case, cold=cold)
 
-cases.measure = measure
+measure.measure = measure
 {at_start}
 """
 

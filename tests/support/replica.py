@@ -33,7 +33,7 @@ class FiveSteps:
 def train_torch(job, case, batches, rank, replicas):
     import torch
 
-    from benchsuite_runner.worker.torch_backend.backend import TorchBackend
+    from benchsuite_runner.worker.backends.pytorch.backend import TorchBackend
 
     backend = TorchBackend({**job, "ranks": replicas, "rank": rank, "device_indices": [rank]})
     network, seen = backend.network(case), []
@@ -47,7 +47,7 @@ def train_tensorflow(job, case, batches, _rank, replicas):
     import keras
     import tensorflow as tf
 
-    from benchsuite_runner.worker.tensorflow_backend.backend import TensorFlowBackend
+    from benchsuite_runner.worker.backends.tensorflow.backend import TensorFlowBackend
 
     backend = TensorFlowBackend({**job, "device_indices": list(range(replicas))})
     keras.optimizers.Adam = lambda **_: keras.optimizers.SGD(0.1)

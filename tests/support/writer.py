@@ -7,7 +7,7 @@ Every third is a resumed run, which supersedes the one before it.
 
 import sys
 
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.store import Store
 from tests.support.bundles import bundle, case, put
 
 

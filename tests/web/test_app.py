@@ -10,9 +10,9 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
+from benchsuite_registry.service import answer_of
 from benchsuite_registry.store.examples import EXAMPLES
-from benchsuite_registry.store.lookup import answer_of
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.store import Store
 from tests.support import serving
 from tests.support.bundles import bundle, case, put, write
 from tests.support.commands import ROOT, as_json, benchsuite

@@ -16,7 +16,7 @@ import pytest
 from benchsuite.flows.upload import endpoint, upload
 from benchsuite_registry.web.access import Access
 from benchsuite_registry.web.rate import RateLimit
-from benchsuite_runner.schema.errors import BenchsuiteError, InputError
+from benchsuite_runner.errors import BenchsuiteError, InputError
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES, read_bundle
 from tests.support import serving
 from tests.support.bundles import bundle, case, encoded, write

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from benchsuite_registry.analysis.records import Timing
+from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_runner.schema.evidence import Survey
 from benchsuite_runner.schema.series import Job
 from benchsuite_runner.suite.graph import activations, forward_flop, weight_count

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from benchsuite_registry.importers import vocabulary
-from benchsuite_runner.schema.errors import InputError, TooLargeError
+from benchsuite_runner.errors import InputError, TooLargeError
 
 MAX_PASTE_BYTES = 64 * 2**20
 MAX_LINES = 3_000_000

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.spec_sheet import spec_sheet
+from benchsuite_registry.analysis import formatting
 from benchsuite_registry.importers.findings import Record, Timing
 from benchsuite_registry.importers.paste import includes_warmup
+from benchsuite_registry.reports.spec_sheet import spec_sheet
 
 _KINDS = {"mean_epoch": "an epoch", "total": "in all", "unknown": "of an epoch or of all"}
 _LISTED_EPOCHS = 8
@@ -38,7 +38,7 @@ def _timing_lines(timing: Timing) -> Iterator[str]:
         )
         yield f"Steady epochs: {', '.join(seconds)} s{more}"
     for duration in timing.durations[:_LISTED_EPOCHS]:
-        yield f"Stated: {wording.duration(duration.seconds)} {_KINDS[duration.kind]}"
+        yield f"Stated: {formatting.duration(duration.seconds)} {_KINDS[duration.kind]}"
     stated = timing.stated
     facts = [
         timing.steps and f"{timing.steps:,} steps",

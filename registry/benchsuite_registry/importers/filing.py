@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from benchsuite_registry.importers.findings import Record, Timing
 from benchsuite_registry.importers.paste import Paste
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.case import CUSTOM_PREFIX
-from benchsuite_runner.schema.errors import InputError
 from benchsuite_runner.suite.workloads import WORKLOADS, Workload
 
 _EVALUATION_OF = {"resnet18-train": "resnet18-infer"}

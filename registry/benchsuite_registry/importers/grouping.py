@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from benchsuite_registry.importers.decoding import Line
 from benchsuite_registry.importers.findings import Doubt, Duration, Hardware, Pass, Record, Timing
 from benchsuite_registry.importers.merging import conflicts, merged
-from benchsuite_runner.schema.errors import TooLargeError
+from benchsuite_runner.errors import TooLargeError
 
 MAX_RECORDS = 200
 MAX_PARTS = 5000

@@ -10,7 +10,7 @@ from benchsuite_registry.importers.decoding import lines_of
 from benchsuite_registry.importers.findings import Doubt, Duration, Hardware, Pass, Record, Timing
 from benchsuite_registry.importers.formats import every_format
 from benchsuite_registry.importers.grouping import Grouper, series
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 
 _SHOWN_DOUBTS = 50
 

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.comparison import Comparison, job_order, why_not_comparable
-from benchsuite_registry.analysis.ranking import scores
-from benchsuite_registry.analysis.reasons import reasons
-from benchsuite_registry.analysis.records import Timing
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.comparison import (
+    Comparison,
+    job_order,
+    why_not_comparable,
+)
+from benchsuite_registry.analysis.compare.ranking import scores
+from benchsuite_registry.analysis.explain.reasons import reasons
+from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_runner.schema.series import Job
 
 
@@ -22,7 +26,7 @@ class Table(NamedTuple):
 
 def sides(comparison: Comparison) -> Table:
     rows = [
-        (comparison.letter(s), s.machine.title, s.how, wording.provenance(s.machine))
+        (comparison.letter(s), s.machine.title, s.how, formatting.provenance(s.machine))
         for s in comparison.sides
     ]
     return Table("Machines", ("Side", "Machine", "Run as", "Origin"), rows)
@@ -51,8 +55,8 @@ def times(comparison: Comparison) -> Table:
     letters = [comparison.letter(side) for side in comparison.sides]
     rows = [
         (
-            wording.job_name(job),
-            *(wording.with_spread(have[x]) if x in have else "not run" for x in letters),
+            formatting.job_name(job),
+            *(formatting.with_spread(have[x]) if x in have else "not run" for x in letters),
         )
         for job, have in by_job(comparison).items()
     ]
@@ -63,9 +67,9 @@ def speedups(comparison: Comparison) -> Table:
     rows: list[Sequence[object]] = [
         (
             comparison.letter(row.side),
-            wording.job_name(row.job),
-            wording.speedup(row.ratio),
-            wording.verdict(row.ratio, row.a, row.b),
+            formatting.job_name(row.job),
+            formatting.speedup(row.ratio),
+            formatting.verdict(row.ratio, row.a, row.b),
         )
         for row in comparison.rows
     ]
@@ -77,11 +81,11 @@ def speedups(comparison: Comparison) -> Table:
 
 def overall(comparison: Comparison) -> Table:
     found = scores([side.timings for side in comparison.sides])
-    jobs = ", ".join(map(wording.job_name, found.jobs))
+    jobs = ", ".join(map(formatting.job_name, found.jobs))
     rows = [
         (
             comparison.letter(side),
-            wording.times(speed / found.speeds[0]),
+            formatting.times(speed / found.speeds[0]),
             jobs if not number else "",
         )
         for number, (side, speed) in enumerate(zip(comparison.sides, found.speeds, strict=False))
@@ -90,7 +94,7 @@ def overall(comparison: Comparison) -> Table:
 
 
 def why(comparison: Comparison) -> Table:
-    rows = [(wording.job_name(reason.row.job), reason.text) for reason in reasons(comparison)]
+    rows = [(formatting.job_name(reason.row.job), reason.text) for reason in reasons(comparison)]
     return Table("Why", ("Job", "What the figures show"), rows)
 
 

@@ -10,11 +10,11 @@ import duckdb
 
 from benchsuite_registry.store.connection import literal, open_for_reading
 from benchsuite_registry.store.folder import LABELS_FILE, mapping_bytes
-from benchsuite_registry.store.registry import Store
 from benchsuite_registry.store.spreadsheet import write_csv
+from benchsuite_registry.store.store import Store
 from benchsuite_registry.store.transaction import stored_bytes
-from benchsuite_runner.schema.errors import BenchsuiteError, InputError
-from benchsuite_runner.schema.files import (
+from benchsuite_runner.errors import BenchsuiteError, InputError
+from benchsuite_runner.files import (
     delete_file,
     replace_file,
     temporary_beside,

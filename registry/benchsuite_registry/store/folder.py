@@ -6,14 +6,14 @@ import os
 import re
 from pathlib import Path
 
-from benchsuite_runner.schema.base import MAX_NAME_LENGTH
-from benchsuite_runner.schema.errors import InputError
-from benchsuite_runner.schema.files import (
+from benchsuite_runner.errors import InputError
+from benchsuite_runner.files import (
     TEMPORARY_SUFFIX,
     replace_file,
     sync_folder,
     write_atomically,
 )
+from benchsuite_runner.schema.base import MAX_NAME_LENGTH
 
 LABELS_FILE = "benchsuite-labels.json"
 STORED_NAME = re.compile(r"[0-9a-f]{64}\.json")

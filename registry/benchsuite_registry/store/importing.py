@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.store import Store
 from benchsuite_registry.store.transaction import Receipt
 from benchsuite_runner.hardware.identity import machine_name
 from benchsuite_runner.schema.bundle import Bundle

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchsuite_registry.store.folder import Folder
-from benchsuite_runner.schema.files import (
+from benchsuite_runner.files import (
     delete_file,
     replace_file,
     sync_folder,

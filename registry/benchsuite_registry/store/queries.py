@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import duckdb
 
-from benchsuite_registry.analysis.naming import Candidate, Selection, search_keys
-from benchsuite_registry.analysis.pooling import grouped, latest_series, pool
-from benchsuite_registry.analysis.records import Machine, Run, Timing
+from benchsuite_registry.analysis.compare.naming import Candidate, Selection, search_keys
+from benchsuite_registry.analysis.results.pooling import grouped, latest_series, pool
+from benchsuite_registry.analysis.results.records import Machine, Run, Timing
 from benchsuite_registry.store.connection import open_for_reading
 from benchsuite_registry.store.rows import TIMING_COLUMNS
-from benchsuite_runner.schema.errors import BenchsuiteError
+from benchsuite_runner.errors import BenchsuiteError
 from benchsuite_runner.schema.series import Job
 
 _BATCH_RESULTS = 100_000

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 
 from benchsuite_registry.store.sources import Item
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.reading import canonical_form
 
 # Fewer are done before a process has started.

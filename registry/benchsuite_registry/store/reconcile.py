@@ -4,8 +4,8 @@ from pathlib import Path
 
 from benchsuite_registry.store.folder import STORED_NAME, mapping_bytes
 from benchsuite_registry.store.transaction import Transaction, read_stored
-from benchsuite_runner.schema.errors import BenchsuiteError
-from benchsuite_runner.schema.files import sync_folder, write_atomically
+from benchsuite_runner.errors import BenchsuiteError
+from benchsuite_runner.files import sync_folder, write_atomically
 from benchsuite_runner.schema.reading import read_bundle_file
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from benchsuite_registry.analysis.derive import derive
-from benchsuite_registry.analysis.naming import search_text
-from benchsuite_registry.analysis.records import Timing, timing_of
+from benchsuite_registry.analysis.compare.naming import search_text
+from benchsuite_registry.analysis.results.derive import derive
+from benchsuite_registry.analysis.results.records import Timing, timing_of
 from benchsuite_runner.hardware.identity import machine_id, machine_name
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.suite.workloads import WORKLOADS

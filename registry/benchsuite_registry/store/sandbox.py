@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from benchsuite_runner.schema.errors import BenchsuiteError, InputError, TooLargeError
+from benchsuite_runner.errors import BenchsuiteError, InputError, TooLargeError
 
 MAX_QUERY_LENGTH = 100_000
 MAX_ROWS = 100_000

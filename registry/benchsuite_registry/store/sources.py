@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
 from benchsuite_registry.store.folder import LABELS_FILE
-from benchsuite_runner.schema.errors import BundleError, InputError, TooLargeError
+from benchsuite_runner.errors import BundleError, InputError, TooLargeError
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES, read_limited, too_large
 
 MAX_ZIP_FILES = 50_000

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from benchsuite_registry.analysis.succession import supersedes
 from benchsuite_registry.store.background import Background
 from benchsuite_registry.store.connection import open_for_reading
-from benchsuite_registry.store.draft import Draft
 from benchsuite_registry.store.folder import Folder, mapping_bytes
 from benchsuite_registry.store.index import Index
-from benchsuite_runner.schema.errors import BenchsuiteError, BundleError
-from benchsuite_runner.schema.files import sync_folder, write_atomically
+from benchsuite_registry.store.index_writer import Draft
+from benchsuite_registry.store.supersede import supersedes
+from benchsuite_runner.errors import BenchsuiteError, BundleError
+from benchsuite_runner.files import sync_folder, write_atomically
 from benchsuite_runner.schema.reading import Received, read_bundle
 
 _BACKLOG_BYTES = 2**22

@@ -9,7 +9,7 @@ import duckdb
 
 from benchsuite_registry.store.connection import open_for_reading
 from benchsuite_registry.store.folder import STORED_NAME
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.store import Store
 
 
 @dataclass

@@ -7,8 +7,8 @@ from typing import Any
 import altair as alt
 import streamlit as st
 
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.records import Timing
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.results.records import Timing
 
 Rows = list[dict[str, Any]]
 
@@ -59,7 +59,7 @@ def dots(named: Sequence[tuple[str, Timing]]) -> None:
             {
                 "place": place,
                 "name": name,
-                "words": f"{wording.headline(timing).removesuffix(' an epoch')}  —  {name}",
+                "words": f"{formatting.headline(timing).removesuffix(' an epoch')}  —  {name}",
                 "origin": timing.origin,
                 "seconds": timing.estimate.value * scale,
                 "low": low * scale,

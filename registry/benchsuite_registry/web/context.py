@@ -5,10 +5,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from benchsuite_registry.analysis.comparison import job_order
-from benchsuite_registry.analysis.records import Machine
+from benchsuite_registry.analysis.compare.comparison import job_order
+from benchsuite_registry.analysis.results.records import Machine
 from benchsuite_registry.store.queries import Reader
-from benchsuite_registry.store.registry import Store, registry_path
+from benchsuite_registry.store.store import Store, registry_path
 from benchsuite_registry.web.access import Access
 from benchsuite_runner.schema.series import Job
 

@@ -4,10 +4,10 @@ import importlib
 
 import streamlit as st
 
-from benchsuite_registry.reports.as_html import TABLE_STYLE
+from benchsuite_registry.reports.html_page import TABLE_STYLE
 from benchsuite_registry.web import context, widgets
 from benchsuite_registry.web.views import add, compare, devices, machine, ranking, sql
-from benchsuite_runner.schema.errors import BenchsuiteError
+from benchsuite_runner.errors import BenchsuiteError
 
 # Streamlit would import these in the middle of a page. Altair uses them once they are in
 # `sys.modules`, so a page in another thread could meet them half imported.

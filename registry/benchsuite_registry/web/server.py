@@ -8,10 +8,10 @@ import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
-from benchsuite_registry.store.registry import Store
+from benchsuite_registry.store.store import Store
 from benchsuite_registry.web.access import Access
 from benchsuite_registry.web.upload import ROUTE, SameOrigin, Uploads
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 
 # The same as .streamlit/config.toml, which only a checkout has.
 SETTINGS = {

@@ -10,11 +10,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from benchsuite_registry.store.registry import Store
 from benchsuite_registry.store.sources import items_in, only_item
+from benchsuite_registry.store.store import Store
 from benchsuite_registry.web.access import Access
 from benchsuite_registry.web.rate import UPLOADS_A_MINUTE, WRITES
-from benchsuite_runner.schema.errors import BenchsuiteError, BundleError, InputError, TooLargeError
+from benchsuite_runner.errors import BenchsuiteError, BundleError, InputError, TooLargeError
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES, read_bundle, too_large
 
 ROUTE = "/api/v1/bundles"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import streamlit as st
 
-from benchsuite_registry.reports.as_html import table_html
+from benchsuite_registry.reports.html_page import table_html
 from benchsuite_registry.reports.tables import Table
 
 _MOST_ROWS = 300

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchsuite_runner import __version__
 from benchsuite_runner.containers.engine import engine
-from benchsuite_runner.schema.errors import BenchsuiteError
+from benchsuite_runner.errors import BenchsuiteError
 
 
 def archive(files: Mapping[str, Path]) -> io.BytesIO:

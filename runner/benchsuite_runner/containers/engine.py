@@ -9,7 +9,7 @@ import docker
 import docker.context
 import docker.errors
 
-from benchsuite_runner.schema.errors import BenchsuiteError, InputError
+from benchsuite_runner.errors import BenchsuiteError, InputError
 
 _TIMEOUT_SECONDS = 300
 _NO_GPU_SIGNS = ("could not select device driver", "nvidia-container", "gpu vendor", "cdi device")

@@ -13,8 +13,8 @@ from docker.types import DeviceRequest, LogConfig
 from benchsuite_runner.containers.building import archive
 from benchsuite_runner.containers.engine import engine
 from benchsuite_runner.containers.flavours import FLAVOUR_LABEL, FLAVOURS
-from benchsuite_runner.manager.request import Request
-from benchsuite_runner.schema.errors import BenchsuiteError, InputError
+from benchsuite_runner.errors import BenchsuiteError, InputError
+from benchsuite_runner.options import Request
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES
 
 _FOLDER, _BUNDLE, _LOG = "/var/tmp", "bundle.json", "bundle.workers.log"

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.fingerprint import linux, macos, windows
 from benchsuite_runner.fingerprint.nvml import Nvml
 from benchsuite_runner.fingerprint.tree import Tree
 from benchsuite_runner.hardware.names import tidy
-from benchsuite_runner.schema.errors import InputError
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchsuite_runner.manager.environment import worker_environment
 from benchsuite_runner.manager.interpreters import interpreter, interpreter_variable
 from benchsuite_runner.manager.privacy import scrub
-from benchsuite_runner.manager.process import Event, Worker
+from benchsuite_runner.manager.worker_process import Event, Worker
 from benchsuite_runner.schema.base import MAX_NAME_LENGTH, Device, Framework
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu
 

@@ -7,7 +7,7 @@ import re
 import secrets
 from pathlib import Path
 
-from benchsuite_runner.schema.files import write_atomically
+from benchsuite_runner.files import write_atomically
 
 
 def host_id(folder: Path | None) -> str | None:

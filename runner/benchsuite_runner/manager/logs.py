@@ -11,7 +11,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from benchsuite_runner import __version__
-from benchsuite_runner.schema.errors import BenchsuiteError
+from benchsuite_runner.errors import BenchsuiteError
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
 _CONTEXT, _FAILURES = "context.txt", "failures.txt"

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchsuite_runner.fingerprint.nvml import Nvml
-from benchsuite_runner.manager.forecast import Forecast
-from benchsuite_runner.manager.jobs import sets_of, shuffled
-from benchsuite_runner.manager.planning import Machine
-from benchsuite_runner.manager.record import Record
-from benchsuite_runner.manager.supervision import TIMEOUT_SECONDS, Outcome, Supervisor
+from benchsuite_runner.manager.eta import Forecast
+from benchsuite_runner.manager.plan import Machine
+from benchsuite_runner.manager.recorder import Record
+from benchsuite_runner.manager.supervisor import TIMEOUT_SECONDS, Outcome, Supervisor
+from benchsuite_runner.manager.tasks import sets_of, shuffled
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import CaseKey
 

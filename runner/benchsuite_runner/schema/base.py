@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 
 MAX_NAME_LENGTH = 200
 MAX_NOTE_LENGTH = 1000

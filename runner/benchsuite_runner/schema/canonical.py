@@ -14,7 +14,7 @@ from typing import Any
 
 import pydantic_core
 
-from benchsuite_runner.schema.errors import BundleError
+from benchsuite_runner.errors import BundleError
 
 _ENDINGS = (re.compile(rb"\.0(?=[,\]}]|$)"), re.compile(rb"e[-+]?\d+(?=[,\]}]|$)"))
 _NUMBER_CHARACTERS = b"-0123456789."

@@ -12,9 +12,9 @@ from typing import BinaryIO
 
 from pydantic import ValidationError
 
+from benchsuite_runner.errors import BundleError, InputError, TooLargeError
 from benchsuite_runner.schema import canonical
 from benchsuite_runner.schema.bundle import FORMAT_VERSION, Bundle
-from benchsuite_runner.schema.errors import BundleError, InputError, TooLargeError
 
 MAX_BUNDLE_BYTES = 32 * 2**20
 MAX_NESTING = 20

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchsuite_runner.stats.student import t_975
+from benchsuite_runner.stats.t_distribution import t_975
 
 _MAX_LOG_MARGIN = 50.0
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from benchsuite_runner.stats.estimate import Estimate, around, estimate
-from benchsuite_runner.stats.student import t_975
+from benchsuite_runner.stats.t_distribution import t_975
 
 MATTERS = 1.05
 _CANDIDATE_COUNTS = (*range(3, 10), *range(10, 50, 5), *range(50, 201, 25))

@@ -17,6 +17,8 @@ from typing import Any
 from benchsuite_runner.worker.device_checks import DeviceChecks
 from benchsuite_runner.worker.failures import CaseFailure, classify
 
+_BACKENDS = {"torch": "pytorch", "tensorflow": "tensorflow"}
+
 Emit = Callable[..., None]
 
 
@@ -43,23 +45,25 @@ def main(job_file: Path) -> None:
 
 def _run(job: dict[str, Any], emit: Emit) -> None:
     if job["task"] == "watch":
-        importlib.import_module("benchsuite_runner.worker.watch.script").watch(job, emit)
+        importlib.import_module("benchsuite_runner.worker.profiling.script.script").watch(job, emit)
         return
     started = time.perf_counter()
     importlib.import_module(job["framework"])
-    package = f"benchsuite_runner.worker.{job['framework']}_backend"
+    package = f"benchsuite_runner.worker.backends.{_BACKENDS[job['framework']]}"
     if job["task"] == "discover":
         checks = DeviceChecks(job["fatal"], emit)
         emit("found", **importlib.import_module(f"{package}.discovery").discover(checks))
         return
 
-    from benchsuite_runner.worker.cases import measure
+    from benchsuite_runner.worker.measure import measure
 
     settle_allocator()
     backend = importlib.import_module(f"{package}.backend").start(job)
     emit("ready", seconds=time.perf_counter() - started)
     if job["task"] == "study":
-        importlib.import_module("benchsuite_runner.worker.study").study(backend, job, emit)
+        importlib.import_module("benchsuite_runner.worker.profiling.model").study(
+            backend, job, emit
+        )
         return
     for number, case in enumerate(job["cases"]):
         emit("start", case=number)

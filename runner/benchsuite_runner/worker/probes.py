@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchsuite_runner.worker import checks, seeded
+from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Operation
 from benchsuite_runner.worker.failures import CaseFailure, classify
-from benchsuite_runner.worker.seam import Backend, CaseSpec, Operation
 from benchsuite_runner.worker.seeded import Array
 
 _RISE = 1.03

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from benchsuite_registry.importers.paste import read_paste
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.names import model_key
-from benchsuite_runner.schema.errors import InputError
 
 LSCPU = [("Architecture", "x86_64"), ("CPU(s)", "8"), ("On-line CPU(s) list", "0-7")]
 LSCPU += [("Vendor ID", "AuthenticAMD"), ("Model name", "AMD Ryzen 5 3400G"), ("CPU family", "23")]

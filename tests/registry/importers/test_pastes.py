@@ -13,7 +13,7 @@ from benchsuite_registry.importers.decoding import MAX_PASTE_BYTES
 from benchsuite_registry.importers.filing import Corrections, file_timings
 from benchsuite_registry.importers.paste import paste_json, read_paste
 from benchsuite_registry.store.reference import shipped_folder
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.reading import read_bundle, read_bundle_file
 from tests.registry.importers.test_hardware import SAMPLES
 from tests.registry.importers.test_timings import LOGS

@@ -3,7 +3,7 @@
 import pytest
 
 from benchsuite_registry.importers.paste import paste_json, read_paste
-from benchsuite_runner.schema.errors import InputError
+from benchsuite_runner.errors import InputError
 
 BAR = "[==============================]"
 

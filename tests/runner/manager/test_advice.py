@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from benchsuite_registry.analysis.rules import accelerator
-from benchsuite_registry.analysis.rules.checkup import Checkup
+from benchsuite_registry.analysis.doctor import gpu_rules
+from benchsuite_registry.analysis.doctor.context import Checkup
 from benchsuite_runner.hardware.cards import Card
 from benchsuite_runner.hardware.cuda import has_kernels
 from benchsuite_runner.manager import advice as module
 from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
 from benchsuite_runner.manager.interpreters import separate_environment
-from benchsuite_runner.manager.planning import Machine
-from benchsuite_runner.manager.record import new_bundle
-from benchsuite_runner.manager.request import make_request
+from benchsuite_runner.manager.plan import Machine
+from benchsuite_runner.manager.recorder import new_bundle
+from benchsuite_runner.options import make_request
 from benchsuite_runner.schema.evidence import Examination
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
 from tests.support.commands import ROOT
@@ -136,10 +136,10 @@ def test_a_run_names_the_devices_that_it_will_use(machine, devices, said):
 @pytest.mark.parametrize(
     ("situation", "rule"),
     [
-        ({"libraries": {"blas": "mkl"}, "gpu": ("8.6", "580.95")}, accelerator.cpu_only_build),
-        ({"libraries": CUDA_13, "gpu": ("6.0", "580.95")}, accelerator.gpu_not_supported),
-        ({"libraries": CUDA_13, "gpu": ("7.5", "550.90")}, accelerator.gpu_not_supported),
-        ({"cards": [RADEON]}, accelerator.gpu_unused),
+        ({"libraries": {"blas": "mkl"}, "gpu": ("8.6", "580.95")}, gpu_rules.cpu_only_build),
+        ({"libraries": CUDA_13, "gpu": ("6.0", "580.95")}, gpu_rules.gpu_not_supported),
+        ({"libraries": CUDA_13, "gpu": ("7.5", "550.90")}, gpu_rules.gpu_not_supported),
+        ({"cards": [RADEON]}, gpu_rules.gpu_unused),
     ],
 )
 def test_doctor_gives_the_same_command(machine, situation, rule):

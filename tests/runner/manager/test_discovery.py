@@ -5,8 +5,8 @@ import pytest
 from benchmarks.stand_in import patched_workers
 from benchsuite_runner.manager import discovery
 from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed, discover
-from benchsuite_runner.manager.jobs import case_spec
-from benchsuite_runner.manager.planning import Machine
+from benchsuite_runner.manager.plan import Machine
+from benchsuite_runner.manager.tasks import case_spec
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
 
@@ -28,12 +28,12 @@ def discover(checks):
     return {"version": "1", "python": "3", "libraries": {}, "devices": [], "problems": problems}
 
 sys.modules["torch"] = types.ModuleType("torch")
-sys.modules["benchsuite_runner.worker.torch_backend.discovery"] = sys.modules["__main__"]
+sys.modules["benchsuite_runner.worker.backends.pytorch.discovery"] = sys.modules["__main__"]
 """
 # The real TensorFlow and its real checks, with the CPU listed as a GPU.
 CPU_AS_GPU = """
 import tensorflow as tf
-from benchsuite_runner.worker.tensorflow_backend import discovery
+from benchsuite_runner.worker.backends.tensorflow import discovery
 cpus, device = tf.config.list_physical_devices("CPU"), tf.device
 tf.config.list_physical_devices = lambda kind=None: cpus
 tf.config.experimental.set_memory_growth = lambda *_: None

@@ -1,8 +1,8 @@
 import pytest
 
 from benchsuite_runner.manager.discovery import Frameworks
-from benchsuite_runner.manager.jobs import case_spec
-from benchsuite_runner.manager.planning import Machine
+from benchsuite_runner.manager.plan import Machine
+from benchsuite_runner.manager.tasks import case_spec
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.fingerprint import Cache, Cpu, Fingerprint
 from benchsuite_runner.suite.workloads import WORKLOADS
@@ -13,8 +13,8 @@ JOB = {"threads": 2, "device": "cpu", "device_indices": [0]}
 
 @pytest.fixture(scope="session")
 def backends():
-    from benchsuite_runner.worker.tensorflow_backend.backend import TensorFlowBackend
-    from benchsuite_runner.worker.torch_backend.backend import TorchBackend
+    from benchsuite_runner.worker.backends.pytorch.backend import TorchBackend
+    from benchsuite_runner.worker.backends.tensorflow.backend import TensorFlowBackend
 
     return {"torch": TorchBackend(JOB), "tensorflow": TensorFlowBackend(JOB)}
 

@@ -13,9 +13,9 @@ import torch
 
 from benchsuite_runner.schema.case import Round
 from benchsuite_runner.suite.workloads import WORKLOADS
-from benchsuite_runner.worker import cartpole, pictures, seeded
-from benchsuite_runner.worker.cases import measure
+from benchsuite_runner.worker import cartpole, images, seeded
 from benchsuite_runner.worker.failures import CaseFailure, classify
+from benchsuite_runner.worker.measure import measure
 
 both = pytest.mark.parametrize("framework", ["torch", "tensorflow"])
 LIGHT = [
@@ -153,10 +153,10 @@ def test_work_on_another_device_than_the_named_one_is_invalid(
 
 def test_a_pipeline_that_swaps_colours_is_invalid():
     definition = WORKLOADS["input-pipeline"].definition()
-    image = np.asarray(pictures.picture(definition, 0).resize((256, 256))) / 255
-    pictures.check_first_image(definition, image)
+    image = np.asarray(images.picture(definition, 0).resize((256, 256))) / 255
+    images.check_first_image(definition, image)
     with pytest.raises(CaseFailure):
-        pictures.check_first_image(definition, image[..., ::-1])
+        images.check_first_image(definition, image[..., ::-1])
 
 
 def test_membw_works_past_four_times_the_last_cache_or_not_at_all(backends, spec):

@@ -12,7 +12,7 @@ import sys
 import pytest
 
 from benchsuite_runner.manager.discovery import discover
-from benchsuite_runner.manager.process import Worker
+from benchsuite_runner.manager.worker_process import Worker
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler"

@@ -5,8 +5,8 @@ from unittest import mock
 import pytest
 import torch
 
+from benchsuite_runner.worker.backends.pytorch.devices import Devices
 from benchsuite_runner.worker.cuda_driver import native_precisions
-from benchsuite_runner.worker.torch_backend.devices import Devices
 
 
 @pytest.mark.parametrize("kind", ["cuda", "xpu"])

@@ -11,10 +11,10 @@ from benchsuite_runner.suite.graph import weight_count
 from benchsuite_runner.suite.recipes import TOLERANCES
 from benchsuite_runner.suite.workloads import WORKLOADS
 from benchsuite_runner.worker import checks, seeded
-from benchsuite_runner.worker.tensorflow_backend import build as keras_side
-from benchsuite_runner.worker.tensorflow_backend.network import loss_named
-from benchsuite_runner.worker.torch_backend import build as torch_side
-from benchsuite_runner.worker.torch_backend.network import cross_entropy
+from benchsuite_runner.worker.backends.pytorch import build as torch_side
+from benchsuite_runner.worker.backends.pytorch.network import cross_entropy
+from benchsuite_runner.worker.backends.tensorflow import build as keras_side
+from benchsuite_runner.worker.backends.tensorflow.network import loss_named
 
 OUTPUT, LOSS, GRADIENTS, ADAM = 1e-3, 1e-4, 1e-1, 1e-2
 BATCH = {

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchsuite_runner.worker import study
+from benchsuite_runner.worker.profiling import model
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_a_batch_that_took_longer_than_a_larger_one_is_timed_again(monkeypatch, 
     monkeypatch.setattr(study, "_trial", trial)
     job = {"study": "survey", "case": {"workload": {}}, "device": "cpu", "batch_sizes": [1, 128]}
     events = {}
-    study.study(backend, job, lambda event, **fields: events.update({event: fields}))
+    model.study(backend, job, lambda event, **fields: events.update({event: fields}))
     assert events["result"]["sweep"] == [(size, took / 1e6) for size, took in expected.items()]
     assert events["result"]["step_seconds"] == expected[32] / 1e6
     assert not any(left.values())

@@ -4,16 +4,16 @@ import dataclasses
 
 import streamlit as st
 
-from benchsuite_registry.analysis import comparison as comparing
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.comparison import Comparison
-from benchsuite_registry.analysis.prediction import cost, read_price
-from benchsuite_registry.analysis.ranking import epoch_watt_hours
-from benchsuite_registry.analysis.sides import split_side
-from benchsuite_registry.analysis.spec_sheet import spec_sheet
-from benchsuite_registry.reports import as_html, as_markdown, tables
+from benchsuite_registry import service
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare import comparison as comparing
+from benchsuite_registry.analysis.compare.comparison import Comparison
+from benchsuite_registry.analysis.compare.ranking import epoch_watt_hours
+from benchsuite_registry.analysis.compare.sides import split_side
+from benchsuite_registry.analysis.predict.prediction import cost, read_price
+from benchsuite_registry.reports import html_page, markdown, tables
+from benchsuite_registry.reports.spec_sheet import spec_sheet
 from benchsuite_registry.reports.tables import Table
-from benchsuite_registry.store import lookup
 from benchsuite_registry.web import charts, context, widgets
 
 _FIRST_VIEW = ("Intel N100", "Intel Core i7-14650HX")
@@ -28,12 +28,12 @@ def compare() -> None:
         if machine.gpu_models and machine.origin == "measured":
             names[f"{key}@device=cpu"] = f"{names[key]}, on its CPU"
     default = [key for title in _FIRST_VIEW for key, name in names.items() if name == title]
-    chosen = widgets.choices("Machines: the first is A", "side", names, default, lookup.MAX_SIDES)
+    chosen = widgets.choices("Machines: the first is A", "side", names, default, service.MAX_SIDES)
     st.caption("Or type a side as on the command line, such as `11370h@variant=ipex`.")
     if len(chosen) < 2:
         st.info("Choose two machines or more.")
         return
-    sides = (lookup.side_of(reader, text) for text in chosen)
+    sides = (service.side_of(reader, text) for text in chosen)
     result = comparing.compare(
         [dataclasses.replace(s, name=chr(ord("A") + n)) for n, s in enumerate(sides)]
     )
@@ -50,10 +50,10 @@ def compare() -> None:
     st.subheader("Share it")
     st.caption("The address bar holds this view.")
     st.download_button(
-        "Download as one HTML page", as_html.page(result), "comparison.html", "text/html"
+        "Download as one HTML page", html_page.page(result), "comparison.html", "text/html"
     )
     with st.popover("Markdown for a forum post"):
-        st.code(as_markdown.post(result), language=None)
+        st.code(markdown.post(result), language=None)
 
 
 def _charts(result: Comparison) -> None:
@@ -68,7 +68,7 @@ def _charts(result: Comparison) -> None:
     for job, have in sorted(
         shared, key=lambda pair: (-len(pair[1]), "resnet" not in pair[0].workload)
     )[:_CHARTED_JOBS]:
-        st.text(wording.job_name(job))
+        st.text(formatting.job_name(job))
         charts.dots([(f"{letter}: {titles[letter]}", timing) for letter, timing in have.items()])
 
 
@@ -85,10 +85,10 @@ def _costs(result: Comparison) -> None:
                 st.warning("Write it like 1.25")
     rows = [
         (
-            wording.job_name(job),
+            formatting.job_name(job),
             letter,
-            money and wording.figure(money),
-            energy and f"{wording.figure(energy)} Wh",
+            money and formatting.figure(money),
+            energy and f"{formatting.figure(energy)} Wh",
         )
         for job, have in tables.by_job(result).items()
         for letter, timing in have.items()
@@ -107,7 +107,7 @@ def _costs(result: Comparison) -> None:
 
 
 def _hardware(result: Comparison, chosen: list[str]) -> None:
-    bundles = (lookup.latest_bundle(context.store(), split_side(text)[0]) for text in chosen)
+    bundles = (service.latest_bundle(context.store(), split_side(text)[0]) for text in chosen)
     sheets = [spec_sheet(bundle.fingerprint) for bundle in bundles]
     labels = dict.fromkeys(
         label for sheet in sheets for label in sheet if label != "Instruction sets"

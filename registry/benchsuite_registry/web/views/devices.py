@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from benchsuite_registry.analysis import contrasts, wording
-from benchsuite_registry.analysis.naming import Selection
-from benchsuite_registry.analysis.records import Timing
+from benchsuite_registry import service
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare import contrasts
+from benchsuite_registry.analysis.compare.naming import Selection
+from benchsuite_registry.analysis.compare.variants import Gain
+from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_registry.analysis.roofline import roofline_of
-from benchsuite_registry.analysis.variants import Gain
 from benchsuite_registry.reports.tables import Table
-from benchsuite_registry.store import lookup
 from benchsuite_registry.web import charts, context, widgets
 from benchsuite_registry.web.views.machine import choose_machine
 
@@ -28,7 +29,7 @@ def devices() -> None:
     _batches(timings, framework)
     _cold(timings, framework)
     _roofline(timings, framework)
-    found = lookup.latest_gains(reader, selection)
+    found = service.latest_gains(reader, selection)
     st.subheader("IPEX against stock")
     ipex = [gain for gain in found if (gain.other.variant, gain.base.variant) == ("ipex", "stock")]
     _gains(ipex, "This machine has no run with IPEX.", "benchsuite run --image ipex")
@@ -70,10 +71,10 @@ def _cold(timings: Sequence[Timing], framework: str) -> None:
     st.subheader("The first call is not the speed")
     rows = [
         (
-            wording.job_name(t.job),
+            formatting.job_name(t.job),
             t.device,
-            wording.duration(t.first_step_seconds),
-            wording.duration(t.seconds if t.measure == "step" else None),
+            formatting.duration(t.first_step_seconds),
+            formatting.duration(t.seconds if t.measure == "step" else None),
         )
         for t in timings
         if t.framework == framework and t.first_step_seconds and t.workload != contrasts.SWEPT
@@ -101,7 +102,7 @@ def _roofline(timings: Sequence[Timing], framework: str) -> None:
             points = [
                 {
                     "series": p.timing.workload,
-                    "name": wording.job_name(p.timing.job),
+                    "name": formatting.job_name(p.timing.job),
                     "intensity": p.flop_per_byte,
                     "gflops": p.flops / 1e9,
                 }
@@ -116,11 +117,11 @@ def _roofline(timings: Sequence[Timing], framework: str) -> None:
 def _gains(found: Sequence[Gain], absence: str, command: str) -> None:
     rows = [
         (
-            wording.job_name(gain.other.job),
-            wording.where(gain.other),
-            wording.speedup(gain.ratio)
+            formatting.job_name(gain.other.job),
+            formatting.where(gain.other),
+            formatting.speedup(gain.ratio)
             + (f", {gain.efficiency:.0%} efficient" if gain.efficiency else ""),
-            wording.verdict(gain.ratio, gain.base, gain.other),
+            formatting.verdict(gain.ratio, gain.base, gain.other),
         )
         for gain in found
     ]
@@ -133,11 +134,11 @@ def _frameworks(timings: Sequence[Timing]) -> None:
     st.subheader("PyTorch against TensorFlow")
     rows = [
         (
-            wording.job_name(a.job._replace(framework=None)),
+            formatting.job_name(a.job._replace(framework=None)),
             a.device,
-            wording.headline(a),
-            wording.headline(b),
-            wording.relative(ratio),
+            formatting.headline(a),
+            formatting.headline(b),
+            formatting.relative(ratio),
         )
         for a, b, ratio in contrasts.frameworks(timings)
     ]

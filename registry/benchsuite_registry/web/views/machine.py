@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.diagnosis import diagnose
-from benchsuite_registry.analysis.history import history
-from benchsuite_registry.analysis.naming import Selection
-from benchsuite_registry.analysis.records import Run, timings_of
-from benchsuite_registry.analysis.spec_sheet import spec_sheet
+from benchsuite_registry import service
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.naming import Selection
+from benchsuite_registry.analysis.doctor.diagnosis import diagnose
+from benchsuite_registry.analysis.hosts.history import history
+from benchsuite_registry.analysis.results.records import Run, timings_of
+from benchsuite_registry.reports.spec_sheet import spec_sheet
 from benchsuite_registry.reports.tables import Table
-from benchsuite_registry.store import lookup
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.web import charts, context, widgets
 from benchsuite_runner.schema.bundle import Bundle
@@ -57,7 +57,7 @@ def machine() -> None:
 
 
 def _health(reader: Reader, bundle: Bundle) -> None:
-    result = diagnose(lookup.checkup_of(reader, Examination(bundle)))
+    result = diagnose(service.checkup_of(reader, Examination(bundle)))
     st.subheader(f"Doctor's verdict: {result.verdict}")
     rows = [(f.code, f.evidence, f.fix) for f in (*result.findings, *result.notes)]
     widgets.table(Table("", ("Finding", "Evidence", "Fix"), rows), heading=False)
@@ -75,11 +75,14 @@ def _over_time(reader: Reader, selection: Selection, runs: list[Run]) -> None:
     timings = reader.timings(selection._replace(host_id=runs[0].host_id))
     changes = [c for c in history(runs, timings).changes if c.ratio.verdict in ("faster", "slower")]
     if changes:
-        with st.expander(f"{wording.count(len(changes), 'case')} changed speed across an update"):
+        with st.expander(
+            f"{formatting.count(len(changes), 'case')} changed speed across an update"
+        ):
             if any(change.may_be_drift for change in changes):
-                st.warning(wording.DRIFT_NOTE)
+                st.warning(formatting.DRIFT_NOTE)
             listed = [
-                (c.what, wording.job_name(c.after.job), wording.speedup(c.ratio)) for c in changes
+                (c.what, formatting.job_name(c.after.job), formatting.speedup(c.ratio))
+                for c in changes
             ]
             widgets.table(Table("", ("Update", "Job", "Speed-up"), listed), heading=False)
 
@@ -88,7 +91,9 @@ def _one_case(bundle: Bundle) -> None:
     st.subheader("Raw times")
     timings = timings_of(bundle)
     names = {
-        str(number): f"{wording.job_name(t.job)} on {wording.where(t)}: {wording.headline(t)}"
+        str(
+            number
+        ): f"{formatting.job_name(t.job)} on {formatting.where(t)}: {formatting.headline(t)}"
         for number, t in enumerate(timings)
     }
     default = next((str(n) for n, t in enumerate(timings) if t.workload == "resnet18-train"), None)
@@ -96,7 +101,7 @@ def _one_case(bundle: Bundle) -> None:
     if case.reason:
         st.text(case.reason)
     seen = [
-        (o.kind, wording.duration(o.seconds), "yes" * bool(o.includes_warmup))
+        (o.kind, formatting.duration(o.seconds), "yes" * bool(o.includes_warmup))
         for o in case.observations
     ]
     widgets.table(Table("", ("Observation", "Time", "With warm-up"), seen), heading=False)
@@ -137,7 +142,7 @@ def _blocks(case: Case) -> charts.Rows:
                 "block": place,
                 "phase": phase,
                 "seconds": s,
-                "words": wording.duration(s),
+                "words": formatting.duration(s),
             }
             for place, (phase, s) in enumerate(series, 1)
         ]
@@ -155,7 +160,7 @@ def _conditions(number: int, one: Round) -> tuple[object, ...]:
     host = (getattr(seen, key, None) for key in ("other_load", "steal", "cpu_mhz", "cpu_celsius"))
     return (
         number,
-        wording.duration(one.step_seconds),
+        formatting.duration(one.step_seconds),
         *host,
         gpu and gpu.load,
         gpu and gpu.watts,

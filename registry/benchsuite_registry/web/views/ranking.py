@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from benchsuite_registry.analysis import wording
-from benchsuite_registry.analysis.naming import squeeze
-from benchsuite_registry.analysis.ranking import (
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.naming import squeeze
+from benchsuite_registry.analysis.compare.ranking import (
     entries_like,
     larger_accelerator_batches,
     ranked,
     scores,
 )
-from benchsuite_registry.analysis.records import Timing
+from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_registry.reports.tables import Table
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.web import charts, context, widgets
@@ -47,12 +47,13 @@ def ranking() -> None:
         st.info("No result fits these filters.")
         return
     named = [
-        (f"{machines[t.machine_id].title}, {wording.where(t)} (#{n})", t) for n, t in found[:_SHOWN]
+        (f"{machines[t.machine_id].title}, {formatting.where(t)} (#{n})", t)
+        for n, t in found[:_SHOWN]
     ]
     charts.dots(named)
     if len(found) > _SHOWN:
         st.caption(f"The fastest {_SHOWN} of {len(found):,}. Find a machine to see the others.")
-    st.caption(f"Lines are 95% intervals. {wording.REPORTED_NOTE}")
+    st.caption(f"Lines are 95% intervals. {formatting.REPORTED_NOTE}")
     if sizes := larger_accelerator_batches(job, rows):
         st.caption(
             "At this batch size a fast GPU mostly waits for its host. "
@@ -96,10 +97,10 @@ def _overall(reader: Reader, named: list[tuple[str, Timing]]) -> None:
         Table(
             "Overall",
             ("Machine", "Speed against the slowest"),
-            [(n, wording.times(s)) for s, n in order],
+            [(n, formatting.times(s)) for s, n in order],
         )
     )
     st.text(
         "The geometric mean over the jobs that all of these share: "
-        + ", ".join(map(wording.job_name, found.jobs))
+        + ", ".join(map(formatting.job_name, found.jobs))
     )

@@ -5,8 +5,8 @@ import threading
 
 import streamlit as st
 
+from benchsuite_registry import service
 from benchsuite_registry.reports.tables import Table
-from benchsuite_registry.store import lookup
 from benchsuite_registry.store.examples import EXAMPLES
 from benchsuite_registry.store.spreadsheet import write_csv
 from benchsuite_registry.web import context, widgets
@@ -42,7 +42,7 @@ def sql() -> None:
         ]
         widgets.table(Table("", ("View", "Columns"), rows), heading=False)
     with _TURNS:
-        answer = lookup.answer_of(store, query)
+        answer = service.answer_of(store, query)
     write_csv(text := io.StringIO(), answer.columns, answer.rows)
     label = f"Download {len(answer.rows):,} rows as CSV"
     st.download_button(

@@ -1,0 +1,1 @@
+"""Runs the suite on every node of a Ray cluster."""

@@ -1,0 +1,113 @@
+"""Where a run's bundle is written, and how an unfinished one is found again."""
+
+import contextlib
+import gzip
+import itertools
+import os
+import uuid
+from datetime import datetime
+from pathlib import Path
+
+from benchsuite_runner.errors import BenchsuiteError, InputError
+from benchsuite_runner.files import (
+    data_folder,
+    delete_file,
+    replace_file,
+    temporary_beside,
+    write_atomically,
+)
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.reading import read_bundle_file
+
+_HEAD_BYTES = 4096
+
+
+def results_folder() -> Path:
+    named = os.environ.get("BENCHSUITE_RESULTS")
+    return Path(named) if named else data_folder() / "runs"
+
+
+def _pointer() -> Path:
+    """Names the file of the latest run, wherever `--out` put it."""
+    return data_folder() / "latest-run"
+
+
+def new_name() -> str:
+    return f"benchsuite-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}.json"
+
+
+def new_path(out: Path | None) -> Path:
+    """A place that can be written, checked before the run rather than after it."""
+    path = (out or results_folder()).expanduser()
+    if out is None or path.is_dir():
+        path /= new_name()
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file; use `--out -` to stream the bundle")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        probe = temporary_beside(path)
+        probe.touch()
+        delete_file(probe)
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {path.parent}: {error.strerror}; name another file with --out"
+        ) from None
+    return path.resolve()
+
+
+def log_beside(bundle: Path) -> Path:
+    return bundle.with_name(f"{bundle.name.removesuffix('.gz').removesuffix('.json')}.workers.log")
+
+
+def make_way(path: Path) -> Path | None:
+    """Move an earlier file aside, and say where to."""
+    if not path.exists() or not path.stat().st_size:
+        return None
+    backups = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
+    backup = next(backup for backup in backups if not backup.exists())
+    replace_file(path, backup)
+    return backup
+
+
+def remember(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        _pointer().parent.mkdir(parents=True, exist_ok=True)
+        _pointer().write_bytes(os.fsencode(path))
+
+
+def save(bundle: Bundle, path: Path) -> None:
+    save_bytes(bundle.to_json().encode(), path)
+
+
+def save_bytes(content: bytes, path: Path) -> None:
+    if path.suffix == ".gz":
+        content = gzip.compress(content, mtime=0)
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise BenchsuiteError(
+            f"cannot write {path}: {error.strerror}. What it held is kept; "
+            "mend that, then run again with --resume"
+        ) from None
+
+
+def unfinished(out: Path | None) -> tuple[Bundle, Path]:
+    """The run in `out`, or else the latest that did not finish."""
+    if out and not out.is_dir():
+        bundle = read_bundle_file(out)
+        if bundle.bundle.plan is None or bundle.bundle.origin != "measured":
+            raise InputError(f"{out} is not a run that can be resumed; start a new run")
+        return bundle.bundle, out.resolve()
+    files = list((out or results_folder()).glob("*.json"))
+    if out is None:
+        with contextlib.suppress(OSError):
+            files.append(Path(os.fsdecode(_pointer().read_bytes())))
+    for file in sorted(filter(Path.is_file, files), key=os.path.getmtime, reverse=True):
+        with file.open("rb") as handle:
+            if b'"complete": true' in handle.read(_HEAD_BYTES):
+                continue
+        with contextlib.suppress(InputError):
+            found = unfinished(file)
+            if not found[0].complete:
+                return found
+    raise InputError("there is no unfinished run to resume; name its bundle with --out")

@@ -1,0 +1,157 @@
+"""Compares each further side with the first, job by job."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.sides import Side
+from benchsuite_registry.analysis.results.records import Timing
+from benchsuite_runner.schema.series import Job
+from benchsuite_runner.stats.ratio import Ratio, indicative, ratio
+from benchsuite_runner.suite.workloads import WORKLOADS
+
+_ORDER = {name: place for place, name in enumerate(WORKLOADS)}
+_MEASURES = {
+    "step": "a time per step",
+    "epoch": "an epoch of unknown length",
+    "total": "a total",
+    "first_call": "one cold call",
+}
+
+
+def job_order(job: Job) -> tuple[Any, ...]:
+    place = _ORDER.get(job.workload, len(_ORDER))
+    return place, job.workload, job.framework != "torch", job.batch_size or 0
+
+
+def ratio_of(a: Timing, b: Timing) -> Ratio:
+    return (ratio if a.is_measured and b.is_measured else indicative)(a.estimate, b.estimate)
+
+
+def why_not_comparable(a: Timing, b: Timing) -> str | None:
+    """The one rule for whether two timings of a job may be divided."""
+    for timing in (a, b):
+        if timing.log_mean is None:
+            return "no usable figure" if timing.status == "ok" else f"status {timing.status}"
+    if a.workload_digest != b.workload_digest and not (a.is_current and b.is_current):
+        return "the workload's definition differs (workload_digest)"
+    if a.measure != b.measure:
+        return f"{_MEASURES[a.measure or '']} against {_MEASURES[b.measure or '']}"
+    return None
+
+
+@dataclass(frozen=True)
+class Row:
+    side: Side
+    a: Timing
+    b: Timing
+    ratio: Ratio
+
+    @property
+    def job(self) -> Job:
+        same = self.a.framework == self.b.framework
+        return self.a.job if same else self.a.job._replace(framework=None)
+
+
+@dataclass(frozen=True)
+class NotShared:
+    side: Side
+    job: Job
+    reason: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    sides: Sequence[Side]
+    rows: list[Row]
+    not_shared: list[NotShared]
+    warnings: list[str]
+
+    def letter(self, side: Side) -> str:
+        return next(chr(ord("A") + n) for n, other in enumerate(self.sides) if other is side)
+
+    def notes(self) -> list[str]:
+        """The warnings, and each caveat with the letters of the sides that have it."""
+        notes = list(self.warnings)
+        if any(side.machine.origin == "reported" for side in self.sides):
+            notes.append(formatting.REPORTED_NOTE)
+        for caveat in dict.fromkeys(caveat for side in self.sides for caveat in side.caveats):
+            holders = [self.letter(side) for side in self.sides if caveat in side.caveats]
+            notes.append(f"{', '.join(holders)}: {caveat}")
+        return notes
+
+    def to_json(self) -> dict[str, Any]:
+        first = self.sides[0].name
+        return {
+            "sides": [side.describe() for side in self.sides],
+            "rows": [
+                {
+                    **row.job._asdict(),
+                    "a": first,
+                    "b": row.side.name,
+                    "a_case": row.a.describe(),
+                    "b_case": row.b.describe(),
+                    "speedup": row.ratio.speedup,
+                    "low": row.ratio.low,
+                    "high": row.ratio.high,
+                    "verdict": row.ratio.verdict,
+                    "rounds_needed": row.ratio.needed,
+                }
+                for row in self.rows
+            ],
+            "not_shared": [
+                {**item.job._asdict(), "a": first, "b": item.side.name, "reason": item.reason}
+                for item in self.not_shared
+            ],
+            "warnings": self.warnings,
+        }
+
+
+def compare(sides: Sequence[Side]) -> Comparison:
+    first, *others = sides
+    rows, not_shared = [], []
+    for other in others:
+        for job, a, b in _pairs(first, other):
+            if a is None or b is None:
+                only = other if a is None else first
+                not_shared.append(NotShared(other, job, f"only {only.name} has it"))
+            elif reason := why_not_comparable(a, b):
+                not_shared.append(NotShared(other, job, reason))
+            else:
+                rows.append(Row(other, a, b, ratio_of(a, b)))
+    warnings = (text for row in rows for text in _warnings(first, row))
+    return Comparison(sides, rows, not_shared, list(dict.fromkeys(warnings)))
+
+
+def _pairs(a: Side, b: Side) -> Iterator[tuple[Job, Timing | None, Timing | None]]:
+    named = a.asked.get("framework"), b.asked.get("framework")
+    across_frameworks = None not in named and named[0] != named[1]
+
+    def by_job(side: Side) -> dict[Job, Timing]:
+        return {
+            timing.job._replace(framework=None) if across_frameworks else timing.job: timing
+            for timing in side.timings
+        }
+
+    first, second = by_job(a), by_job(b)
+    for job in sorted(first.keys() | second.keys(), key=job_order):
+        yield job, first.get(job), second.get(job)
+
+
+def _warnings(first: Side, row: Row) -> Iterator[str]:
+    versions = [(t.framework_version or "not stated").split("+")[0] for t in (row.a, row.b)]
+    if row.a.framework == row.b.framework and versions[0] != versions[1]:
+        yield (
+            f"{row.a.framework} versions differ: {versions[0]} on {first.name}, "
+            f"{versions[1]} on {row.side.name}."
+        )
+    for name, values in formatting.setup_changes(row.a, row.b).items():
+        if name.isupper() and row.a.is_measured and row.b.is_measured:
+            a, b = (value or "not set" for value in values)
+            yield f"{name} differs: {a} on {first.name}, {b} on {row.side.name}."
+    for side, timing in ((first, row.a), (row.side, row.b)):
+        if timing.flags:
+            yield f"{timing.workload} on {side.name} is flagged: {', '.join(timing.flags)}."
+        if timing.basis == "first_epoch":
+            yield f"{timing.workload} on {side.name} is one first epoch, warm-up included."

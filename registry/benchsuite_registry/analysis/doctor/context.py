@@ -1,0 +1,134 @@
+"""An examination, with the questions that the rules about a setup ask of it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.results.records import Timing, timings_of
+from benchsuite_registry.analysis.roofline import suite_size
+from benchsuite_runner.hardware.expected import cpu_flops, gpu_flops
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.case import Case, Conditions
+from benchsuite_runner.schema.evidence import Examination
+from benchsuite_runner.schema.fingerprint import Fingerprint
+
+# Identical processes on a noisy machine differ by up to this much, even at their best of two.
+CONFIRMS = 1.6
+# One small image does not keep more cores than this busy.
+_CORES_FOR_ONE_IMAGE = 4
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A case at its best round: a setup's fault slows every round, and noise only some."""
+
+    case: Case
+    timing: Timing
+    seconds: float
+
+    @property
+    def name(self) -> str:
+        return f"{formatting.job_name(self.timing.job)} on {self.case.device}"
+
+    @property
+    def best(self) -> Timing:
+        return replace(self.timing, log_mean=math.log(self.seconds))
+
+    @property
+    def flops(self) -> float | None:
+        if self.case.workload == "matmul":
+            return 1e9 / self.seconds
+        size = suite_size(self.timing.job) if self.case.workload == "resnet18-infer" else None
+        return size.flop / self.seconds if size else None
+
+
+def probes_of(bundle: Bundle | None) -> list[Probe]:
+    if bundle is None:
+        return []
+    return [
+        Probe(case, timing, min(one.step_seconds for one in case.rounds))
+        for case, timing in zip(bundle.cases, timings_of(bundle), strict=True)
+        if case.usable_rounds and timing.is_current
+        if (case.variant, case.precision) == ("stock", "fp32")
+    ]
+
+
+@dataclass
+class Checkup:
+    """`peers` are other runs of the same `machine_id`."""
+
+    examination: Examination
+    peers: Sequence[Timing] = field(default_factory=list)
+
+    @property
+    def hardware(self) -> Fingerprint:
+        return self.examination.bundle.fingerprint
+
+    @cached_property
+    def probes(self) -> list[Probe]:
+        return probes_of(self.examination.bundle)
+
+    @property
+    def on_cpu(self) -> list[Probe]:
+        return [probe for probe in self.probes if probe.case.device == "cpu"]
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The user's variables. A bundle records only some of them."""
+        cases = self.examination.bundle.cases
+        recorded = {k: v for case in cases for k, v in case.settings.items() if k.isupper()}
+        return recorded | self.examination.settings
+
+    def conditions(self) -> list[Conditions]:
+        return [
+            r.conditions
+            for case in self.examination.bundle.cases
+            for r in case.rounds
+            if r.conditions
+        ]
+
+    def threads(self, probe: Probe) -> int:
+        """TensorFlow's 0 means one for each CPU that it may run on."""
+        used = probe.case.settings.get("intra_op_threads", probe.case.threads)
+        return int(
+            used or self.hardware.limits.affinity_cpus or self.hardware.cpu.logical_cpus or 1
+        )
+
+    def crowded(self) -> list[Probe]:
+        """The CPU's probes that ran on more threads than there are usable CPUs."""
+        usable = self.hardware.usable_cpus or 1
+        return [probe for probe in self.on_cpu if self.threads(probe) > usable]
+
+    def gains_when_clean(self, probes: Sequence[Probe]) -> list[tuple[float, Probe]]:
+        """Each probe's speed-up without the user's settings."""
+        clean = {
+            probe.case.identity(): probe.seconds for probe in probes_of(self.examination.clean)
+        }
+        return [
+            (p.seconds / clean[p.case.identity()], p) for p in probes if p.case.identity() in clean
+        ]
+
+    def gain_when_clean(self, probes: Sequence[Probe]) -> tuple[float, Probe] | None:
+        """The largest speed-up without the user's settings, if it is too large to be noise."""
+        best = max(self.gains_when_clean(probes), key=lambda pair: pair[0], default=None)
+        return best if best and best[0] >= CONFIRMS else None
+
+    def share_of_expected(self, probe: Probe) -> float | None:
+        threads = probe.case.threads or 1
+        if probe.case.device == "cpu":
+            few = min(threads, _CORES_FOR_ONE_IMAGE)
+            expected = cpu_flops(self.hardware, threads if probe.case.workload == "matmul" else few)
+        else:
+            cards = (gpu for gpu in self.hardware.gpus if gpu.model == probe.case.gpu_model)
+            expected = (
+                next(map(gpu_flops, cards), None) if probe.case.workload == "matmul" else None
+            )
+        return probe.flops / expected if probe.flops and expected else None
+
+    def slowdown_against_peers(self, probe: Probe) -> float | None:
+        """Against the fastest series, since another may have the same fault as this setup."""
+        seconds = [peer.estimate.value for peer in self.peers if peer.case == probe.timing.case]
+        return probe.seconds / min(seconds) if seconds else None

@@ -1,0 +1,101 @@
+"""Why a processor gives less than it could."""
+
+import statistics
+
+from benchsuite_registry.analysis.doctor.context import Checkup, Probe
+from benchsuite_registry.analysis.finding import Finding
+from benchsuite_registry.analysis.formatting import times
+
+_CAPS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "ATEN_CPU_CAPABILITY")
+_THROTTLED = 0.5
+FAR_BELOW = 0.15
+
+
+def _with_threads(checkup: Checkup, code: str, probes: list[Probe]) -> Finding | None:
+    right = checkup.hardware.default_threads
+    if gain := checkup.gain_when_clean(probes):
+        factor, probe = gain
+        measured = f"with {right}, {probe.name} is {times(factor)} faster"
+    else:
+        return None
+    return Finding(
+        code,
+        f"{probe.case.framework} uses {checkup.threads(probe)} threads on {right} usable "
+        f"cores; {measured}.",
+        f"Set OMP_NUM_THREADS={right} and TF_NUM_INTRAOP_THREADS={right}, and unset MKL_DYNAMIC.",
+        saves=1 - 1 / factor,
+    )
+
+
+def too_many_threads(checkup: Checkup) -> Finding | None:
+    usable = checkup.hardware.usable_cpus or 1
+    crowded = checkup.crowded()
+    shares = [
+        r.conditions.throttled_share or 0 for p in crowded for r in p.case.rounds if r.conditions
+    ]
+    if checkup.examination.clean is None and shares and statistics.median(shares) > _THROTTLED:
+        return Finding(
+            "too-many-threads",
+            f"{checkup.threads(crowded[0])} threads share a quota of {usable} CPUs, and were "
+            f"throttled in {statistics.median(shares):.0%} of its periods.",
+            f"Use {usable} threads.",
+        )
+    return _with_threads(checkup, "too-many-threads", crowded)
+
+
+def too_few_threads(checkup: Checkup) -> Finding | None:
+    cores = checkup.hardware.default_threads
+    few = [probe for probe in checkup.on_cpu if 2 * checkup.threads(probe) <= cores]
+    return _with_threads(checkup, "too-few-threads", few)
+
+
+def busy_machine(checkup: Checkup) -> Finding | None:
+    hardware = checkup.hardware
+    loads = [
+        c.other_load + (c.steal or 0) for c in checkup.conditions() if c.other_load is not None
+    ]
+    cores = hardware.limits.affinity_cores or hardware.cpu.physical_cores or 1
+    spare = cores - 0.8 * hardware.default_threads
+    if not loads or (load := statistics.median(loads)) <= max(spare, 0.3):
+        return None
+    return Finding(
+        "busy-machine",
+        f"Other work, or other guests of the host, took {load:.1f} of {cores} cores "
+        "during the probes.",
+        "Find it with top or the task manager, and stop it or wait for it.",
+    )
+
+
+def vector_instructions_lost(checkup: Checkup) -> Finding | None:
+    code = "vector-instructions-lost"
+    if checkup.hardware.platform.emulated:
+        fix = "Install a Python, or build an image, for this processor's own architecture."
+        return Finding(code, "The code runs under an emulator, such as Rosetta or QEMU.", fix)
+    caps = {name: checkup.settings[name] for name in _CAPS if name in checkup.settings}
+    if not caps:
+        return None
+    arithmetic = [probe for probe in checkup.on_cpu if probe.flops]
+    slow = [p for p in arithmetic if (checkup.share_of_expected(p) or 1) < 2 * FAR_BELOW]
+    if gain := checkup.gain_when_clean(arithmetic):
+        measured = f"without it, {gain[1].name} is {times(gain[0])} faster"
+    elif slow and checkup.examination.clean is None:
+        measured = (
+            f"{slow[0].name} reaches {checkup.share_of_expected(slow[0]):.0%} of the "
+            "hardware's rate"
+        )
+    else:
+        return None
+    named = ", ".join(f"{name}={value}" for name, value in caps.items())
+    return Finding(code, f"{named} caps the instructions; {measured}.", f"Unset {', '.join(caps)}.")
+
+
+def efficiency_cores(checkup: Checkup) -> Finding | None:
+    limits, cpu = checkup.hardware.limits, checkup.hardware.cpu
+    if not limits.affinity_cores or limits.affinity_efficiency_cores != limits.affinity_cores:
+        return None
+    return Finding(
+        "efficiency-cores",
+        f"This process may use only efficiency cores, and none of the {cpu.performance_cores} "
+        "performance cores.",
+        "Remove the taskset or cpuset that confines it.",
+    )

@@ -1,0 +1,110 @@
+"""`doctor`'s verdict on a setup."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.doctor import cpu_rules, fallback_rules, gpu_rules, system_rules
+from benchsuite_registry.analysis.doctor.context import Checkup, Probe
+from benchsuite_registry.analysis.finding import Finding
+
+Rule = Callable[[Checkup], Finding | None]
+
+CAUSES: tuple[Rule, ...] = (
+    cpu_rules.too_many_threads,
+    cpu_rules.too_few_threads,
+    cpu_rules.busy_machine,
+    cpu_rules.vector_instructions_lost,
+    cpu_rules.efficiency_cores,
+    gpu_rules.cpu_only_build,
+    gpu_rules.gpu_not_supported,
+    gpu_rules.gpu_unused,
+    gpu_rules.gpu_memory_spill,
+    gpu_rules.overheating,
+    gpu_rules.second_gpu_slower,
+    system_rules.on_battery,
+    system_rules.narrow_pcie_link,
+    system_rules.small_shm,
+    system_rules.windows_drive,
+    fallback_rules.probe_failed,
+)
+# The first of these that fires, and only when no cause was found.
+LAST_RESORTS: tuple[Rule, ...] = (
+    fallback_rules.slowed_by_environment,
+    fallback_rules.slower_than_like_machines,
+    fallback_rules.below_the_hardware,
+)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    verdict: Literal["healthy", "setup", "inconclusive"]
+    findings: list[Finding]
+    notes: list[Finding]
+    unknown: list[str]
+    probes: list[dict[str, Any]]
+
+    def to_json(self) -> dict[str, Any]:
+        listed = {key: [f.to_json() for f in getattr(self, key)] for key in ("findings", "notes")}
+        return {**vars(self), **listed}
+
+
+def diagnose(checkup: Checkup) -> Diagnosis:
+    found = [finding for rule in CAUSES if (finding := rule(checkup))]
+    if not any(finding.fault for finding in found):
+        found += [finding for rule in LAST_RESORTS if (finding := rule(checkup))][:1]
+    faults = [finding for finding in found if finding.fault]
+    notes = [finding for finding in found if not finding.fault]
+    probes = [
+        _described(checkup, probe) for probe in checkup.probes if probe.timing.rate or probe.flops
+    ]
+    grounded = {
+        p["device"] for p in probes if p["share_of_expected"] or p["slowdown_against_peers"]
+    }
+    ungrounded = {probe.case.device or "" for probe in checkup.probes} - grounded
+    unknown = [f"what the {device} device should reach" for device in sorted(ungrounded)]
+    unknown += _unseen(checkup)
+    if faults:
+        return Diagnosis("setup", faults, notes, unknown, probes)
+    return Diagnosis(
+        "healthy" if grounded and not ungrounded else "inconclusive", [], notes, unknown, probes
+    )
+
+
+def has_suspects(checkup: Checkup) -> bool:
+    """Whether a round without the user's settings could tell anything."""
+    hardware = checkup.hardware
+    threads = {checkup.threads(probe) for probe in checkup.on_cpu}
+    odd = any(n > (hardware.usable_cpus or n) or 2 * n <= hardware.default_threads for n in threads)
+    return odd or bool(checkup.examination.settings)
+
+
+def _described(checkup: Checkup, probe: Probe) -> dict[str, Any]:
+    return {
+        "workload": probe.case.workload,
+        "framework": probe.case.framework,
+        "device": probe.case.device,
+        "seconds": probe.seconds,
+        "figure": formatting.rate(probe.flops, "FLOP/s")
+        if probe.flops
+        else formatting.headline(probe.best),
+        "share_of_expected": checkup.share_of_expected(probe),
+        "slowdown_against_peers": checkup.slowdown_against_peers(probe),
+    }
+
+
+def _unseen(checkup: Checkup) -> Iterator[str]:
+    conditions = checkup.conditions()
+    if not checkup.probes:
+        yield "any speed: there are no measured rounds"
+    if not any(map(checkup.slowdown_against_peers, checkup.probes)):
+        yield "how like machines do: the registry has none"
+    for name, what in (("other_load", "other load"), ("cpu_celsius", "the CPU's temperature")):
+        if all(getattr(each, name) is None for each in conditions):
+            yield what
+    if (
+        checkup.hardware.cpu.efficiency_cores
+        and checkup.hardware.limits.affinity_efficiency_cores is None
+    ):
+        yield "which kind of core runs the threads"

@@ -1,0 +1,65 @@
+"""A slowdown is reported even when no rule knows its cause."""
+
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.doctor.context import Checkup
+from benchsuite_registry.analysis.doctor.cpu_rules import FAR_BELOW
+from benchsuite_registry.analysis.finding import Finding
+
+_SLOWER_THAN_PEERS = 2.5
+# With no particular suspect, every probe is a chance for noise, so more is asked.
+_UNSUSPECTED_GAIN = 2.0
+_WHERE_TO_LOOK = (
+    "Check the power mode, the cooling, other load, and how the framework was installed."
+)
+
+
+def slowed_by_environment(checkup: Checkup) -> Finding | None:
+    gain = checkup.gain_when_clean(checkup.probes)
+    if not (gain and gain[0] >= _UNSUSPECTED_GAIN and checkup.settings):
+        return None
+    names = ", ".join(checkup.settings)
+    return Finding(
+        "slowed-by-environment",
+        f"Without {names}, {gain[1].name} is {formatting.times(gain[0])} faster.",
+        f"Unset {names}; if there are several, one at a time to find which.",
+        saves=1 - 1 / gain[0],
+    )
+
+
+def slower_than_like_machines(checkup: Checkup) -> Finding | None:
+    known = [(f, p) for p in checkup.probes if (f := checkup.slowdown_against_peers(p))]
+    factor, probe = max(known, key=lambda pair: pair[0], default=(0, None))
+    if probe is None or factor < _SLOWER_THAN_PEERS:
+        return None
+    evidence = (
+        f"{probe.name} is {formatting.times(factor)} slower than in other runs of this machine."
+    )
+    return Finding("slower-than-like-machines", evidence, _WHERE_TO_LOOK)
+
+
+def below_the_hardware(checkup: Checkup) -> Finding | None:
+    known = [(share, p) for p in checkup.probes if (share := checkup.share_of_expected(p))]
+    share, probe = min(known, key=lambda pair: pair[0], default=(1, None))
+    if probe is None or share >= FAR_BELOW:
+        return None
+    return Finding(
+        "below-the-hardware",
+        f"{probe.name} reaches {formatting.rate(probe.flops or 0, 'FLOP/s')}, {share:.0%} of what "
+        "its cores, clock and instruction set allow.",
+        _WHERE_TO_LOOK,
+    )
+
+
+def probe_failed(checkup: Checkup) -> Finding | None:
+    cases = checkup.examination.bundle.cases
+    failed = [
+        c for c in cases if c.status in ("error", "timeout", "invalid") and c.variant == "stock"
+    ]
+    failed = [case for case in failed if not case.workload.startswith("custom/")]
+    if not failed:
+        return None
+    case = failed[0]
+    evidence = (
+        f"{case.workload} in {case.framework} on {case.device} is {case.status}: {case.reason}"
+    )
+    return Finding("probe-failed", evidence, "Install the framework again, or try an image.")

@@ -1,0 +1,1 @@
+"""The rules, remedies and verdict of `explain`."""

@@ -1,0 +1,204 @@
+"""`explain`'s answer: what bounds a step, what would help, and whose fault it is."""
+
+import itertools
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
+from benchsuite_registry.analysis.explain import devices, model_rules, script_rules
+from benchsuite_registry.analysis.explain.model_rules import Workup
+from benchsuite_registry.analysis.explain.remedies import Remedy, Tried, tried_by_rounds
+from benchsuite_registry.analysis.explain.timeline import Timeline
+from benchsuite_registry.analysis.finding import Finding
+from benchsuite_registry.analysis.roofline import Bound, Roofline, breakdown
+from benchsuite_runner.schema.evidence import Survey, Watch
+
+RULES: tuple[Callable[[Workup], Finding | None], ...] = (
+    model_rules.debug_switch,
+    model_rules.recurrent_dropout,
+    model_rules.denormal_weights,
+    model_rules.emulated_half_precision,
+    model_rules.slow_loader,
+    model_rules.float_upload,
+    script_rules.predict_per_sample,
+    script_rules.retracing,
+    script_rules.new_shapes,
+    script_rules.slow_epoch_boundary,
+    model_rules.tiny_operations,
+    model_rules.cold_call,
+    model_rules.unsynchronised_timing,
+    model_rules.memory_bandwidth_limit,
+)
+# These change what is computed, or mend what the code may not do, so they blame nothing.
+_TRADE_OFFS = ("lower-precision", "larger-batch", "tf-function")
+BOUNDS: dict[Bound, str] = {
+    "overhead": "overhead: starting operations takes longer than doing them",
+    "compute": "compute: the time goes into arithmetic",
+    "memory": "memory: the time goes into moving data, with little arithmetic on it",
+    "transfer": "transfer: the time goes into copying the batch to the device",
+    "input": "input: the model waits for its data",
+}
+
+
+@dataclass
+class Explanation:
+    """`workup` is of the device that is used by default, and `others` of the rest."""
+
+    name: str
+    workup: Workup
+    doctor: Diagnosis
+    others: Sequence[Workup] = ()
+    untried: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def bound(self) -> Bound | None:
+        return self.workup.parts.bound if self.workup.parts else None
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Faults first, by the time that they cost."""
+        found = [finding for rule in RULES if (finding := rule(self.workup))]
+        if not any(f.fault for f in found) and (
+            last_resort := model_rules.unexplained_slowness(self.workup)
+        ):
+            found.append(last_resort)
+        return sorted(found, key=lambda finding: (not finding.fault, -(finding.saves or 0)))
+
+    @property
+    def verdict(self) -> Literal["code", "setup", "hardware", "inconclusive"]:
+        if self.doctor.verdict == "setup":
+            return "setup"
+        helps = any(self.workup.gain(name) for name in self.workup.tried if name not in _TRADE_OFFS)
+        if helps or any(finding.fault for finding in self.findings):
+            return "code"
+        return "hardware" if self.doctor.verdict == "healthy" and self.bound else "inconclusive"
+
+    def against_the_cpu(self) -> dict[str, int | None] | None:
+        fast = self.workup.survey
+        cpu = next((other.survey for other in self.others if other.survey.device == "cpu"), None)
+        if cpu is None or fast.device == "cpu":
+            return None
+        calls = [(survey.first_step_seconds, survey.step_seconds) for survey in (cpu, fast)]
+        return {
+            "wins_from_batch_size": devices.crossover(cpu.sweep, fast.sweep),
+            "pays_back_after_calls": devices.payback_calls(*calls),
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        timeline = self.workup.timeline
+        return {
+            "name": self.name,
+            "framework": self.workup.survey.framework,
+            "bound": self.bound,
+            "verdict": self.verdict,
+            "findings": [finding.to_json() for finding in self.findings],
+            "remedies": [
+                {"code": name, "line": tried.remedy.line, **_ratio_json(tried)}
+                for name, tried in self.workup.tried.items()
+            ],
+            "untried": self.untried,
+            "devices": [_device_json(workup) for workup in (self.workup, *self.others)],
+            "accelerator": self.against_the_cpu(),
+            "script": timeline and _timeline_json(timeline),
+            "doctor": self.doctor.to_json(),
+        }
+
+
+def _ratio_json(tried: Tried) -> dict[str, Any]:
+    return {key: getattr(tried.ratio, key) for key in ("speedup", "low", "high", "verdict")}
+
+
+def _device_json(workup: Workup) -> dict[str, Any]:
+    survey, parts = workup.survey, workup.parts
+    counted = {
+        "flop": sum(operation[0] for operation in survey.operations),
+        "bytes": sum(operation[1] for operation in survey.operations),
+        "operations": len(survey.operations),
+    }
+    return {
+        **{key: getattr(survey, key) for key in ("device", "first_step_seconds", "step_seconds")},
+        **(counted if survey.operations else dict.fromkeys(counted)),
+        "bound": parts and parts.bound,
+        "seconds": parts and parts.seconds,
+        "roofline": workup.roofline and vars(workup.roofline),
+        "sweep": [{"batch_size": size, "step_seconds": took} for size, took in survey.sweep],
+    }
+
+
+def _timeline_json(timeline: Timeline) -> dict[str, Any]:
+    shown = (
+        "start_up_seconds",
+        "first_step_seconds",
+        "boundary_seconds",
+        "step_seconds",
+        "total_seconds",
+    )
+    return {"steps": len(timeline.steps) + 1, **{key: getattr(timeline, key) for key in shown}}
+
+
+def model_workup(survey: Survey, roofline: Roofline | None) -> Workup:
+    return Workup(survey, breakdown(survey, roofline) if roofline else None, roofline)
+
+
+def script_workup(watch: Watch, timeline: Timeline, roofline: Roofline | None) -> Workup:
+    steady = timeline.steady
+    working = max(statistics.median(step.seconds - step.waited for step in steady), 1e-9)
+    survey = Survey(
+        framework=watch.framework,
+        device=watch.device,
+        weights=watch.weights,
+        operations=watch.operations,
+        training=True,
+        first_step_seconds=timeline.first_step_seconds,
+        step_seconds=working,
+        loaded_step_seconds=working + timeline.waited_seconds / len(steady),
+    )
+    parts = breakdown(survey, roofline) if roofline and watch.operations else None
+    return Workup(survey, parts, roofline, _anomaly_trial(timeline), watch, timeline)
+
+
+def _anomaly_trial(timeline: Timeline) -> dict[str, Tried]:
+    """Every other step ran without it. Thirds of those pairs stand in for rounds."""
+    pairs = [
+        (before.seconds, after.seconds)
+        for before, after in itertools.pairwise(timeline.steps)
+        if (before.kind, after.kind) == ("plain", "no_anomaly_detection")
+    ]
+    if len(pairs) < 3:
+        return {}
+    on, off = (
+        [statistics.median(side[third::3]) for third in range(3)]
+        for side in zip(*pairs, strict=True)
+    )
+    remedy = Remedy("no-anomaly-detection", "torch.autograd.set_detect_anomaly(False)", {})
+    return {remedy.code: tried_by_rounds(remedy, on, off)}
+
+
+def verdict_in_words(explanation: Explanation) -> str:
+    return {
+        "setup": "It is your setup: mend what doctor found, then ask again.",
+        "code": "It is your code: the changes above would make it faster.",
+        "hardware": (
+            "It is simply this hardware: the setup is healthy, and nothing in the code is at fault."
+        ),
+        "inconclusive": (
+            "No fault was found, but there is too little ground to call it the hardware."
+        ),
+    }[explanation.verdict]
+
+
+def accelerator_in_words(explanation: Explanation) -> list[str]:
+    if (found := explanation.against_the_cpu()) is None:
+        return []
+    size, calls = found["wins_from_batch_size"], found["pays_back_after_calls"]
+    return [
+        f"The GPU wins from batch {size}."
+        if size
+        else "The CPU wins at the largest batch that both ran.",
+        f"At this batch it has paid back its start after {formatting.count(calls, 'call')}."
+        if calls
+        else "At this batch it never pays back its start.",
+    ]

@@ -1,0 +1,203 @@
+"""Causes in the user's code that show in a model and in a script alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.explain.remedies import Tried
+from benchsuite_registry.analysis.explain.timeline import Timeline
+from benchsuite_registry.analysis.finding import Finding
+from benchsuite_registry.analysis.roofline import Breakdown, Roofline
+from benchsuite_runner.schema.evidence import Facts, Survey, Watch
+
+_COLD_FACTOR = 3
+_WORTH_MENDING = 1.3
+_EMULATED = 3
+_STARVED = 0.25
+
+
+@dataclass
+class Workup:
+    """`survey` is measured for a model, and pieced together from its steps for a script."""
+
+    survey: Survey
+    parts: Breakdown | None = None
+    roofline: Roofline | None = None
+    tried: Mapping[str, Tried] = field(default_factory=dict)
+    watch: Watch | None = None
+    timeline: Timeline | None = None
+
+    @property
+    def facts(self) -> Facts:
+        return self.watch or self.survey
+
+    def gain(self, remedy: str) -> Tried | None:
+        """The remedy, if every round showed it to be worth taking."""
+        tried = self.tried.get(remedy)
+        return (
+            tried if tried and tried.least > 1.1 and tried.ratio.speedup >= _WORTH_MENDING else None
+        )
+
+    def of_the_whole(self, share_of_steps: float) -> float:
+        """A share of the steady steps, as a share of all the time that was watched."""
+        if self.timeline is None:
+            return share_of_steps
+        return share_of_steps * self.timeline.steady_seconds / self.timeline.total_seconds
+
+
+def _measured(tried: Tried) -> str:
+    return f"Without it the step is {formatting.speedup(tried.ratio)} faster."
+
+
+def tiny_operations(workup: Workup) -> Finding | None:
+    survey, parts = workup.survey, workup.parts
+    if parts is None or parts.bound != "overhead" or workup.facts.anomaly_detection:
+        return None
+    return Finding(
+        "tiny-operations",
+        f"{parts.share('overhead'):.0%} of a step of "
+        f"{formatting.duration(survey.step_seconds)} goes into "
+        f"starting its {len(survey.operations):,} operations and the calls around them, "
+        "not into their work.",
+        "Do more in each call: a larger batch, or compilation. A faster GPU will not "
+        "help, and may lose to the CPU.",
+        saves=workup.of_the_whole(parts.share("overhead")),
+    )
+
+
+def cold_call(workup: Workup) -> Finding | None:
+    first, warm = workup.survey.first_step_seconds, workup.survey.step_seconds
+    if first < _COLD_FACTOR * warm or first - warm < 0.01:
+        return None
+    return Finding(
+        "cold-call",
+        f"The first call took {formatting.duration(first)} and a warm one {formatting.duration(warm)}: "
+        f"{formatting.duration(first - warm)} of it happens only once.",
+        "Call the model once before you time it, and keep the process alive between inputs.",
+        fault=False,
+    )
+
+
+def debug_switch(workup: Workup) -> Finding | None:
+    facts = workup.facts
+    if facts.anomaly_detection:
+        tried = workup.gain("no-anomaly-detection")
+        return Finding(
+            "debug-switch",
+            "Anomaly detection is on inside the step. "
+            + (_measured(tried) if tried else "It costs little here."),
+            "Call torch.autograd.set_detect_anomaly(False) after your imports; one of "
+            "them may turn it on.",
+            fault=bool(tried),
+            saves=workup.of_the_whole(tried.saved) if tried else None,
+        )
+    if facts.launch_blocking and facts.device == "cuda":
+        evidence = (
+            "CUDA_LAUNCH_BLOCKING=1 is set inside the step, so every operation is waited for."
+        )
+        return Finding("debug-switch", evidence, "Unset it, also where an import sets it.")
+    return None
+
+
+def recurrent_dropout(workup: Workup) -> Finding | None:
+    if not (layers := workup.facts.recurrent_dropout_layers) or not workup.survey.training:
+        return None
+    tried = workup.gain("no-recurrent-dropout")
+    return Finding(
+        "recurrent-dropout",
+        f"recurrent_dropout is set in {formatting.count(layers, 'layer')}, which rules out the fast "
+        "kernel and cuDNN. " + (_measured(tried) if tried else "Its cost was not confirmed."),
+        "Set recurrent_dropout=0, and put dropout between the layers.",
+        fault=bool(tried),
+        saves=tried.saved if tried else None,
+    )
+
+
+def denormal_weights(workup: Workup) -> Finding | None:
+    """Many processors have no penalty, so the scan alone blames nothing."""
+    if (tried := workup.gain("no-denormals")) is None:
+        return None
+    evidence = f"{workup.facts.denormal_share:.1%} of the weights are denormal. {_measured(tried)}"
+    return Finding("denormal-weights", evidence, tried.remedy.line, saves=tried.saved)
+
+
+def emulated_half_precision(workup: Workup) -> Finding | None:
+    if (slowdown := workup.facts.half_slowdown or 0) < _EMULATED:
+        return None
+    tried = workup.gain("fp32")
+    return Finding(
+        "emulated-half-precision",
+        f"It computes in 16 bits, in which this CPU multiplies matrices {formatting.times(slowdown)} "
+        "slower than in fp32. " + (_measured(tried) if tried else ""),
+        "Use model.float(), and no autocast, on the CPU.",
+        saves=tried.saved if tried else None,
+    )
+
+
+def slow_loader(workup: Workup) -> Finding | None:
+    waiting = (workup.survey.loaded_step_seconds or 0) - workup.survey.step_seconds
+    share = waiting / (workup.survey.loaded_step_seconds or 1)
+    # A whole step's difference can be noise; time seen inside the loader cannot.
+    if share < (_STARVED if workup.watch else 2 * _STARVED):
+        return None
+    return Finding(
+        "slow-loader",
+        f"Each step waits {formatting.duration(waiting)} for its batch, {share:.0%} of its time.",
+        "Give the loader more workers (in tf.data, a parallel map and prefetch), or "
+        "prepare the data once.",
+        saves=workup.of_the_whole(share),
+    )
+
+
+def float_upload(workup: Workup) -> Finding | None:
+    share = workup.parts.share("transfer") if workup.parts else 0
+    if share < _STARVED or not workup.survey.float_batch:
+        return None
+    return Finding(
+        "float-upload",
+        f"Copying {workup.survey.batch_bytes / 2**20:.1f} MiB of floats to the device is "
+        f"{share:.0%} of a step.",
+        "Copy bytes from pinned memory, and convert them on the device.",
+        saves=0.75 * share,
+    )
+
+
+def unsynchronised_timing(workup: Workup) -> Finding | None:
+    if (share := workup.facts.unwaited_share) < 0.5 or workup.facts.device == "cpu":
+        return None
+    if workup.watch and not workup.watch.reads_a_clock:
+        return None
+    return Finding(
+        "unsynchronised-timing",
+        f"A call returns while {share:.0%} of its work is still queued, so a timer around "
+        "it reads too low.",
+        "Wait for the device, as with torch.cuda.synchronize(), before you read the clock.",
+        fault=False,
+    )
+
+
+def memory_bandwidth_limit(workup: Workup) -> Finding | None:
+    parts, roofline, survey = workup.parts, workup.roofline, workup.survey
+    if not (parts and roofline) or parts.bound != "memory" or parts.efficiency < 0.25:
+        return None
+    moved = sum(operation[1] for operation in survey.operations) / survey.step_seconds
+    return Finding(
+        "memory-bandwidth-limit",
+        f"It moves {formatting.rate(moved, 'B/s')}, where this device was measured at "
+        f"{formatting.rate(roofline.bytes_per_second, 'B/s')}. Nothing is wrong.",
+        "Move fewer bytes for each sample: a larger batch, smaller weights, or fused operations.",
+        fault=False,
+    )
+
+
+def unexplained_slowness(workup: Workup) -> Finding | None:
+    parts = workup.parts
+    if parts is None or parts.bound not in ("compute", "memory") or parts.efficiency > 0.05:
+        return None
+    return Finding(
+        "unexplained-slowness",
+        f"Its arithmetic and memory traffic account for only {parts.efficiency:.1%} of a step.",
+        "Profile it: look for Python, disk or network work in the step, or a layer with "
+        "no fast kernel.",
+        saves=workup.of_the_whole(1 - parts.efficiency),
+    )

@@ -1,0 +1,109 @@
+"""Why one side wins each job of a comparison, from stored results alone."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.comparison import Comparison, Row
+from benchsuite_registry.analysis.compare.sides import Side
+from benchsuite_registry.analysis.results.records import Timing
+from benchsuite_registry.analysis.roofline import (
+    Bound,
+    Roofline,
+    roofline_of,
+    suite_bytes,
+    suite_size,
+)
+
+_LIMITS: dict[Bound, str] = {"compute": "matmul", "memory": "membw", "overhead": "launch"}
+_NEGLIGIBLE_WORK = 0.2
+_ACCOUNTS_FOR = math.log(1.5)
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A cause is always `inferred`: nothing was run to confirm it."""
+
+    row: Row
+    code: str
+    text: str
+    bound: Bound | None = None
+    inferred: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.row.job._asdict(),
+            "b": self.row.side.name,
+            "speedup": self.row.ratio.speedup,
+            "code": self.code,
+            "evidence": self.text,
+            "bound": self.bound,
+            "inferred": self.inferred,
+        }
+
+
+def likely_bound(timing: Timing, roofline: Roofline | None) -> Bound | None:
+    size = suite_size(timing.job) if timing.is_current and timing.measure == "step" else None
+    if size is None or roofline is None or not timing.seconds:
+        return None
+    compute = size.flop / roofline.flops
+    memory = suite_bytes(timing.job, size) / roofline.bytes_per_second
+    if compute + memory < _NEGLIGIBLE_WORK * timing.seconds:
+        return "overhead"
+    return "compute" if compute > memory else "memory"
+
+
+def reasons(comparison: Comparison) -> list[Reason]:
+    return [_reason(comparison.sides[0], row) for row in comparison.rows if not row.a.rate]
+
+
+def _reason(first: Side, row: Row) -> Reason:
+    fact = f"{row.side.name} is {formatting.relative(row.ratio)}."
+    if row.ratio.verdict in ("equivalent", "inconclusive"):
+        return Reason(
+            row, "no-difference-shown", "The figures show no clear difference to explain."
+        )
+    if not (row.a.is_measured and row.b.is_measured):
+        return _reported(row, fact)
+    rooflines = [
+        roofline_of(s.timings, t.framework, t.device)
+        for s, t in ((first, row.a), (row.side, row.b))
+    ]
+    a, b = rooflines
+    bounds = likely_bound(row.a, a), likely_bound(row.b, b)
+    if not (a and b and bounds[0] and bounds[1]):
+        return Reason(row, "no-evidence", f"{fact} The limit probes of both cannot say why.")
+    if bounds[0] != bounds[1]:
+        text = (
+            f"{fact} Inferred: {bounds[0]} bounds it on {first.name}, and {bounds[1]} on "
+            f"{row.side.name}."
+        )
+        return Reason(row, "different-bounds", text, bounds[1], inferred=True)
+    bound = bounds[0]
+    factor = {
+        "compute": b.flops / a.flops,
+        "memory": b.bytes_per_second / a.bytes_per_second,
+        "overhead": a.launch_seconds / b.launch_seconds,
+    }[bound]
+    fits = abs(math.log(factor / row.ratio.speedup)) < _ACCOUNTS_FOR
+    text = (
+        f"{fact} Inferred: {bound} bounds it on both, and its {_LIMITS[bound]} is "
+        f"{formatting.times(factor)} "
+        f"as fast, which {'accounts' if fits else 'does not account'} for that."
+    )
+    return Reason(row, f"{bound}-bound" if fits else "unexplained", text, bound, inferred=True)
+
+
+def _reported(row: Row, fact: str) -> Reason:
+    if row.a.measure == "first_call" or "first_epoch" in (row.a.basis, row.b.basis):
+        text = f"{fact} That is of one cold start, so it says little of the speed when warm."
+        return Reason(row, "cold-call", text)
+    more, fewer = sorted((row.a, row.b), key=lambda timing: -timing.device_count)
+    if more.device_count > fewer.device_count and (more.seconds or 0) > (fewer.seconds or 0):
+        text = (
+            f"{fact} Inferred: at this batch, {more.device_count} devices may spend longer sharing "
+            "gradients than they gain. A run on one of them would tell."
+        )
+        return Reason(row, "second-gpu-slower", text, inferred=True)
+    return Reason(row, "no-evidence", f"{fact} A reported figure holds nothing that says why.")

@@ -1,0 +1,1 @@
+"""One computer over time, and beside identical ones."""

@@ -1,0 +1,85 @@
+"""One host over time: what each change of software or settings did to its speed."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.comparison import job_order
+from benchsuite_registry.analysis.results.pooling import grouped, latest_series
+from benchsuite_registry.analysis.results.records import Run, Timing
+from benchsuite_runner.stats.ratio import Ratio, ratio
+
+
+@dataclass(frozen=True)
+class Change:
+    """What an update did to one case. `run` is the first after it; the verdict is of after."""
+
+    run: Run
+    what: str
+    before: Timing
+    after: Timing
+    ratio: Ratio
+
+    @property
+    def may_be_drift(self) -> bool:
+        """One run on a side cannot tell an update's effect from the machine's drift."""
+        return min(self.before.runs, self.after.runs) < 2
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "may_be_drift": self.may_be_drift,
+            "run_id": self.run.run_id,
+            "started_at": self.run.started_at and self.run.started_at.isoformat(),
+            "change": self.what,
+            **self.after.job._asdict(),
+            "device": self.after.device,
+            "variant": self.after.variant,
+            "precision": self.after.precision,
+            "speedup": self.ratio.speedup,
+            "low": self.ratio.low,
+            "high": self.ratio.high,
+            "verdict": self.ratio.verdict,
+        }
+
+
+@dataclass(frozen=True)
+class History:
+    """`pooled` holds each case's latest series, where it has several runs."""
+
+    runs: Sequence[Run]
+    pooled: list[Timing]
+    changes: list[Change]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "host_id": self.runs[-1].host_id,
+            "runs": [
+                {**run._asdict(), "started_at": run.started_at and run.started_at.isoformat()}
+                for run in self.runs
+            ],
+            "pooled": [timing.describe() for timing in self.pooled],
+            "changes": [change.to_json() for change in self.changes],
+        }
+
+
+def history(runs: Sequence[Run], timings: Sequence[Timing]) -> History:
+    """`runs` are one host's, oldest first, and `timings` are run by run."""
+    by_id = {run.run_id: run for run in runs}
+    timed = [t for t in timings if t.run_id in by_id and t.is_measured and t.log_mean is not None]
+    timed.sort(key=lambda timing: timing.recency)
+    changes = []
+    for case in grouped(timed, lambda timing: (timing.machine_id, timing.case)):
+        periods = [list(period) for _, period in itertools.groupby(case, Timing.key)]
+        for earlier, later in itertools.pairwise(periods):
+            (before,), (after,) = latest_series(earlier), latest_series(later)
+            what = ", ".join(
+                f"{name} {old or 'none'} → {new or 'none'}"
+                for name, (old, new) in formatting.setup_changes(before, after).items()
+            )
+            compared = ratio(before.estimate, after.estimate)
+            changes.append(Change(by_id[later[0].run_id], what, before, after, compared))
+    changes.sort(key=lambda c: (runs.index(c.run), c.what, job_order(c.after.job)))
+    pooled = [timing for timing in latest_series(timed) if timing.runs > 1]
+    return History(runs, sorted(pooled, key=lambda timing: job_order(timing.job)), changes)

@@ -1,0 +1,1 @@
+"""Statistics derived from bundles, and their pooling."""

@@ -1,0 +1,198 @@
+"""What the store hands to the analysis: machines, runs and timings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from benchsuite_registry.analysis.results.derive import Figures, derive
+from benchsuite_registry.analysis.results.plausibility import is_current
+from benchsuite_runner.hardware.identity import machine_id, machine_name
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.case import Case
+from benchsuite_runner.schema.series import SETUP_FIELDS, SeriesKey, series_values
+from benchsuite_runner.stats.estimate import Estimate
+from benchsuite_runner.suite.workloads import WORKLOADS
+
+
+def title_of(machine: str, label: str | None) -> str:
+    return f"{machine} [{label}]" if label else machine
+
+
+class Machine(NamedTuple):
+    machine_id: str
+    machine: str
+    label: str | None
+    origin: str
+    source: str | None
+    cpu_model: str | None
+    gpu_models: Sequence[str | None] | None
+    usable_cpus: int | None
+    memory_gib: float | None
+    default_threads: int
+    runs: int
+    hosts: int
+    results: int
+
+    @property
+    def title(self) -> str:
+        return title_of(self.machine, self.label)
+
+
+class Run(NamedTuple):
+    run_id: str
+    bundle_id: str
+    machine_id: str
+    host_id: str | None
+    label: str | None
+    started_at: datetime | None
+    image: str | None
+    driver_version: str | None
+    torch_version: str | None
+    tensorflow_version: str | None
+    caveats: Sequence[str]
+
+
+@dataclass(slots=True)
+class Timing(SeriesKey):
+    """One series of one machine: a single run's result, or several runs pooled.
+
+    The estimate is over rounds when there is one run, and over runs when there are several.
+    `run_id`, `host_id` and `started_at` are then the latest run's.
+    """
+
+    machine_id: str
+    origin: str
+    run_id: str
+    host_id: str | None
+    started_at: datetime | None
+    status: str
+    flags: Sequence[str]
+    measure: str | None
+    basis: str | None
+    rounds: int
+    log_mean: float | None
+    log_sd: float | None
+    first_step_seconds: float | None
+    steps_per_epoch: int | None
+    watts: float | None
+    runs: int = 1
+
+    @property
+    def case(self) -> tuple[Any, ...]:
+        """Equal for the same work on the same device, whatever the software and settings."""
+        return (*self.key(*SETUP_FIELDS), self.measure)
+
+    @property
+    def recency(self) -> tuple[datetime, str]:
+        return self.started_at or datetime.min, self.run_id
+
+    @property
+    def estimate(self) -> Estimate:
+        assert self.log_mean is not None
+        count = self.runs if self.runs > 1 else self.rounds or 1
+        return Estimate(count, self.log_mean, self.log_sd if self.is_measured else None)
+
+    @property
+    def is_measured(self) -> bool:
+        return self.origin == "measured"
+
+    @property
+    def is_current(self) -> bool:
+        return is_current(self)
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.log_mean is None else math.exp(self.log_mean)
+
+    @property
+    def epoch_seconds(self) -> float | None:
+        """Of the suite's epoch, where a report went through another amount of data."""
+        if self.measure != "step" or self.seconds is None:
+            return self.seconds if self.measure == "epoch" else None
+        steps = self.is_current and WORKLOADS[self.workload].steps_per_epoch(self.batch_size)
+        steps = steps or self.steps_per_epoch
+        return self.seconds * steps if steps else None
+
+    @property
+    def spread(self) -> float | None:
+        """How far one run typically lies from the pooled figure, as a share of it."""
+        return math.expm1(self.log_sd) if self.runs > 1 and self.log_sd is not None else None
+
+    @property
+    def rate(self) -> tuple[float, str] | None:
+        """A limit probe's rate and its unit."""
+        workload = WORKLOADS.get(self.workload)
+        if workload is None or workload.rate_unit is None or not self.seconds:
+            return None
+        return workload.rate_scale / self.seconds, workload.rate_unit
+
+    def describe(self) -> dict[str, Any]:
+        """The case as JSON output shows it."""
+        is_step = self.measure == "step" and self.log_mean is not None
+        low, high = (self.estimate.interval if is_step else None) or (None, None)
+        shown = (
+            "machine_id origin workload workload_digest framework batch_size device device_index "
+            "device_count gpu_model threads variant precision status measure basis runs spread "
+            "first_step_seconds"
+        )
+        return {
+            **{name: getattr(self, name) for name in shown.split()},
+            "flags": list(self.flags or ()),
+            "seconds": self.seconds,
+            "step_seconds": self.seconds if is_step else None,
+            "step_seconds_low": low,
+            "step_seconds_high": high,
+            "epoch_seconds": self.epoch_seconds,
+        }
+
+
+def machine_of(bundle: Bundle) -> Machine:
+    """A bundle that is not in a registry, as if it were alone in one."""
+    hardware = bundle.fingerprint
+    return Machine(
+        machine_id(bundle),
+        machine_name(hardware),
+        bundle.label,
+        bundle.origin,
+        bundle.source.name if bundle.source else None,
+        hardware.cpu.model,
+        [gpu.model for gpu in hardware.gpus],
+        hardware.usable_cpus,
+        hardware.memory_gib,
+        hardware.default_threads,
+        runs=1,
+        hosts=int(bundle.host_id is not None),
+        results=len(bundle.cases),
+    )
+
+
+def timings_of(bundle: Bundle) -> list[Timing]:
+    """One for each case, in order."""
+    machine = machine_id(bundle)
+    return [timing_of(bundle, machine, case, derive(bundle, case)) for case in bundle.cases]
+
+
+def timing_of(bundle: Bundle, machine: str, case: Case, figures: Figures) -> Timing:
+    """The only place where a timing is made. The index stores its fields and reads them back."""
+    return Timing(
+        **series_values(case, bundle.fingerprint),
+        machine_id=machine,
+        origin=bundle.origin,
+        run_id=bundle.run_id,
+        host_id=bundle.host_id,
+        started_at=bundle.started_at and bundle.started_at.replace(tzinfo=None),
+        status=case.status,
+        flags=figures.flags,
+        measure=figures.measure,
+        basis=figures.basis,
+        rounds=figures.rounds,
+        log_mean=math.log(figures.seconds) if figures.seconds else None,
+        log_sd=figures.log_sd,
+        first_step_seconds=figures.first_step_seconds,
+        steps_per_epoch=figures.steps_per_epoch,
+        watts=figures.watts,
+    )

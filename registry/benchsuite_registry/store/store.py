@@ -1,0 +1,162 @@
+"""A registry folder: opening it, keeping its index true, and writing to it."""
+
+import contextlib
+import errno
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import duckdb
+import filelock
+
+from benchsuite_registry.store.folder import LABELS_FILE, Folder, parse_mapping
+from benchsuite_registry.store.index import Index
+from benchsuite_registry.store.queries import Reader
+from benchsuite_registry.store.reconcile import add_reference, reconcile
+from benchsuite_registry.store.reference import digest_of, reference_files, shipped_folder
+from benchsuite_registry.store.sources import Item
+from benchsuite_registry.store.transaction import Action, Receipt, Transaction, read_stored
+from benchsuite_runner.errors import BenchsuiteError, BundleError, InputError
+from benchsuite_runner.files import data_folder
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.reading import Received, read_bundle
+
+LOCK_SECONDS = 1800
+_READ_ATTEMPTS = 5
+_SHIPPED = shipped_folder()
+
+
+class BusyError(BenchsuiteError):
+    """Another process held the registry's lock for too long."""
+
+
+def registry_path(named: str | Path | None = None) -> Path:
+    chosen = named or os.environ.get("BENCHSUITE_REGISTRY")
+    return Path(chosen).expanduser().absolute() if chosen else data_folder() / "registry"
+
+
+class Store:
+    def __init__(
+        self,
+        path: str | Path | None = None,
+        warn: Callable[[str], None] = lambda _: None,
+        reference: Path | None = _SHIPPED,
+    ) -> None:
+        self.folder, self.warn = Folder(registry_path(path)), warn
+        self._reference = reference_files(reference)
+        self.index = Index(self.folder, digest_of(self._reference))
+        self._lock = filelock.FileLock(self.index.lock)
+        self._reader: Reader | None = None
+        self._reader_lock = threading.Lock()
+        try:
+            self.folder.create()
+        except OSError as error:
+            raise InputError(
+                f"cannot make a registry in {self.folder.path}: {error.strerror}; "
+                "name a folder that you can write to with --registry"
+            ) from None
+
+    def reader(self) -> Reader:
+        """The latest published index."""
+        with self._reader_lock:
+            for attempt in range(_READ_ATTEMPTS):
+                file = self._ready_index(rebuild=attempt == _READ_ATTEMPTS - 2)
+                # It fails if a writer has just replaced it, or if it is corrupt.
+                with contextlib.suppress(duckdb.Error):
+                    if file and (self._reader is None or self._reader.path != file):
+                        self._reader = Reader(file)
+                    if file and self._reader:
+                        return self._reader
+        raise BenchsuiteError(f"the index in {self.folder.index} cannot be opened")
+
+    def bundle(self, bundle_id: str) -> Bundle:
+        return read_stored(self.folder, bundle_id).bundle
+
+    def ingest(self, items: Iterable[Item], wait_seconds: float = LOCK_SECONDS) -> list[Receipt]:
+        """One bad item stops no other. Every receipt is for something already durable."""
+        receipts: list[Receipt] = []
+        labels: dict[str, str] = {}
+        with self.writing(wait_seconds) as transaction:
+            for name, content in items:
+                try:
+                    if isinstance(content, InputError):
+                        raise content
+                    if name.endswith(LABELS_FILE):
+                        labels |= parse_mapping(content, "it")
+                        continue
+                    received = read_bundle(content)
+                    action = transaction.ingest(received)
+                    receipts.append(
+                        Receipt(name, action, received.bundle.run_id, received.bundle_id)
+                    )
+                except BenchsuiteError as error:
+                    field = error.field if isinstance(error, BundleError) else None
+                    receipts.append(Receipt(name, "refused", error=str(error), field=field))
+            # Labels that came along never overwrite those that were set here.
+            for run_id in labels.keys() & transaction.runs.keys() - transaction.labels.keys():
+                transaction.relabel(run_id, labels[run_id])
+        return receipts
+
+    def keep(self, received: Received, wait_seconds: float = LOCK_SECONDS) -> Action:
+        with self.writing(wait_seconds) as transaction:
+            return transaction.ingest(received)
+
+    @contextlib.contextmanager
+    def locked(self, wait_seconds: float = LOCK_SECONDS) -> Iterator[None]:
+        """Keeps other writers out. The thread that holds it may take it again."""
+        try:
+            with self._lock.acquire(timeout=wait_seconds):
+                yield
+        except filelock.Timeout:
+            raise BusyError(
+                f"another process is writing to {self.folder.path}; try again"
+            ) from None
+
+    @contextlib.contextmanager
+    def writing(
+        self, wait_seconds: float = LOCK_SECONDS, *, rebuild: bool = False
+    ) -> Iterator[Transaction]:
+        """Holds the lock, starts from a reconciled index, and publishes at the end."""
+        try:
+            with self.locked(wait_seconds):
+                stale = rebuild or not self.index.is_up_to_date()
+                with contextlib.closing(self._begin(rebuild)) as transaction:
+                    if stale or not transaction.runs:
+                        for problem in reconcile(transaction):
+                            self.warn(f"{problem}. It is left out; see `benchsuite verify`")
+                        if self.index.reference_changed():
+                            add_reference(transaction, self._reference)
+                    yield transaction
+                    transaction.commit(always=stale)
+        except (OSError, duckdb.Error) as error:
+            full = getattr(error, "errno", None) == errno.ENOSPC or "No space" in str(error)
+            cause = "the disk is full" if full else getattr(error, "strerror", None) or error
+            remedy = "make room and try again" if full else "see `benchsuite verify --rebuild`"
+            if isinstance(error, OSError) and not full:
+                remedy = "check the folder, or name another with --registry"
+            raise BenchsuiteError(
+                f"cannot write to the registry {self.folder.path}: {cause}. "
+                f"Nothing that was stored is lost; {remedy}"
+            ) from None
+
+    def _begin(self, rebuild: bool) -> Transaction:
+        base = None if rebuild or self.index.labels_changed() else self.index.current()
+        try:
+            return Transaction(self.folder, self.index, self.warn, base)
+        except duckdb.Error:
+            return Transaction(self.folder, self.index, self.warn, None)
+
+    def _ready_index(self, *, rebuild: bool) -> Path | None:
+        if rebuild or not self.index.is_up_to_date():
+            usable = not rebuild and self.index.current() is not None
+            try:
+                # While another process writes, the last published index is the right answer.
+                with self.writing(0 if usable else LOCK_SECONDS, rebuild=rebuild):
+                    pass
+            except BenchsuiteError as error:
+                if not usable:
+                    raise
+                if not isinstance(error, BusyError):
+                    self.warn(f"{error}. Showing the last index")
+        return self.index.current()

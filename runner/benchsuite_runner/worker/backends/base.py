@@ -1,0 +1,79 @@
+"""What a back end gives the rest of the worker. Arrays cross it in NumPy, channels last."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+from benchsuite_runner.worker.profiling.user_model import Subject
+from benchsuite_runner.worker.seeded import Array, Batch
+from benchsuite_runner.worker.timing import Meter
+
+CaseSpec = dict[str, Any]
+
+
+class Operation(NamedTuple):
+    """A limit probe's step, and a way to read the start of what it produced."""
+
+    step: Callable[[], object]
+    head: Callable[[], Array]
+
+
+class Network(Protocol):
+    def check_placement(self) -> None:
+        """Raise unless every weight sits on the named device."""
+
+    def untimed_output(self, inputs: Array) -> Array:
+        """The output in inference mode, without tracing or compiling anything."""
+
+    def watched_weights(self) -> list[Array]:
+        """Copies of the first and the last kernel, which any real training changes."""
+
+    def predictor(self, inputs: Array) -> Callable[[], Array]:
+        """One inference step, from a host array to a host array."""
+
+    def predict(self, inputs: Array) -> Array: ...
+
+    def train_on_batch(self, inputs: Array, targets: Array) -> None: ...
+
+    def train(self, batches: list[Batch], meter: Meter) -> None:
+        """Go through the batches for as long as the meter asks."""
+
+    def loss(self) -> float:
+        """The latest training loss."""
+
+
+class Backend(Protocol):
+    def forget(self) -> None:
+        """Drop all that the framework holds of the case before."""
+
+    def prepare(self, case: CaseSpec) -> None:
+        """Apply the case's precision and recipe, and count peak memory from here."""
+
+    def wait(self) -> None:
+        """Return when the device has finished all queued work."""
+
+    def agree(self, seconds: float) -> float:
+        """The slowest replica's reading."""
+
+    def settings(self) -> dict[str, Any]:
+        """The switches in force, as the framework itself reports them."""
+
+    def peak_memory_mib(self) -> float | None: ...
+
+    def network(self, case: CaseSpec) -> Network: ...
+
+    def subject(self, case: CaseSpec) -> Subject: ...
+
+    def matmul(self, left: Array, right: Array) -> Operation: ...
+
+    def accumulate(self, size: int) -> Operation:
+        """Add `size` ones to `size` zeros, in place."""
+
+    def launch(self) -> Operation:
+        """Add one to one."""
+
+    def transfer(self, values: Array) -> Operation: ...
+
+    def loader(self, case: CaseSpec, jpegs: list[bytes]) -> tuple[Iterator[Any], int]:
+        """Endless batches, and how many of them arrive together."""
+
+    def first_image(self, batch: Any) -> Array: ...

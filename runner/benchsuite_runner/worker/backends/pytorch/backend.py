@@ -1,0 +1,127 @@
+"""PyTorch behind the worker's seam."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchsuite_runner.worker import checks
+from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Network, Operation
+from benchsuite_runner.worker.backends.pytorch.devices import Devices
+from benchsuite_runner.worker.backends.pytorch.loader import loader
+from benchsuite_runner.worker.backends.pytorch.network import HALF_TYPES, TorchNetwork
+from benchsuite_runner.worker.backends.pytorch.profiled_model import TorchSubject
+from benchsuite_runner.worker.profiling.user_model import Subject
+from benchsuite_runner.worker.seeded import Array
+
+_HEAD = 256
+
+
+def start(job: dict[str, Any]) -> Backend:
+    return TorchBackend(job)
+
+
+def _allows_tf32(switches: Any) -> bool:
+    """From PyTorch 2.9, reading `allow_tf32` raises once a model has set `fp32_precision`."""
+    if hasattr(torch.backends, "fp32_precision"):
+        return bool(switches.fp32_precision == "tf32")
+    return bool(switches.allow_tf32)
+
+
+class TorchBackend:
+    def __init__(self, job: dict[str, Any]) -> None:
+        # Before the first parallel region: threads inherit the switch when they are made.
+        self._flushes = bool(job.get("flush_denormals")) and torch.set_flush_denormal(True)
+        if job["threads"]:
+            torch.set_num_threads(job["threads"])
+        self._threads = torch.get_num_threads()
+        self.devices = Devices(job["device"], job["device_indices"])
+        self._ranks = job.get("ranks", 1)
+        self._case: CaseSpec = {}
+        if self._ranks > 1:
+            nccl = job["device"] == "cuda" and torch.distributed.is_nccl_available()
+            torch.distributed.init_process_group(
+                "nccl" if nccl else "gloo",
+                store=torch.distributed.FileStore(str(Path(job["rendezvous"])), self._ranks),
+                rank=job["rank"],
+                world_size=self._ranks,
+            )
+
+    def forget(self) -> None:
+        if self._case and self._case["recipe"].get("compile"):
+            torch.compiler.reset()
+
+    def prepare(self, case: CaseSpec) -> None:
+        self._case = case
+        torch.manual_seed(0)
+        # A user's model has a worker of its own, and runs with PyTorch's defaults.
+        if case["workload"]["kind"] != "custom":
+            tf32 = case["precision"] == "tf32"
+            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = tf32
+            torch.backends.cudnn.benchmark = bool(case["recipe"].get("cudnn_benchmark"))
+        self.devices.reset_memory()
+
+    def wait(self) -> None:
+        self.devices.wait()
+
+    def agree(self, seconds: float) -> float:
+        if self._ranks == 1:
+            return seconds
+        slowest = torch.tensor(seconds, dtype=torch.float64, device=self.devices.first)
+        torch.distributed.all_reduce(slowest, torch.distributed.ReduceOp.MAX)
+        return float(slowest.item())
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "intra_op_threads": torch.get_num_threads(),
+            "inter_op_threads": torch.get_num_interop_threads(),
+            "onednn": bool(torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled),
+            "flush_denormals": self._flushes,
+            "tf32": _allows_tf32(getattr(torch.backends.cudnn, "conv", torch.backends.cudnn)),
+            "tf32_matmul": _allows_tf32(torch.backends.cuda.matmul),
+            "cudnn_benchmark": bool(torch.backends.cudnn.benchmark),
+            "compiled": bool(self._case["recipe"].get("compile")),
+        }
+
+    def peak_memory_mib(self) -> float | None:
+        return self.devices.peak_memory_mib()
+
+    def network(self, case: CaseSpec) -> Network:
+        return TorchNetwork(case, self.devices)
+
+    def subject(self, case: CaseSpec) -> Subject:
+        return TorchSubject(case, self.devices)
+
+    def matmul(self, left: Array, right: Array) -> Operation:
+        dtype = HALF_TYPES.get(self._case["precision"], torch.float32)
+        a, b = (torch.from_numpy(side).to(self.devices.first, dtype) for side in (left, right))
+        product = torch.empty_like(a)
+        return Operation(lambda: torch.mm(a, b, out=product), lambda: self._head(product))
+
+    def accumulate(self, size: int) -> Operation:
+        total = torch.zeros(size, device=self.devices.first)
+        ones = torch.ones_like(total)
+        return Operation(lambda: total.add_(ones), lambda: self._head(total))
+
+    def launch(self) -> Operation:
+        one = torch.ones(1, device=self.devices.first)
+        return Operation(lambda: torch.add(one, one), lambda: self._head(torch.add(one, one)))
+
+    def transfer(self, values: Array) -> Operation:
+        host = torch.from_numpy(values)
+        there, back = torch.empty_like(host, device=self.devices.first), torch.zeros_like(host)
+        checks.check_device({there.device.type}, self.devices.kind)
+        return Operation(lambda: back.copy_(there.copy_(host)), lambda: back[:_HEAD].numpy())
+
+    def loader(self, case: CaseSpec, jpegs: list[bytes]) -> tuple[Iterator[Any], int]:
+        return loader(case, jpegs, self._threads)
+
+    def first_image(self, batch: Any) -> Array:
+        image: Array = batch[0].permute(1, 2, 0).numpy()
+        return image
+
+    def _head(self, tensor: Any) -> Array:
+        checks.check_device({tensor.device.type}, self.devices.kind)
+        head: Array = tensor.flatten()[:_HEAD].float().cpu().numpy()
+        return head

@@ -1,0 +1,132 @@
+"""Keras and TensorFlow behind the worker's seam."""
+
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.util import _pywrap_util_port
+
+from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Network, Operation
+from benchsuite_runner.worker.backends.tensorflow.devices import Devices
+from benchsuite_runner.worker.backends.tensorflow.loader import loader
+from benchsuite_runner.worker.backends.tensorflow.network import FunctionNetwork, KerasNetwork
+from benchsuite_runner.worker.backends.tensorflow.profiled_model import KerasSubject
+from benchsuite_runner.worker.profiling.user_model import Subject
+from benchsuite_runner.worker.seeded import Array
+
+_HEAD = 256
+HALF_TYPES = {"bf16": "bfloat16", "fp16": "float16"}
+
+
+def start(job: dict[str, Any]) -> Backend:
+    return TensorFlowBackend(job)
+
+
+class TensorFlowBackend:
+    def __init__(self, job: dict[str, Any]) -> None:
+        # 0 leaves it to TensorFlow.
+        self._threads = job["threads"] or 0
+        tf.config.threading.set_intra_op_parallelism_threads(self._threads)
+        tf.config.threading.set_inter_op_parallelism_threads(self._threads)
+        keras.config.set_image_data_format("channels_last")
+        keras.config.set_floatx("float32")
+        self.devices = Devices(job["device"], job["device_indices"])
+        self.strategy = None
+        if len(self.devices.names) > 1:
+            self.strategy = tf.distribute.MirroredStrategy(self.devices.names)
+        self._case: CaseSpec = {}
+        self._network: KerasNetwork | None = None
+        self._old_iterators: list[Any] = []
+
+    def forget(self) -> None:
+        self._old_iterators = self._network.iterators if self._network else []
+        self._network = None
+        keras.backend.clear_session(free_memory=False)
+
+    def prepare(self, case: CaseSpec) -> None:
+        if self._old_iterators:
+            # tf.data's tuning thread can miss the call to stop and sleep on, for up to a minute.
+            # Whoever drops the iterator waits for it, idle.
+            threading.Thread(target=self._old_iterators.clear, daemon=True).start()
+        self._case = case
+        keras.utils.set_random_seed(0)
+        half = HALF_TYPES.get(case["precision"])
+        keras.mixed_precision.set_global_policy(f"mixed_{half}" if half else "float32")
+        # A user's model has a worker of its own, and runs with TensorFlow's defaults.
+        if case["workload"]["kind"] != "custom":
+            tf.config.experimental.enable_tensor_float_32_execution(case["precision"] == "tf32")
+        self.devices.reset_memory()
+
+    def wait(self) -> None:
+        self.devices.wait()
+
+    def agree(self, seconds: float) -> float:
+        return seconds
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "intra_op_threads": tf.config.threading.get_intra_op_parallelism_threads(),
+            "inter_op_threads": tf.config.threading.get_inter_op_parallelism_threads(),
+            "onednn": bool(_pywrap_util_port.IsMklEnabled()),
+            "flush_denormals": _flushes_denormals(),
+            "tf32": bool(tf.config.experimental.tensor_float_32_execution_enabled()),
+            "xla": bool(self._network and self._network.uses_xla),
+        }
+
+    def peak_memory_mib(self) -> float | None:
+        return self.devices.peak_memory_mib()
+
+    def network(self, case: CaseSpec) -> Network:
+        if case["recipe"].get("tf_function"):
+            self._network = FunctionNetwork(case, self.devices)
+        else:
+            self._network = KerasNetwork(case, self.devices, self.strategy)
+        return self._network
+
+    def subject(self, case: CaseSpec) -> Subject:
+        return KerasSubject(case, self.devices)
+
+    def matmul(self, left: Array, right: Array) -> Operation:
+        dtype = HALF_TYPES.get(self._case["precision"], "float32")
+        a, b = (tf.cast(self._to_device(side), dtype) for side in (left, right))
+        return Operation(lambda: tf.matmul(a, b), lambda: self._head(tf.matmul(a, b)[0]))
+
+    def accumulate(self, size: int) -> Operation:
+        total, ones = tf.Variable(tf.zeros([size])), tf.ones([size])
+        return Operation(
+            lambda: total.assign_add(ones, read_value=False), lambda: self._head(total)
+        )
+
+    def launch(self) -> Operation:
+        one = self._to_device(np.ones(1, np.float32))
+        return Operation(lambda: tf.add(one, one), lambda: self._head(tf.add(one, one)))
+
+    def transfer(self, values: Array) -> Operation:
+        def there_and_back() -> Array:
+            # A new tensor each time: TensorFlow would reuse an old one's copy on the device.
+            return np.asarray(self._to_device(values))
+
+        self.devices.check([self._to_device(values)])
+        return Operation(there_and_back, lambda: there_and_back()[:_HEAD])
+
+    def loader(self, case: CaseSpec, jpegs: list[bytes]) -> tuple[Iterator[Any], int]:
+        return loader(case, jpegs, self._threads)
+
+    def first_image(self, batch: Any) -> Array:
+        return np.asarray(batch[0])
+
+    def _to_device(self, values: Array) -> Any:
+        with tf.device(self.devices.names[0]):
+            return tf.identity(values)
+
+    def _head(self, vector: Any) -> Array:
+        self.devices.check([vector])
+        return np.asarray(tf.cast(vector[:_HEAD], tf.float32))
+
+
+def _flushes_denormals() -> bool:
+    with tf.device("CPU:0"):
+        return bool(tf.multiply(1e-30, 1e-10).numpy() == 0)

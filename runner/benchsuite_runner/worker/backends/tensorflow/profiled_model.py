@@ -1,0 +1,194 @@
+"""A Keras model to be studied."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from benchsuite_runner.worker import cartpole, checks, seeded
+from benchsuite_runner.worker.backends.base import CaseSpec
+from benchsuite_runner.worker.backends.tensorflow import counting
+from benchsuite_runner.worker.backends.tensorflow.build import build
+from benchsuite_runner.worker.backends.tensorflow.devices import Devices
+from benchsuite_runner.worker.backends.tensorflow.network import loss_named
+from benchsuite_runner.worker.failures import CaseFailure
+from benchsuite_runner.worker.profiling import user_model as common
+from benchsuite_runner.worker.profiling.user_model import Changes, Parts, Step
+from benchsuite_runner.worker.seeded import Array
+
+_POLICIES = {"bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
+
+
+def _parts(case: CaseSpec) -> Parts:
+    definition = case["workload"]
+    if definition["kind"] != "custom":
+        inputs, labels = seeded.batches(definition, case["batch_size"])[0]
+        if "loss" not in definition:
+            return Parts(build(definition)[0], inputs)
+        targets = np.zeros((len(inputs), 2), np.float32) if definition["kind"] == "dqn" else labels
+        return Parts(build(definition)[0], (inputs, targets), loss_named(definition["loss"]))
+    if definition["factory"]:
+        return common.load_parts(definition["file"], definition["factory"])
+    try:
+        model = keras.models.load_model(definition["file"], compile=False)
+        shapes = [(1, *given.shape[1:]) for given in model.inputs]
+    except Exception as error:
+        raise common.blame(error, "", "loading it") from None
+    if any(None in shape for shape in shapes):
+        raise common.bad_model("its input has no fixed shape; give an example with FILE.py:factory")
+    arrays = [
+        np.zeros(shape, given.dtype) for shape, given in zip(shapes, model.inputs, strict=True)
+    ]
+    return Parts(model, arrays[0] if len(arrays) == 1 else arrays)
+
+
+class _Running:
+    """The model, called in one way."""
+
+    def __init__(self, model: Any, call: str) -> None:
+        self._model, self._call = model, call
+        self.latest: Any = None
+        traced = tf.function(jit_compile=call == "xla", autograph=False)
+        self._forward = traced(lambda inputs: model(inputs, training=False))
+        self._learn = traced(lambda inputs, targets: model.train_step((inputs, targets)))
+
+    def predict(self, inputs: Any) -> Array:
+        if self._call == "predict":
+            size = common.batch_size_of(inputs)
+            self.latest = self._model.predict(inputs, batch_size=size, verbose=0)
+        elif self._call == "on_batch":
+            self.latest = self._model.predict_on_batch(inputs)
+        else:
+            self.latest = tf.nest.map_structure(np.asarray, self._forward(inputs))
+        output: Array = self.latest
+        return output
+
+    def train_on_batch(self, inputs: Any, targets: Any) -> None:
+        learn = self._model.train_on_batch if self._call == "on_batch" else self._learn
+        self.latest = learn(inputs, targets)
+
+
+class KerasSubject:
+    def __init__(self, case: CaseSpec, devices: Devices) -> None:
+        self._definition, self._devices = case["workload"], devices
+        self._xla_works: bool = case["xla"]
+        self._parts = parts = _parts(case)
+        if not isinstance(parts.model, keras.Model):
+            raise common.bad_model(
+                f"the model is a {type(parts.model).__name__}, not a Keras model; "
+                "for a PyTorch module add --framework torch"
+            )
+        self._training = parts.loss is not None
+        self.batch_size: int = case["batch_size"] or common.batch_size_of(parts.batch)
+        self._batch = self._split(
+            common.resized(common.mapped(np.asarray, parts.batch), self.batch_size)
+        )
+        self._models: dict[object, Any] = {}
+        self._running: _Running | None = None
+
+    def facts(self) -> dict[str, Any]:
+        model, arrays = self._parts.model, common.arrays_of(self._batch)
+        return {
+            "batch_size": self.batch_size,
+            "training": self._training,
+            "weights": sum(int(np.prod(weight.shape)) for weight in model.trainable_weights),
+            "batch_bytes": sum(array.nbytes for array in arrays),
+            "float_batch": arrays[0].dtype.kind == "f",
+            "has_loader": self._parts.loader is not None,
+            "recurrent_dropout_layers": counting.recurrent_dropout_layers(model),
+            "uses_predict": self._definition.get("keras_call") == "predict",
+        }
+
+    @contextlib.contextmanager
+    def stepping(self, changes: Changes) -> Iterator[Step]:
+        if changes.get("call") == "xla" and not self._xla_works:
+            raise CaseFailure("unsupported", "XLA does not work on this device")
+        usual = "predict" if self._definition.get("keras_call") == "predict" else "on_batch"
+        self._running = running = _Running(self._model(changes), changes.get("call", usual))
+        size = changes.get("batch_size", self.batch_size)
+
+        def step(batch: list[Any]) -> None:
+            (running.train_on_batch if self._training else running.predict)(*batch)
+
+        if self._definition["kind"] == "dqn":
+            yield cartpole.Agent(running, self._definition, size).step
+        elif "loader" in changes:
+            batches = common.endless(self._parts.loader)
+            yield lambda: step(self._split(next(batches), from_loader=True))
+        else:
+            batch = common.resized(self._batch, size)
+            yield lambda: step(batch)
+
+    def count(self) -> list[tuple[float, float, float]]:
+        model = self._model({})
+
+        def step(inputs: Any, *targets: Any) -> Any:
+            return (
+                model.train_step((inputs, *targets)) if targets else model(inputs, training=False)
+            )
+
+        tensors = common.mapped(tf.constant, self._batch)
+        traced = tf.function(step, autograph=False).get_concrete_function(*tensors)
+        return list(counting.operations(traced.graph))
+
+    def copy_step(self) -> Step:
+        def copy() -> object:
+            with tf.device(self._devices.names[0]):
+                return common.mapped(tf.identity, self._batch)
+
+        return copy
+
+    def check(self) -> None:
+        for output in tf.nest.flatten(self._running and self._running.latest)[:1]:
+            checks.check_finite(np.asarray(output), "the model's output or loss")
+
+    def _split(self, batch: Any, *, from_loader: bool = False) -> list[Any]:
+        """[inputs] or [inputs, targets]. Targets that were not given are zeros."""
+        is_pair = isinstance(batch, (list, tuple)) and len(batch) == 2
+        if not self._training:
+            labelled = from_loader and is_pair and hasattr(self._batch[0], "shape")
+            return [batch[0] if labelled else batch]
+        if is_pair:
+            return list(batch)
+        if from_loader:
+            return [batch, common.resized(self._batch[1], common.batch_size_of(batch))]
+        shape = tuple(self._parts.model(batch).shape)
+        loss = self._parts.loss
+        sparse = "sparse" in str(getattr(loss, "__name__", loss)).lower()
+        return [batch, np.zeros(shape[:-1] if sparse else shape, np.float32)]
+
+    def _model(self, changes: Changes) -> Any:
+        """The given model, or a copy with other layer options. Each is compiled once."""
+        options: dict[str, Any] = {}
+        if changes.get("precision") in _POLICIES:
+            options["dtype"] = _POLICIES[changes["precision"]]
+        if "recurrent_dropout" in changes:
+            options["recurrent_dropout"] = changes["recurrent_dropout"]
+        key = tuple(options.items())
+        if key not in self._models:
+            model = self._parts.model
+            self._models[key] = model = _with_options(model, options) if options else model
+            if self._training:
+                loss = self._parts.loss
+                one_sided = callable(loss) and not common.takes_targets(loss)
+                model.compile("adam", (lambda _, output: loss(output)) if one_sided else loss)
+            if not self._xla_works:
+                model.jit_compile = False
+        return self._models[key]
+
+
+def _with_options(model: Any, options: dict[str, Any]) -> Any:
+    def changed(config: Any) -> Any:
+        if not isinstance(config, dict):
+            return config
+        return {key: options.get(key, changed(value)) for key, value in config.items()}
+
+    copy = keras.models.clone_model(
+        model, clone_function=lambda layer: type(layer).from_config(changed(layer.get_config()))
+    )
+    for new, old in zip(copy.trainable_weights, model.trainable_weights, strict=True):
+        new.assign(old)
+    return copy

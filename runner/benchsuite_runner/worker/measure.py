@@ -1,0 +1,126 @@
+"""Measures one case: set it up, check it, time it, and check it again."""
+
+import gc
+import sys
+import time
+from typing import Any
+
+import numpy as np
+
+from benchsuite_runner.worker import cartpole, checks, images, probes, seeded
+from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Network
+from benchsuite_runner.worker.timing import Meter, Pace
+
+Measured = tuple[Meter, dict[str, Any]]
+
+_frozen_modules: set[str] = set()
+
+
+def measure(backend: Backend, case: CaseSpec, *, cold: bool) -> dict[str, Any]:
+    began = time.perf_counter()
+    backend.forget()
+    if not cold:
+        _collect_garbage()
+    backend.prepare(case)
+    meter, extra = _KINDS[case["workload"]["kind"]](backend, case)
+    return {
+        "round": {
+            "setup_seconds": (meter.first_began or began) - began,
+            "first_step_seconds": meter.first_step_seconds,
+            "cold": cold,
+            "warmup": meter.warmup,
+            "settled": meter.settled,
+            "blocks": meter.blocks,
+            "peak_memory_mib": backend.peak_memory_mib(),
+            **extra,
+        },
+        "window": meter.window,
+        "settings": backend.settings(),
+    }
+
+
+def _collect_garbage() -> None:
+    """Free the case before, so that it is in neither this one's time nor its peak memory.
+
+    What outlives a case that imported something is chiefly the framework, and is not searched
+    again. The cold case runs before any of this, as it would in a user's process.
+    """
+    gc.collect()
+    if not _frozen_modules.issuperset(sys.modules):
+        _frozen_modules.update(sys.modules)
+        gc.freeze()
+
+
+def _meter(backend: Backend, case: CaseSpec, step_multiple: int = 1) -> Meter:
+    pace = Pace(**case.get("pace", {}))
+    return Meter(backend.wait, pace=pace, agree=backend.agree, step_multiple=step_multiple)
+
+
+def _check_reference(case: CaseSpec, output: seeded.Array) -> None:
+    checks.check_close(checks.sample_of(output), case["reference"], case["tolerance"])
+
+
+def _probe(backend: Backend, case: CaseSpec) -> Measured:
+    operation, size, work = probes.best_operation(backend, case)
+    meter = _meter(backend, case)
+    meter.run(operation.step)
+    checks.check_finite(operation.head(), "the output")
+    return meter, {"size": size, "work": work}
+
+
+def _infer(backend: Backend, case: CaseSpec) -> Measured:
+    """The timed steps take the fixed input themselves, so nothing runs before the first."""
+    network = backend.network(case)
+    network.check_placement()
+    step = network.predictor(np.repeat(seeded.fixed_input(case["workload"]), case["batch_size"], 0))
+    meter = _meter(backend, case)
+    meter.run(step)
+    output = step()
+    checks.check_finite(output, "the output")
+    _check_reference(case, output)
+    return meter, {}
+
+
+def _learn(backend: Backend, case: CaseSpec) -> Measured:
+    definition = case["workload"]
+    network: Network = backend.network(case)
+    network.check_placement()
+    _check_reference(case, network.untimed_output(seeded.fixed_input(definition)))
+    before = network.watched_weights()
+    meter = _meter(backend, case)
+    if definition["kind"] == "dqn":
+        meter.run(cartpole.Agent(network, definition, case["batch_size"]).step, network.loss)
+    else:
+        network.train(seeded.batches(definition, case["batch_size"]), meter)
+    checks.check_finite(network.loss(), "the loss")
+    checks.check_trained(before, network.watched_weights())
+    return meter, {}
+
+
+def _pipeline(backend: Backend, case: CaseSpec) -> Measured:
+    jpegs = images.jpegs(case["workload"])
+    first = backend.first_image(next(backend.loader(case, jpegs)[0]))
+    images.check_first_image(case["workload"], first)
+    loader, together = backend.loader(case, jpegs)
+    meter = _meter(backend, case, together)
+    meter.run(lambda: next(loader))
+    return meter, {}
+
+
+def _custom(backend: Backend, case: CaseSpec) -> Measured:
+    """The user's own model has no reference output, so only finiteness can be checked."""
+    subject, meter = backend.subject(case), _meter(backend, case)
+    with subject.stepping({}) as step:
+        meter.run(step)
+    subject.check()
+    return meter, {}
+
+
+_KINDS = {
+    "probe": _probe,
+    "infer": _infer,
+    "train": _learn,
+    "dqn": _learn,
+    "pipeline": _pipeline,
+    "custom": _custom,
+}

@@ -1,0 +1,1 @@
+"""Profiles a model or a script for `explain` and `predict`."""
