@@ -29,20 +29,20 @@ _SPIN_SECONDS = 0.02
 _WAIT_FOR_EACH_TURN = """
 import os
 from multiprocessing.connection import Connection
-from benchsuite_runner.worker.timing import Meter
+from benchsuite_runner.worker.timing import BlockTimer
 
 orders = Connection(os.open({orders!r}, os.O_RDONLY | os.O_NONBLOCK))
 replies = Connection(os.open({replies!r}, os.O_WRONLY | os.O_NONBLOCK))
 os.set_blocking(orders.fileno(), True)
 
-def begin(meter, real=Meter.begin):
+def begin(meter, real=BlockTimer.begin):
     if meter._warm and meter._pace.min_blocks == {until_told}:
         replies.send(meter.blocks[-1:])
         if not orders.recv():
             return 0
     return real(meter)
 
-Meter.begin = begin
+BlockTimer.begin = begin
 """
 
 

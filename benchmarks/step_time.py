@@ -18,7 +18,7 @@ from benchmarks.beside import show, timed
 from benchmarks.inside import become_worker
 from benchsuite_runner.worker import cartpole, measure, seeded
 from benchsuite_runner.worker.backends.base import Backend, CaseSpec
-from benchsuite_runner.worker.timing import Meter, Pace
+from benchsuite_runner.worker.timing import BlockTimer, TimingConfig
 
 # The workload, its batch, and the turns.
 CASES = (
@@ -34,9 +34,9 @@ CASES = (
 Loop = Callable[[int], float]
 
 
-class Interleaved(Meter):
+class Interleaved(BlockTimer):
     def __init__(self, backend: Backend, turns: int, rivals: dict[str, Loop]) -> None:
-        super().__init__(backend.wait, pace=Pace(min_blocks=turns))
+        super().__init__(backend.synchronize, pace=TimingConfig(min_blocks=turns))
         self.rivals, self.theirs = rivals, dict[str, list[float]]()
 
     def begin(self) -> int:
@@ -122,7 +122,7 @@ def main(framework: str, *only: str) -> None:
         if only and workload not in only:
             continue
         case = case_of(workload, batch)
-        backend.forget()
+        backend.reset()
         backend.prepare(case)
         network = backend.network(case)
         rivals = (torch_rivals if framework == "torch" else keras_rivals)(network, case, backend)

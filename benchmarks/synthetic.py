@@ -19,14 +19,14 @@ def write_bundles(folder: Path, first: int, last: int) -> None:
     blocks = [[tuple(block) for block in one["blocks"]] for one in rounds]
     for number in range(first, last):
         machine = int(number / RUNS_A_MACHINE)
-        speed, chance = math.exp(random.Random(machine).gauss(0, 0.5)), random.Random(number)
+        speed, rng = math.exp(random.Random(machine).gauss(0, 0.5)), random.Random(number)
         bundle |= {
-            "run_id": f"{chance.getrandbits(128):032x}",
+            "run_id": f"{rng.getrandbits(128):032x}",
             "host_id": f"host-{machine}-{number % 2}",
             "label": f"synthetic {machine}",
         }
         bundle["fingerprint"]["cpu"]["model"] = f"Synthetic X{machine}Z"
         for one, real_blocks in zip(rounds, blocks, strict=True):
-            factor = speed * math.exp(chance.gauss(0, 0.05))
+            factor = speed * math.exp(rng.gauss(0, 0.05))
             one["blocks"] = [(n, round(seconds * factor, 7)) for n, seconds in real_blocks]
         (folder / f"{number}.json").write_text(json.dumps(bundle))

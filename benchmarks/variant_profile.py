@@ -26,15 +26,15 @@ PASSES = {"resnet18-train": 3, "resnet18-infer": 1}
 
 _LOG_THE_CONVOLUTIONS = """
 import torch
-from benchsuite_runner.worker.timing import Meter
+from benchsuite_runner.worker.timing import BlockTimer
 
-def begin(meter, real=Meter.begin):
+def begin(meter, real=BlockTimer.begin):
     if meter._warm:
         meter.profile = torch.profiler.profile()
         meter.profile.start()
     return real(meter)
 
-def end(meter, real=Meter.end):
+def end(meter, real=BlockTimer.end):
     warm = meter._warm
     real(meter)
     if warm:
@@ -44,7 +44,7 @@ def end(meter, real=Meter.end):
         with open({log!r}, "a") as file:
             print(seconds / meter.blocks[-1][0], file=file)
 
-Meter.begin, Meter.end = begin, end
+BlockTimer.begin, BlockTimer.end = begin, end
 """
 
 

@@ -39,10 +39,10 @@ while True:
 EACH_STEP_TWICE = """
 from benchsuite_runner.worker import timing
 
-def run(meter, step, *more, real=timing.Meter.run):
+def run(meter, step, *more, real=timing.BlockTimer.run):
     real(meter, lambda: (step(), step()), *more)
 
-timing.Meter.run = run
+timing.BlockTimer.run = run
 """
 
 

@@ -37,7 +37,7 @@ Epoch = Callable[[Callable[[], object]], None]
 def in_keras(network: Any, x: seeded.Array, y: seeded.Array, batch: int, gathered: bool) -> Epoch:
     import tensorflow as tf
 
-    from benchsuite_runner.worker.backends.tensorflow.callbacks import AfterEachStep
+    from benchsuite_runner.worker.backends.tensorflow.callbacks import StepCallback
 
     data: dict[str, Any] = {"x": x, "y": y, "batch_size": batch}
     if gathered:
@@ -46,7 +46,7 @@ def in_keras(network: Any, x: seeded.Array, y: seeded.Array, batch: int, gathere
         data = {"x": cached, "shuffle": False}
 
     def epoch(stepped: Callable[[], object]) -> None:
-        hook: Any = AfterEachStep()
+        hook: Any = StepCallback()
         hook.stepped = lambda _: stepped()
         network.model.fit(**data, verbose=0, callbacks=[hook])
 

@@ -89,7 +89,7 @@ def test_the_timer_agrees_with_cuda_events_and_would_not_without_synchronizing(n
         for _ in range(20):
             step()
 
-    assert timer_ratio(backend.wait, work, cuda_events) == pytest.approx(1, abs=0.05)
+    assert timer_ratio(backend.synchronize, work, cuda_events) == pytest.approx(1, abs=0.05)
     assert timer_ratio(lambda: None, work, cuda_events) < 0.5
 
 

@@ -74,17 +74,17 @@ def doctor(
     from benchsuite.flows.run import inspect_machine
     from benchsuite.render.answers import diagnosis_lines
     from benchsuite_registry.analysis.doctor.diagnosis import diagnose
-    from benchsuite_registry.service import checkup_of, latest_bundle
-    from benchsuite_runner.schema.evidence import Examination
+    from benchsuite_registry.service import latest_bundle, setup_context
+    from benchsuite_runner.schema.evidence import ProbeResults
 
     store, request = open_store(registry), _request(framework, device)
     if name:
-        checkup = checkup_of(store.reader(), Examination(latest_bundle(store, name, files=True)))
+        setup = setup_context(store.reader(), ProbeResults(latest_bundle(store, name, files=True)))
     else:
         with _scratch() as scratch:
             machine = inspect_machine(request.frameworks, scratch)
-            checkup = examine(machine, request, store.reader(), scratch, say)
-    diagnosis = diagnose(checkup)
+            setup = examine(machine, request, store.reader(), scratch, say)
+    diagnosis = diagnose(setup)
     if as_json:
         show_json(diagnosis.to_json())
     else:
@@ -98,7 +98,9 @@ def explain(
     ] = None,
     workload: Workload = None,
     model: Model = None,
-    script: Annotated[Path | None, typer.Option(metavar="FILE", help="Watch this script.")] = None,
+    script: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="ScriptTrace this script.")
+    ] = None,
     framework: Framework = None,
     device: Device = None,
     batch: Batch = None,

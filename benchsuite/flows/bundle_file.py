@@ -59,7 +59,7 @@ def log_beside(bundle: Path) -> Path:
     return bundle.with_name(f"{bundle.name.removesuffix('.gz').removesuffix('.json')}.workers.log")
 
 
-def make_way(path: Path) -> Path | None:
+def backup_existing(path: Path) -> Path | None:
     """Move an earlier file aside, and say where to."""
     if not path.exists() or not path.stat().st_size:
         return None

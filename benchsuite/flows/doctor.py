@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from benchsuite_registry.analysis.doctor.context import Checkup
+from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.doctor.diagnosis import diagnose, has_suspects
-from benchsuite_registry.service import checkup_of
+from benchsuite_registry.service import setup_context
 from benchsuite_registry.store.queries import Reader
 from benchsuite_runner.manager.advice import advice_by_framework
-from benchsuite_runner.manager.doctor_probes import Examiner
+from benchsuite_runner.manager.doctor_probes import ProbeRunner
 from benchsuite_runner.manager.plan import Machine
 from benchsuite_runner.options import Request
 from benchsuite_runner.schema.case import Case
@@ -25,34 +25,38 @@ def examine(
     reader: Reader,
     scratch: Path,
     progress: Callable[[str], None],
-) -> Checkup:
-    examiner = Examiner(machine, request, scratch)
+) -> SetupContext:
+    probe_runner = ProbeRunner(machine, request, scratch)
     advice = advice_by_framework(machine.fingerprint, machine.frameworks)
 
-    def checkup() -> Checkup:
-        return checkup_of(reader, replace(examiner.examination(), gpu_advice=advice))
+    def setup() -> SetupContext:
+        return setup_context(reader, replace(probe_runner.probe_results(), gpu_advice=advice))
 
     progress("Probing this setup. Leave the machine idle.")
-    examiner.measure()
-    if crowded := checkup().crowded():
-        examiner.measure(examiner.add_small_steps({probe.case.framework for probe in crowded}))
-    if has_suspects(checkup()):
+    probe_runner.measure()
+    if crowded := setup().crowded():
+        probe_runner.measure(
+            probe_runner.add_small_steps({probe.case.framework for probe in crowded})
+        )
+    if has_suspects(setup()):
         progress("Probing again without your settings.")
-        examiner.measure(clean=True)
+        probe_runner.measure(clean=True)
         # Rules read each probe's best round, so a side with more rounds would look faster.
         for _ in range(_MORE_LOOKS):
-            if not (doubtful := _faster_when_clean(checkup())):
+            if not (doubtful := _faster_when_clean(setup())):
                 break
             progress("Comparing the two again.")
-            examiner.measure(doubtful)
-            examiner.measure(doubtful, clean=True)
-    if diagnose(checkup()).verdict == "setup":
+            probe_runner.measure(doubtful)
+            probe_runner.measure(doubtful, clean=True)
+    if diagnose(setup()).verdict == "setup":
         # One slow process must accuse nobody.
         progress("Confirming.")
-        examiner.measure([probe.case for probe in checkup().probes if len(probe.case.rounds) == 1])
-    return checkup()
+        probe_runner.measure(
+            [probe.case for probe in setup().probes if len(probe.case.rounds) == 1]
+        )
+    return setup()
 
 
-def _faster_when_clean(checkup: Checkup) -> list[Case]:
-    gains = checkup.gains_when_clean(checkup.probes)
+def _faster_when_clean(setup: SetupContext) -> list[Case]:
+    gains = setup.gains_when_clean(setup.probes)
     return [probe.case for gain, probe in gains if gain >= _WORTH_A_SECOND_LOOK]

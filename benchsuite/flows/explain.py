@@ -10,8 +10,8 @@ from benchsuite_registry.analysis.doctor.diagnosis import diagnose
 from benchsuite_registry.analysis.explain import remedies
 from benchsuite_registry.analysis.explain.explanation import (
     Explanation,
-    model_workup,
-    script_workup,
+    model_context,
+    script_context,
 )
 from benchsuite_registry.analysis.explain.timeline import timeline_of
 from benchsuite_registry.analysis.roofline import roofline_of
@@ -20,17 +20,19 @@ from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.precisions import cpu_precisions
 from benchsuite_runner.manager.discovery import Frameworks
 from benchsuite_runner.manager.plan import Machine, plan_cases
-from benchsuite_runner.manager.profiler import Student, script_source, watch_script
+from benchsuite_runner.manager.profiler import ModelProfiler, script_source, watch_script
 from benchsuite_runner.manager.user_model import frameworks_imported
 from benchsuite_runner.options import Request, choose
 from benchsuite_runner.schema.case import CaseKey
-from benchsuite_runner.schema.evidence import Survey
+from benchsuite_runner.schema.evidence import ModelProfile
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 Progress = Callable[[str], None]
 
 
-def one_subject(request: Request, scratch: Path) -> tuple[Machine, list[CaseKey], Survey | None]:
+def one_subject(
+    request: Request, scratch: Path
+) -> tuple[Machine, list[CaseKey], ModelProfile | None]:
     """One model in one framework, as a case on each device, the accelerator first."""
     if len(request.workloads) + bool(request.model) != 1:
         raise InputError("name one model: --workload W, or --model FILE.py:factory")
@@ -48,28 +50,30 @@ def explain_model(
     request: Request, try_remedies: bool, reader: Reader, scratch: Path, progress: Progress
 ) -> Explanation:
     machine, keys, _ = one_subject(request, scratch)
-    student, surveys = Student(machine, scratch, request.timeout_seconds), []
+    student, surveys = ModelProfiler(machine, scratch, request.timeout_seconds), []
     for key in keys:
         progress(
             f"Timing {key.workload} in {key.framework} on {key.device}, at several batch sizes."
         )
         surveys.append(student.survey(key))
-    checkup = examine(dataclasses.replace(machine, own=None), request, reader, scratch, progress)
-    probes = [probe.best for probe in checkup.probes]
-    workup, *others = (model_workup(s, roofline_of(probes, s.framework, s.device)) for s in surveys)
-    explanation = Explanation(keys[0].workload, workup, diagnose(checkup), others)
-    if try_remedies and workup.parts:
+    setup = examine(dataclasses.replace(machine, own=None), request, reader, scratch, progress)
+    probes = [probe.best for probe in setup.probes]
+    context, *others = (
+        model_context(s, roofline_of(probes, s.framework, s.device)) for s in surveys
+    )
+    explanation = Explanation(keys[0].workload, context, diagnose(setup), others)
+    if try_remedies and context.parts:
         cards, hardware = machine.accelerators(keys[0]), machine.fingerprint
         precisions = cards[0].precisions if cards else cpu_precisions(hardware.cpu)
         chosen = remedies.remedies_for(
-            workup.survey, workup.parts.bound, precisions, hardware.default_threads
+            context.survey, context.parts.bound, precisions, hardware.default_threads
         )
         if chosen:
             seconds, explanation.untried = student.trials(
                 keys[0], remedies.trials_of(chosen), progress
             )
-            tried = remedies.judged(chosen, seconds, workup.survey.batch_size)
-            workup.tried = {one.remedy.code: one for one in tried}
+            tried = remedies.judged(chosen, seconds, context.survey.batch_size)
+            context.tried = {one.remedy.code: one for one in tried}
     return explanation
 
 
@@ -96,8 +100,8 @@ def explain_script(
         )
     framework = choose("framework", watch.framework or likely, ("torch", "tensorflow"))
     request = dataclasses.replace(request, frameworks=(framework,))
-    checkup = examine(
+    setup = examine(
         inspect_machine(request.frameworks, scratch), request, reader, scratch, progress
     )
-    roofline = roofline_of([probe.best for probe in checkup.probes], framework, watch.device)
-    return Explanation(script.name, script_workup(watch, timeline, roofline), diagnose(checkup))
+    roofline = roofline_of([probe.best for probe in setup.probes], framework, watch.device)
+    return Explanation(script.name, script_context(watch, timeline, roofline), diagnose(setup))

@@ -65,7 +65,7 @@ def measure_in_image(
     log = bundle_file.log_beside(path)
     logged_before = log.stat().st_size if log.exists() else 0
     content = run_in_container(full_tag(tag), request, earlier, this_host_id(), log, progress)
-    if not resume and (backup := bundle_file.make_way(path)):
+    if not resume and (backup := bundle_file.backup_existing(path)):
         progress(f"{path} was already there, and is now {backup.name}.")
     # Before it is read: a newer image's bundle must not be lost because this release refuses it.
     bundle_file.save_bytes(content, path)

@@ -11,7 +11,7 @@ from benchsuite_registry.analysis.predict.prediction import Host, memory_bytes, 
 from benchsuite_registry.analysis.results.records import machine_of, timings_of, title_of
 from benchsuite_registry.store.queries import Reader
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.manager.profiler import Student
+from benchsuite_runner.manager.profiler import ModelProfiler
 from benchsuite_runner.manager.recorder import Record, new_bundle
 from benchsuite_runner.manager.rounds import Listener, run_rounds
 from benchsuite_runner.options import Request
@@ -27,7 +27,7 @@ def predict(
 ) -> dict[str, Any]:
     machine, (key, *_), survey = one_subject(request, scratch)
     if survey is None or survey.batch_size != key.batch_size:
-        survey = Student(machine, scratch, request.timeout_seconds).describe(key)
+        survey = ModelProfiler(machine, scratch, request.timeout_seconds).describe(key)
     bundle = new_bundle(request, machine, None)
     assert bundle.plan and key.framework and key.batch_size
     bundle.plan.cases = [key]

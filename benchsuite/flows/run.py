@@ -17,14 +17,14 @@ from benchsuite_runner.manager.discovery import add_software, discover
 from benchsuite_runner.manager.host_id import host_id
 from benchsuite_runner.manager.logs import WorkerFolder, describe_machine
 from benchsuite_runner.manager.plan import Machine, check_frameworks
-from benchsuite_runner.manager.profiler import with_own_model
+from benchsuite_runner.manager.profiler import with_user_model
 from benchsuite_runner.manager.recorder import Record, check_resumable, new_bundle
 from benchsuite_runner.manager.rounds import Listener, run_rounds
-from benchsuite_runner.manager.user_model import own_workload
+from benchsuite_runner.manager.user_model import user_workload
 from benchsuite_runner.options import Request
 from benchsuite_runner.schema.base import Framework
 from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.evidence import Survey
+from benchsuite_runner.schema.evidence import ModelProfile
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,17 @@ def inspect_machine(frameworks: tuple[Framework, ...], scratch: Path) -> Machine
     return Machine(fingerprint, found)
 
 
-def inspect_with_model(request: Request, scratch: Path) -> tuple[Machine, Survey | None]:
+def inspect_with_model(request: Request, scratch: Path) -> tuple[Machine, ModelProfile | None]:
     """With `--model`, only its framework is looked for, unless workloads are named too."""
     if request.model is None:
         return inspect_machine(request.frameworks, scratch), None
-    own = own_workload(request.model, request.frameworks)
+    own = user_workload(request.model, request.frameworks)
     needed = Request(frameworks=(own.options["framework"],))
     machine = inspect_machine(
         request.frameworks if request.workloads else needed.frameworks, scratch
     )
     check_frameworks(needed, machine.frameworks)
-    return with_own_model(machine, own, scratch, request.timeout_seconds)
+    return with_user_model(machine, own, scratch, request.timeout_seconds)
 
 
 def measure(request: Request, out: Path | None, resume: bool, listener: Listener) -> Finished:
@@ -82,7 +82,7 @@ def measure(request: Request, out: Path | None, resume: bool, listener: Listener
             check_resumable(bundle, machine)
         else:
             bundle = new_bundle(request, machine, this_host_id())
-            if backup := bundle_file.make_way(path):
+            if backup := bundle_file.backup_existing(path):
                 listener.notice(f"{path} was already there, and is now {backup.name}.")
         for reason in machine.frameworks.missing.values():
             listener.notice(f"{reason}. Its cases are left out.")

@@ -12,7 +12,7 @@ from benchsuite_registry.analysis.explain.explanation import (
     accelerator_in_words,
     verdict_in_words,
 )
-from benchsuite_registry.analysis.explain.model_rules import Workup
+from benchsuite_registry.analysis.explain.model_rules import ProfileContext
 from benchsuite_registry.analysis.explain.reasons import Reason
 from benchsuite_registry.analysis.explain.timeline import Timeline
 from benchsuite_registry.analysis.finding import Finding
@@ -53,17 +53,17 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
 
 
 def explanation_lines(explanation: Explanation) -> Iterator[str]:
-    workup = explanation.workup
-    yield f"{explanation.name}, in {workup.survey.framework}"
-    yield from _timeline(workup.timeline) if workup.timeline else ()
-    for each in (workup, *explanation.others):
+    context = explanation.context
+    yield f"{explanation.name}, in {context.survey.framework}"
+    yield from _timeline(context.timeline) if context.timeline else ()
+    for each in (context, *explanation.others):
         yield from _device(each)
     yield from accelerator_in_words(explanation)
     yield from _findings([*explanation.doctor.findings, *explanation.findings])
-    if workup.tried:
+    if context.tried:
         rows = [
             (t.remedy.line, formatting.speedup(t.ratio), t.ratio.verdict)
-            for t in workup.tried.values()
+            for t in context.tried.values()
         ]
         yield ""
         yield from table(("Remedy", "Speed-up for each sample", "Verdict"), rows)
@@ -84,8 +84,8 @@ def _timeline(timeline: Timeline) -> Iterator[str]:
     )
 
 
-def _device(workup: Workup) -> Iterator[str]:
-    survey, parts, roofline = workup.survey, workup.parts, workup.roofline
+def _device(context: ProfileContext) -> Iterator[str]:
+    survey, parts, roofline = context.survey, context.parts, context.roofline
     if not (parts and roofline):
         return
     flop, moved = (sum(operation[n] for operation in survey.operations) for n in (0, 1))

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from benchsuite_registry.analysis.compare.comparison import Comparison, compare
 from benchsuite_registry.analysis.compare.naming import Selection, resolve
 from benchsuite_registry.analysis.compare.sides import Side, make_side, split_side
-from benchsuite_registry.analysis.compare.standing import Standing, showcase, standing
+from benchsuite_registry.analysis.compare.standing import Standing, headline_results, standing
 from benchsuite_registry.analysis.compare.variants import Gain, gains
-from benchsuite_registry.analysis.doctor.context import Checkup
+from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.hosts.history import History, history
 from benchsuite_registry.analysis.hosts.outliers import Outlier, outliers
 from benchsuite_registry.analysis.results.records import Machine, machine_of, timings_of
@@ -20,7 +20,7 @@ from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.identity import machine_id
 from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.evidence import Examination
+from benchsuite_runner.schema.evidence import ProbeResults
 from benchsuite_runner.schema.reading import read_bundle
 
 MAX_SIDES = 20
@@ -68,7 +68,7 @@ def standings_of(reader: Reader, bundle: Bundle) -> list[Standing]:
     machines = {machine.machine_id: machine for machine in reader.machines()}
     found = (
         standing(own, reader.job_timings(own.job, without_run=bundle.run_id), machines)
-        for own in showcase(timings_of(bundle))
+        for own in headline_results(timings_of(bundle))
     )
     return [item for item in found if item.neighbours]
 
@@ -98,9 +98,9 @@ def history_of(reader: Reader, name: str) -> History:
     return history(reader.runs(selection), reader.timings(selection))
 
 
-def checkup_of(reader: Reader, examination: Examination) -> Checkup:
-    bundle = examination.bundle
-    return Checkup(examination, reader.peer_timings(machine_id(bundle), bundle.run_id))
+def setup_context(reader: Reader, probe_results: ProbeResults) -> SetupContext:
+    bundle = probe_results.bundle
+    return SetupContext(probe_results, reader.peer_timings(machine_id(bundle), bundle.run_id))
 
 
 def latest_bundle(store: Store, name: str, *, files: bool = False) -> Bundle:

@@ -8,36 +8,36 @@ from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
 from benchsuite_registry.analysis.explain import explanation, remedies
 from benchsuite_registry.analysis.explain.explanation import (
     Explanation,
-    model_workup,
-    script_workup,
+    model_context,
+    script_context,
 )
 from benchsuite_registry.analysis.explain.reasons import reasons
 from benchsuite_registry.analysis.explain.timeline import timeline_of
 from benchsuite_registry.analysis.roofline import Roofline
 from benchsuite_registry.service import comparison_of
-from benchsuite_runner.schema.evidence import Survey, Watch
+from benchsuite_runner.schema.evidence import ModelProfile, ScriptTrace
 from tests.support.bundles import bundle, case, put
 from tests.support.commands import ROOT, as_json
 
 ROOF = Roofline(flops=1e11, bytes_per_second=2e10, launch_seconds=2e-6)
 HEAVY = [(1e9, 1e7, 1e6)] * 8
-SOUND = Survey("torch", operations=HEAVY, batch_size=8, training=True, step_seconds=0.1)
+SOUND = ModelProfile("torch", operations=HEAVY, batch_size=8, training=True, step_seconds=0.1)
 SOUND = dataclasses.replace(SOUND, first_step_seconds=0.12, sweep=[(1, 0.013), (8, 0.1)])
 
 
-def explained(workup, setup="healthy", others=()):
-    return Explanation("x", workup, Diagnosis(setup, [], [], [], []), others)
+def explained(context, setup="healthy", others=()):
+    return Explanation("x", context, Diagnosis(setup, [], [], [], []), others)
 
 
 def model(gains=None, **changes):
-    workup = model_workup(dataclasses.replace(SOUND, **changes), ROOF)
-    workup.tried = {
+    context = model_context(dataclasses.replace(SOUND, **changes), ROOF)
+    context.tried = {
         name: remedies.tried_by_rounds(
             remedies.Remedy(name, "line", {}), [gain, 1.01 * gain], [1, 1]
         )
         for name, gain in (gains or {}).items()
     }
-    return workup
+    return context
 
 
 def script(step=lambda _: (0.1, 0, "a", "plain"), **facts):
@@ -45,8 +45,8 @@ def script(step=lambda _: (0.1, 0, "a", "plain"), **facts):
     for number in range(60):
         seconds, *rest = step(number)
         steps.append((now := now + seconds, *rest))
-    watch = Watch("torch", operations=HEAVY, steps=steps, work_began=1.0, ended=now, **facts)
-    return script_workup(watch, timeline_of(watch), ROOF)
+    watch = ScriptTrace("torch", operations=HEAVY, steps=steps, work_began=1.0, ended=now, **facts)
+    return script_context(watch, timeline_of(watch), ROOF)
 
 
 def with_anomaly(number):
@@ -92,9 +92,9 @@ SOUND_ONES = {
 }
 
 
-@pytest.mark.parametrize(("code", "workup"), CAUSES, ids=[code for code, _ in CAUSES])
-def test_a_cause_is_named_alone(code, workup):
-    result = explained(workup)
+@pytest.mark.parametrize(("code", "context"), CAUSES, ids=[code for code, _ in CAUSES])
+def test_a_cause_is_named_alone(code, context):
+    result = explained(context)
     assert [finding.code for finding in result.findings] == [code]
     assert result.verdict == ("code" if result.findings[0].fault else "hardware")
     assert f"`{code}`" in (ROOT / "docs/answers.md").read_text(encoding="utf-8")
@@ -109,13 +109,13 @@ def test_sound_code_on_a_healthy_setup_is_simply_this_hardware(name):
 
 
 def test_every_rule_is_tested():
-    assert all(any(rule(workup) for _, workup in CAUSES) for rule in explanation.RULES)
+    assert all(any(rule(context) for _, context in CAUSES) for rule in explanation.RULES)
 
 
 def test_a_scripts_findings_are_ranked_by_the_time_that_they_cost():
     for retracing, order in ((1, ["slow-loader", "retracing"]), (9, ["retracing", "slow-loader"])):
-        workup = script(lambda _: (0.2, 0.1, "a", "plain"), retraces=50, retrace_seconds=retracing)
-        assert [finding.code for finding in explained(workup).findings] == order
+        context = script(lambda _: (0.2, 0.1, "a", "plain"), retraces=50, retrace_seconds=retracing)
+        assert [finding.code for finding in explained(context).findings] == order
 
 
 def test_when_a_gpu_wins_and_when_it_has_paid_back_its_start():

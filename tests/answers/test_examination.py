@@ -44,8 +44,8 @@ def doctor(store, tmp_path, monkeypatch):
                 yield Outcome(key, "ok", round=timed, settings={"intra_op_threads": used})
 
         monkeypatch.setattr(Supervisor, "measure", measure)
-        checkup = examine(machine, Request(frameworks=("torch",)), store.reader(), tmp_path, print)
-        codes = [finding.code for finding in diagnose(checkup).findings]
+        setup = examine(machine, Request(frameworks=("torch",)), store.reader(), tmp_path, print)
+        codes = [finding.code for finding in diagnose(setup).findings]
         return codes, rounds["as is"], rounds["clean"]
 
     return run

@@ -20,11 +20,11 @@ def test_least_squares_recovers_costs_and_never_makes_one_negative():
 
 @pytest.mark.parametrize("known", [8, 11])
 def test_the_interval_holds_nine_truths_in_ten(known):
-    chance, held = np.random.default_rng(known), []
+    rng, held = np.random.default_rng(known), []
     for _ in range(150):
-        sizes = np.exp(chance.normal(0, 1.5, (known + 20, 3)))
+        sizes = np.exp(rng.normal(0, 1.5, (known + 20, 3)))
         here, there = (
-            (sizes @ chance.uniform(0.1, 1, 3) + 0.1) * np.exp(chance.normal(0, 0.15, len(sizes)))
+            (sizes @ rng.uniform(0.1, 1, 3) + 0.1) * np.exp(rng.normal(0, 0.15, len(sizes)))
             for _ in "ab"
         )
         rows = np.column_stack([here, sizes])

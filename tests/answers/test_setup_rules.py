@@ -5,9 +5,9 @@ import copy
 import pytest
 
 from benchsuite_registry.analysis.doctor import diagnosis
-from benchsuite_registry.analysis.doctor.context import Checkup
+from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.results.records import timings_of
-from benchsuite_runner.schema.evidence import Examination
+from benchsuite_runner.schema.evidence import ProbeResults
 from tests.support.bundles import bundle, case, parsed, write
 from tests.support.commands import ROOT, as_json
 
@@ -39,7 +39,7 @@ def machine(slowdown=1.0, threads=4, settings=None, conditions=None, gpu=None, e
 
 
 def examined(measured, peers=(), **evidence):
-    return Checkup(Examination(measured, **evidence), peers)
+    return SetupContext(ProbeResults(measured, **evidence), peers)
 
 
 def fading():
@@ -111,15 +111,15 @@ def codes(findings):
     return [finding.code for finding in findings]
 
 
-@pytest.mark.parametrize(("code", "checkup"), FAULTS, ids=[code for code, _ in FAULTS])
-def test_a_fault_is_named_alone_and_blames_the_setup(code, checkup):
-    result = diagnosis.diagnose(checkup)
+@pytest.mark.parametrize(("code", "setup"), FAULTS, ids=[code for code, _ in FAULTS])
+def test_a_fault_is_named_alone_and_blames_the_setup(code, setup):
+    result = diagnosis.diagnose(setup)
     assert (result.verdict, codes(result.findings)) == ("setup", [code])
 
 
-@pytest.mark.parametrize(("code", "checkup"), NOTES, ids=[code for code, _ in NOTES])
-def test_what_was_not_confirmed_is_only_a_note(code, checkup):
-    result = diagnosis.diagnose(checkup)
+@pytest.mark.parametrize(("code", "setup"), NOTES, ids=[code for code, _ in NOTES])
+def test_what_was_not_confirmed_is_only_a_note(code, setup):
+    result = diagnosis.diagnose(setup)
     assert (result.verdict, codes(result.notes)) == ("healthy", [code])
 
 
@@ -132,7 +132,7 @@ def test_no_rule_fires_on_a_healthy_machine(name):
 def test_every_rule_is_tested_and_documented():
     page = (ROOT / "docs/answers.md").read_text(encoding="utf-8")
     for rule in (*diagnosis.CAUSES, *diagnosis.LAST_RESORTS):
-        assert any(rule(checkup) for _, checkup in FAULTS + NOTES), rule
+        assert any(rule(setup) for _, setup in FAULTS + NOTES), rule
     assert [code for code, _ in FAULTS + NOTES if f"`{code}`" not in page] == []
 
 

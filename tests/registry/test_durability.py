@@ -41,12 +41,12 @@ def check_holds(path, acknowledged):
 
 @pytest.mark.parametrize("kills", [10, pytest.param(100, marks=pytest.mark.long)])
 def test_a_writer_killed_at_random_moments_loses_nothing(store, kills):
-    chance, acknowledged, interrupted = random.Random(1), [], 0
+    rng, acknowledged, interrupted = random.Random(1), [], 0
     for kill in range(kills):
         with writer(store, range(len(acknowledged), len(acknowledged) + 1000)) as process:
             assert process.stdout.readline() == "ready\n"
             first = process.stdout.readline() if kill % 5 == 0 else ""
-            time.sleep(chance.uniform(0, 0.5))
+            time.sleep(rng.uniform(0, 0.5))
             process.kill()
             lines = (first + process.stdout.read()).split("\n")[:-1]
         acknowledged += [int(line.split()[0]) for line in lines]

@@ -61,19 +61,19 @@ def test_one_host_cannot_outvote_the_others_with_many_runs(store):
     assert flags(store) == {"loud": ["far_from_peers"], "a": [], "b": []}
 
 
-def noisy_host(chance, name, slowdown=1.0):
+def noisy_host(rng, name, slowdown=1.0):
     def wobble():
-        return [slowdown * math.exp(chance.gauss(0, 0.08)) for _ in range(5)]
+        return [slowdown * math.exp(rng.gauss(0, 0.08)) for _ in range(5)]
 
     return bundle(*(case(job, wobble=wobble()) for job in JOBS), host_id=name)
 
 
 @pytest.mark.parametrize("siblings", [1, 2, 60])
 def test_outliers_are_the_slow_hosts_and_no_others(store, siblings):
-    chance = random.Random(siblings)
-    put(store, *(noisy_host(chance, f"node-{n}") for n in range(siblings)))
+    rng = random.Random(siblings)
+    put(store, *(noisy_host(rng, f"node-{n}") for n in range(siblings)))
     assert outliers_of(store.reader()) == []
-    put(store, noisy_host(chance, "dusty", 1.6), bundle(case(seconds=2), cpu="Other", host_id="x"))
+    put(store, noisy_host(rng, "dusty", 1.6), bundle(case(seconds=2), cpu="Other", host_id="x"))
     ((_, outlier),) = outliers_of(store.reader())
     assert (outlier.host_id, outlier.siblings) == ("dusty", siblings)
     assert outlier.slowdown == pytest.approx(1.6, rel=0.1)
@@ -109,8 +109,8 @@ def test_a_hosts_history_shows_which_update_changed_its_speed(store):
 
 
 def test_the_commands_show_history_spread_and_outliers(tmp_path):
-    chance = random.Random(0)
-    runs = [*updated_host(), noisy_host(chance, "good"), noisy_host(chance, "bad", 2)]
+    rng = random.Random(0)
+    runs = [*updated_host(), noisy_host(rng, "good"), noisy_host(rng, "bad", 2)]
     benchsuite("ingest", *(write(tmp_path / f"{n}.json", run) for n, run in enumerate(runs)))
     assert "driver 550 → 560" in benchsuite("history", "desk").stdout
     assert "over 4 runs" in benchsuite("compare", "desk", "good").stdout

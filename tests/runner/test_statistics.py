@@ -14,12 +14,12 @@ TRIALS = 4000
 figures = st.lists(st.floats(1e-6, 1e3), min_size=2, max_size=12)
 
 
-def simulated_case(chance, noise, rounds, slow_share=0.0, truth=1.0):
+def simulated_case(rng, noise, rounds, slow_share=0.0, truth=1.0):
     """The figures that the runner's own rule for repeating rounds would collect."""
     seconds = []
     while needs_round(seconds, rounds, rounds):
-        slowdown = 5 if chance.random() < slow_share else 1
-        seconds.append(truth * slowdown * math.exp(chance.gauss(0, noise)))
+        slowdown = 5 if rng.random() < slow_share else 1
+        seconds.append(truth * slowdown * math.exp(rng.gauss(0, noise)))
     return seconds
 
 
@@ -35,9 +35,9 @@ def test_the_t_quantile_agrees_with_the_tables(degrees, tabled):
 @pytest.mark.parametrize("slow_share", [0, 1 / 12])
 @pytest.mark.parametrize("noise", [0.02, 0.25])
 def test_the_interval_covers_the_truth_95_times_in_100(noise, slow_share, rounds):
-    chance = random.Random(1)
+    rng = random.Random(1)
     intervals = [
-        estimate_rounds(simulated_case(chance, noise, rounds, slow_share)).interval
+        estimate_rounds(simulated_case(rng, noise, rounds, slow_share)).interval
         for _ in range(TRIALS)
     ]
     coverage = sum(low <= 1 <= high for low, high in intervals) / TRIALS

@@ -4,7 +4,7 @@ import textwrap
 
 from benchmarks.stand_in import patched_workers
 
-QUICK_PACE = {"block_seconds": 0.01, "timed_seconds": 0.03, "warmup_seconds": 0.03}
+QUICK_TIMING = {"block_seconds": 0.01, "timed_seconds": 0.03, "warmup_seconds": 0.03}
 
 _PATCH = """
 import resource, signal, time
@@ -25,5 +25,5 @@ def interpreter(folder, during_case="", at_start=""):
     """The environment that makes both frameworks' workers use it."""
     body = textwrap.indent(textwrap.dedent(during_case), "    ")
     return patched_workers(
-        folder, _PATCH.format(pace=QUICK_PACE, during_case=body, at_start=at_start)
+        folder, _PATCH.format(pace=QUICK_TIMING, during_case=body, at_start=at_start)
     )

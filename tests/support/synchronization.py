@@ -2,7 +2,7 @@
 
 import time
 
-from benchsuite_runner.worker.timing import Meter
+from benchsuite_runner.worker.timing import BlockTimer
 
 
 def timer_ratio(wait, queue_work, device_seconds, clock=time.perf_counter):
@@ -12,7 +12,7 @@ def timer_ratio(wait, queue_work, device_seconds, clock=time.perf_counter):
     the second mark and gives the time between them. Twice as much work is queued before the block,
     so the ratio is near 3 without the first wait, and near 0 without the second.
     """
-    meter = Meter(wait, clock=clock)
+    meter = BlockTimer(wait, clock=clock)
     queue_work()
     queue_work()
     meter.begin()

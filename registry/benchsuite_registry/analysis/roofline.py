@@ -6,7 +6,7 @@ from functools import cache
 from typing import Literal
 
 from benchsuite_registry.analysis.results.records import Timing
-from benchsuite_runner.schema.evidence import Survey
+from benchsuite_runner.schema.evidence import ModelProfile
 from benchsuite_runner.schema.series import Job
 from benchsuite_runner.suite.graph import activations, forward_flop, weight_count
 from benchsuite_runner.suite.workloads import WORKLOADS
@@ -72,7 +72,7 @@ class Breakdown:
         return self.seconds[bound] / sum(self.seconds.values())
 
 
-def breakdown(survey: Survey, roofline: Roofline) -> Breakdown:
+def breakdown(survey: ModelProfile, roofline: Roofline) -> Breakdown:
     """Input and transfer are measured. The roofline divides what overhead leaves."""
     step = survey.step_seconds
     compute, memory = roofline.work(survey.operations)
@@ -90,7 +90,7 @@ def breakdown(survey: Survey, roofline: Roofline) -> Breakdown:
     return Breakdown(seconds, (compute + memory) / step)
 
 
-def _overhead(survey: Survey, roofline: Roofline, work: float) -> float:
+def _overhead(survey: ModelProfile, roofline: Roofline, work: float) -> float:
     """The time that does not grow with the batch, less what reading the weights accounts for."""
     launches = len(survey.operations) * roofline.launch_seconds
     (size, smallest), *larger = survey.sweep or [(survey.batch_size, survey.step_seconds)]
@@ -114,7 +114,7 @@ class Size:
     weights: float
 
 
-def size_of(survey: Survey) -> Size:
+def size_of(survey: ModelProfile) -> Size:
     heavy = [operation for operation in survey.operations if operation[0]]
     return Size(sum(op[0] for op in heavy), sum(op[2] for op in heavy), survey.weights)
 

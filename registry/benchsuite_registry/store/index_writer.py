@@ -66,7 +66,7 @@ _REFRESH_PEERS = f"""
 """
 
 
-class Draft:
+class IndexWriter:
     def __init__(self, path: Path, base: Path | None) -> None:
         self.path = path
         if base:

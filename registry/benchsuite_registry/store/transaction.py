@@ -10,7 +10,7 @@ from benchsuite_registry.store.background import Background
 from benchsuite_registry.store.connection import open_for_reading
 from benchsuite_registry.store.folder import Folder, mapping_bytes
 from benchsuite_registry.store.index import Index
-from benchsuite_registry.store.index_writer import Draft
+from benchsuite_registry.store.index_writer import IndexWriter
 from benchsuite_registry.store.supersede import supersedes
 from benchsuite_runner.errors import BenchsuiteError, BundleError
 from benchsuite_runner.files import sync_folder, write_atomically
@@ -55,7 +55,7 @@ class Transaction:
         self.folder, self.index, self.warn, self._base = folder, index, warn, base
         self.labels = folder.read_mapping(folder.labels)
         self.runs: dict[str, str] = {}
-        self._draft: Draft | None = None
+        self._draft: IndexWriter | None = None
         self._replaced: list[tuple[str, str]] = []
         self._labels_changed = False
         self._files = Background()
@@ -66,10 +66,10 @@ class Transaction:
                 )
 
     @property
-    def draft(self) -> Draft:
+    def draft(self) -> IndexWriter:
         if self._draft is None:
             self.index.mark_writing()
-            self._draft = Draft(self.index.new_file(), self._base)
+            self._draft = IndexWriter(self.index.new_file(), self._base)
         return self._draft
 
     def ingest(self, received: Received, *, on_disk: bool = False) -> Action:

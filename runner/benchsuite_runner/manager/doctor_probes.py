@@ -17,7 +17,7 @@ from benchsuite_runner.manager.tasks import sets_of
 from benchsuite_runner.manager.worker_process import UNSET
 from benchsuite_runner.options import Request
 from benchsuite_runner.schema.case import CaseKey
-from benchsuite_runner.schema.evidence import Examination
+from benchsuite_runner.schema.evidence import ProbeResults
 
 # The limit probes, and convolutions, which can lose vector instructions while matmul does not.
 _PROBES = ("matmul", "membw", "launch", "transfer", "resnet18-infer")
@@ -38,7 +38,7 @@ def own_settings() -> dict[str, str]:
     return {name: value for name, value in sorted(os.environ.items()) if _SETTING.fullmatch(name)}
 
 
-class Examiner:
+class ProbeRunner:
     def __init__(self, machine: Machine, request: Request, scratch: Path) -> None:
         self._machine, self._scratch, self._every_device = machine, scratch, not request.devices
         bundle = new_bundle(
@@ -90,9 +90,9 @@ class Examiner:
                 for outcome in supervisor.measure(one_set):
                     record.add(outcome)
 
-    def examination(self) -> Examination:
+    def probe_results(self) -> ProbeResults:
         clean = self._clean.bundle if any(c.rounds for c in self._clean.bundle.cases) else None
-        return Examination(
+        return ProbeResults(
             self._as_is.bundle, clean, own_settings(), _filesystem_here(), self._every_device
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from benchsuite_runner.schema.case import CaseKey
 
 
-class Forecast:
+class TimeEstimate:
     def __init__(self) -> None:
         self._seconds: dict[tuple[object, ...], list[float]] = {}
 

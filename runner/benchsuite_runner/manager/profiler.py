@@ -14,7 +14,7 @@ from benchsuite_runner.manager.plan import Machine
 from benchsuite_runner.manager.tasks import jobs_for
 from benchsuite_runner.manager.worker_process import Worker
 from benchsuite_runner.schema.case import CaseKey
-from benchsuite_runner.schema.evidence import Survey, Watch
+from benchsuite_runner.schema.evidence import ModelProfile, ScriptTrace
 from benchsuite_runner.suite.workloads import Workload
 
 TIMEOUT_SECONDS = 300.0
@@ -46,16 +46,16 @@ def _result(worker: Worker, name: str, allowed: Mapping[str, float]) -> dict[str
 
 
 @dataclasses.dataclass
-class Student:
+class ModelProfiler:
     machine: Machine
     scratch: Path
     timeout_seconds: float | None = None
 
-    def describe(self, key: CaseKey) -> Survey:
-        return Survey(**self._where(key), **self._ask(key, "describe"))
+    def describe(self, key: CaseKey) -> ModelProfile:
+        return ModelProfile(**self._where(key), **self._ask(key, "describe"))
 
-    def survey(self, key: CaseKey) -> Survey:
-        return Survey(**self._where(key), **self._ask(key, "survey", batch_sizes=_SWEEP))
+    def survey(self, key: CaseKey) -> ModelProfile:
+        return ModelProfile(**self._where(key), **self._ask(key, "survey", batch_sizes=_SWEEP))
 
     def trials(
         self, key: CaseKey, changes: Mapping[str, Any], progress: Callable[[str], None]
@@ -88,9 +88,9 @@ class Student:
             return _result(worker, Path(file).name if file else key.workload, allowed)
 
 
-def with_own_model(
+def with_user_model(
     machine: Machine, own: Workload, scratch: Path, timeout_seconds: float | None
-) -> tuple[Machine, Survey]:
+) -> tuple[Machine, ModelProfile]:
     """Loads the model once, to learn its batch size and to refuse a broken one early."""
     machine = dataclasses.replace(machine, own=own)
     key = CaseKey(
@@ -101,7 +101,7 @@ def with_own_model(
         precision="fp32",
         threads=1,
     )
-    seen = Student(machine, scratch, timeout_seconds).describe(key)
+    seen = ModelProfiler(machine, scratch, timeout_seconds).describe(key)
     own = dataclasses.replace(own, batch_sizes=(seen.batch_size,), epoch_samples=seen.epoch_samples)
     return dataclasses.replace(machine, own=own), seen
 
@@ -115,7 +115,7 @@ def script_source(script: Path) -> bytes:
 
 def watch_script(
     script: Path, arguments: Sequence[str], framework: str, seconds: float, scratch: Path
-) -> Watch:
+) -> ScriptTrace:
     """In the user's own environment and folder, with nothing set for it."""
     source = script_source(script)
     job = {
@@ -126,6 +126,6 @@ def watch_script(
         "seconds": seconds,
     }
     with Worker(job, {"PYTHONDONTWRITEBYTECODE": "1"}, scratch) as worker:
-        watch = Watch(**_result(worker, script.name, {"": 2 * seconds + 15}))
+        watch = ScriptTrace(**_result(worker, script.name, {"": 2 * seconds + 15}))
     watch.reads_a_clock = bool(_CLOCKS.search(source)) and b"synchronize" not in source
     return watch

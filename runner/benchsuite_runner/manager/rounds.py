@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchsuite_runner.fingerprint.nvml import Nvml
-from benchsuite_runner.manager.eta import Forecast
+from benchsuite_runner.manager.eta import TimeEstimate
 from benchsuite_runner.manager.plan import Machine
 from benchsuite_runner.manager.recorder import Record
 from benchsuite_runner.manager.supervisor import TIMEOUT_SECONDS, Outcome, Supervisor
@@ -45,7 +45,7 @@ def run_rounds(
     timeout_seconds: float | None = None,
 ) -> None:
     """Measure until no case needs a round, saving after each case."""
-    forecast, chance = Forecast(), random.Random(record.bundle.run_id)
+    forecast, rng = TimeEstimate(), random.Random(record.bundle.run_id)
     done = sum(len(case.rounds) for case in record.bundle.cases)
     with Nvml() as nvml:
         timeout = timeout_seconds or TIMEOUT_SECONDS
@@ -56,7 +56,7 @@ def run_rounds(
                 return
             for keys in reversed(sets) if number % 2 else sets:
                 since = time.monotonic()
-                with contextlib.closing(supervisor.measure(shuffled(keys, chance))) as outcomes:
+                with contextlib.closing(supervisor.measure(shuffled(keys, rng))) as outcomes:
                     for outcome in outcomes:
                         record.add(outcome)
                         save()

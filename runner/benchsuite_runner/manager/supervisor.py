@@ -114,7 +114,7 @@ class Supervisor:
 
 def _outcome(key: CaseKey, event: Event, sampler: Sampler) -> Outcome:
     if event["event"] == "failed":
-        return Outcome(key, event["status"].replace("bad_model", "error"), event["reason"])
+        return Outcome(key, event["status"].replace("model_error", "error"), event["reason"])
     measured = Round.model_validate(_rounded(event["round"]), strict=False)
     measured.conditions = sampler.conditions(*event["window"])
     return Outcome(key, "ok", None, measured, event["settings"])

@@ -44,9 +44,9 @@ def sets_of(keys: Iterable[CaseKey]) -> list[list[CaseKey]]:
     return list(sets.values())
 
 
-def shuffled(keys: Sequence[CaseKey], chance: random.Random) -> list[CaseKey]:
+def shuffled(keys: Sequence[CaseKey], rng: random.Random) -> list[CaseKey]:
     """A random order, but for the case whose cold first call is the point."""
-    order = chance.sample(list(keys), len(keys))
+    order = rng.sample(list(keys), len(keys))
     if cold := [key for key in keys if key.workload == COLD_WORKLOAD]:
         order.remove(cold[0])
         order.insert(0, cold[0])

@@ -17,7 +17,7 @@ _IMPORTS: dict[Framework, re.Pattern[bytes]] = {
 }
 
 
-def own_workload(text: str, frameworks: Sequence[Framework]) -> Workload:
+def user_workload(text: str, frameworks: Sequence[Framework]) -> Workload:
     """Its digest is of the file, so the same file compares across machines and no other does."""
     name, factory = text, ""
     if not text.lower().endswith(_KERAS_FILES):

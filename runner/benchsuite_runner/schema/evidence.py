@@ -6,7 +6,7 @@ from benchsuite_runner.schema.bundle import Bundle
 
 
 @dataclass
-class Examination:
+class ProbeResults:
     """`clean` is the same probes without the user's `settings`, and with the right threads."""
 
     bundle: Bundle
@@ -19,7 +19,7 @@ class Examination:
 
 
 @dataclass
-class Facts:
+class ModelInfo:
     """What is seen of a model or a script. An operation is (FLOP, bytes, output elements)."""
 
     framework: str = ""
@@ -38,7 +38,7 @@ class Facts:
 
 
 @dataclass
-class Survey(Facts):
+class ModelProfile(ModelInfo):
     """A model on one device. `sweep` holds (batch size, seconds a step)."""
 
     batch_size: int = 1
@@ -57,7 +57,7 @@ class Survey(Facts):
 
 
 @dataclass
-class Watch(Facts):
+class ScriptTrace(ModelInfo):
     """A script. A step is (its end, seconds waited for data, its input's shape, its kind)."""
 
     steps: list[tuple[float, float, str | None, str]] = field(default_factory=list)

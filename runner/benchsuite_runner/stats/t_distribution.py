@@ -1,4 +1,4 @@
-"""Student's t quantile. Importing SciPy for it would take longer than most commands do."""
+"""ModelProfiler's t quantile. Importing SciPy for it would take longer than most commands do."""
 
 import math
 from functools import lru_cache

@@ -9,32 +9,32 @@ import numpy as np
 
 from benchsuite_runner.worker import cartpole, checks, images, probes, seeded
 from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Network
-from benchsuite_runner.worker.timing import Meter, Pace
+from benchsuite_runner.worker.timing import BlockTimer, TimingConfig
 
-Measured = tuple[Meter, dict[str, Any]]
+Measured = tuple[BlockTimer, dict[str, Any]]
 
 _frozen_modules: set[str] = set()
 
 
 def measure(backend: Backend, case: CaseSpec, *, cold: bool) -> dict[str, Any]:
     began = time.perf_counter()
-    backend.forget()
+    backend.reset()
     if not cold:
         _collect_garbage()
     backend.prepare(case)
-    meter, extra = _KINDS[case["workload"]["kind"]](backend, case)
+    timer, extra = _KINDS[case["workload"]["kind"]](backend, case)
     return {
         "round": {
-            "setup_seconds": (meter.first_began or began) - began,
-            "first_step_seconds": meter.first_step_seconds,
+            "setup_seconds": (timer.first_began or began) - began,
+            "first_step_seconds": timer.first_step_seconds,
             "cold": cold,
-            "warmup": meter.warmup,
-            "settled": meter.settled,
-            "blocks": meter.blocks,
+            "warmup": timer.warmup,
+            "settled": timer.settled,
+            "blocks": timer.blocks,
             "peak_memory_mib": backend.peak_memory_mib(),
             **extra,
         },
-        "window": meter.window,
+        "window": timer.window,
         "settings": backend.settings(),
     }
 
@@ -51,9 +51,11 @@ def _collect_garbage() -> None:
         gc.freeze()
 
 
-def _meter(backend: Backend, case: CaseSpec, step_multiple: int = 1) -> Meter:
-    pace = Pace(**case.get("pace", {}))
-    return Meter(backend.wait, pace=pace, agree=backend.agree, step_multiple=step_multiple)
+def _timer(backend: Backend, case: CaseSpec, step_multiple: int = 1) -> BlockTimer:
+    pace = TimingConfig(**case.get("pace", {}))
+    return BlockTimer(
+        backend.synchronize, pace=pace, agree=backend.max_across_ranks, step_multiple=step_multiple
+    )
 
 
 def _check_reference(case: CaseSpec, output: seeded.Array) -> None:
@@ -62,10 +64,10 @@ def _check_reference(case: CaseSpec, output: seeded.Array) -> None:
 
 def _probe(backend: Backend, case: CaseSpec) -> Measured:
     operation, size, work = probes.best_operation(backend, case)
-    meter = _meter(backend, case)
-    meter.run(operation.step)
+    timer = _timer(backend, case)
+    timer.run(operation.step)
     checks.check_finite(operation.head(), "the output")
-    return meter, {"size": size, "work": work}
+    return timer, {"size": size, "work": work}
 
 
 def _infer(backend: Backend, case: CaseSpec) -> Measured:
@@ -73,12 +75,12 @@ def _infer(backend: Backend, case: CaseSpec) -> Measured:
     network = backend.network(case)
     network.check_placement()
     step = network.predictor(np.repeat(seeded.fixed_input(case["workload"]), case["batch_size"], 0))
-    meter = _meter(backend, case)
-    meter.run(step)
+    timer = _timer(backend, case)
+    timer.run(step)
     output = step()
     checks.check_finite(output, "the output")
     _check_reference(case, output)
-    return meter, {}
+    return timer, {}
 
 
 def _learn(backend: Backend, case: CaseSpec) -> Measured:
@@ -87,14 +89,14 @@ def _learn(backend: Backend, case: CaseSpec) -> Measured:
     network.check_placement()
     _check_reference(case, network.untimed_output(seeded.fixed_input(definition)))
     before = network.watched_weights()
-    meter = _meter(backend, case)
+    timer = _timer(backend, case)
     if definition["kind"] == "dqn":
-        meter.run(cartpole.Agent(network, definition, case["batch_size"]).step, network.loss)
+        timer.run(cartpole.Agent(network, definition, case["batch_size"]).step, network.loss)
     else:
-        network.train(seeded.batches(definition, case["batch_size"]), meter)
+        network.train(seeded.batches(definition, case["batch_size"]), timer)
     checks.check_finite(network.loss(), "the loss")
     checks.check_trained(before, network.watched_weights())
-    return meter, {}
+    return timer, {}
 
 
 def _pipeline(backend: Backend, case: CaseSpec) -> Measured:
@@ -102,18 +104,18 @@ def _pipeline(backend: Backend, case: CaseSpec) -> Measured:
     first = backend.first_image(next(backend.loader(case, jpegs)[0]))
     images.check_first_image(case["workload"], first)
     loader, together = backend.loader(case, jpegs)
-    meter = _meter(backend, case, together)
-    meter.run(lambda: next(loader))
-    return meter, {}
+    timer = _timer(backend, case, together)
+    timer.run(lambda: next(loader))
+    return timer, {}
 
 
 def _custom(backend: Backend, case: CaseSpec) -> Measured:
     """The user's own model has no reference output, so only finiteness can be checked."""
-    subject, meter = backend.subject(case), _meter(backend, case)
-    with subject.stepping({}) as step:
-        meter.run(step)
-    subject.check()
-    return meter, {}
+    model, timer = backend.profiled_model(case), _timer(backend, case)
+    with model.stepping({}) as step:
+        timer.run(step)
+    model.check()
+    return timer, {}
 
 
 _KINDS = {

@@ -87,7 +87,9 @@ def best_operation(backend: Backend, case: CaseSpec) -> tuple[Operation, int, fl
 
     if probe.work is None:
         return build(ladder[0]), ladder[0], None
-    size = climb(ladder, probe.work, lambda n: _trial(build(n), backend.wait), probe.patience)
+    size = climb(
+        ladder, probe.work, lambda n: _trial(build(n), backend.synchronize), probe.patience
+    )
     return build(size), size, probe.work(size)
 
 

@@ -9,7 +9,7 @@ Block = tuple[int, float]
 
 
 @dataclass(frozen=True)
-class Pace:
+class TimingConfig:
     """How long to measure. A slow machine takes fewer steps; the work never changes."""
 
     block_seconds: float = 0.2
@@ -19,10 +19,10 @@ class Pace:
     settled_within: float = 0.05
 
 
-DEFAULT_PACE = Pace()
+DEFAULT_TIMING = TimingConfig()
 
 
-class Meter:
+class BlockTimer:
     """Says how many steps each block has, and times it, waiting for the device at its ends only.
 
     The caller owns the loop, since Keras's `fit` does: `begin` gives the block's steps, or 0
@@ -33,7 +33,7 @@ class Meter:
         self,
         wait: Callable[[], object],
         *,
-        pace: Pace = DEFAULT_PACE,
+        pace: TimingConfig = DEFAULT_TIMING,
         clock: Callable[[], float] = time.perf_counter,
         agree: Callable[[float], float] = float,
         step_multiple: int = 1,

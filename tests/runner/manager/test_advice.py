@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchsuite_registry.analysis.doctor import gpu_rules
-from benchsuite_registry.analysis.doctor.context import Checkup
+from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_runner.hardware.cards import Card
 from benchsuite_runner.hardware.cuda import has_kernels
 from benchsuite_runner.manager import advice as module
@@ -15,7 +15,7 @@ from benchsuite_runner.manager.interpreters import separate_environment
 from benchsuite_runner.manager.plan import Machine
 from benchsuite_runner.manager.recorder import new_bundle
 from benchsuite_runner.options import make_request
-from benchsuite_runner.schema.evidence import Examination
+from benchsuite_runner.schema.evidence import ProbeResults
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
 from tests.support.commands import ROOT
 
@@ -146,7 +146,7 @@ def test_doctor_gives_the_same_command(machine, situation, rule):
     found = machine(**situation)
     bundle = new_bundle(make_request(workloads=["matmul"]), found, None)
     given = module.advice_by_framework(found.fingerprint, found.frameworks)
-    finding = rule(Checkup(Examination(bundle, every_device=True, gpu_advice=given)))
+    finding = rule(SetupContext(ProbeResults(bundle, every_device=True, gpu_advice=given)))
     assert finding.fix.endswith(INSTALL_TORCH)
 
 

@@ -154,8 +154,8 @@ def test_a_bad_request_names_its_cause(choice, message):
 
 
 def test_the_order_is_shuffled_but_facenet_is_always_cold():
-    keys, chance = sets_of(plan())[0], random.Random(0)
-    orders = [[key.identity() for key in shuffled(keys, chance)] for _ in range(5)]
+    keys, rng = sets_of(plan())[0], random.Random(0)
+    orders = [[key.identity() for key in shuffled(keys, rng)] for _ in range(5)]
     assert {order[0][0] for order in orders} == {"facenet-infer"}
     assert len({tuple(order) for order in orders}) == 5
     assert all(set(order) == {key.identity() for key in keys} for order in orders)

@@ -6,7 +6,7 @@ from benchsuite_runner.manager.tasks import case_spec
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.fingerprint import Cache, Cpu, Fingerprint
 from benchsuite_runner.suite.workloads import WORKLOADS
-from tests.support.interpreters import QUICK_PACE
+from tests.support.interpreters import QUICK_TIMING
 
 JOB = {"threads": 2, "device": "cpu", "device_indices": [0]}
 
@@ -33,6 +33,6 @@ def spec():
             batch_size=batch_size or min(WORKLOADS[workload].batch_sizes, default=None),
         )
         hardware = Fingerprint(cpu=Cpu(caches=[Cache(level=3, total_kib=8192)]), memory_gib=1.0)
-        return {**case_spec(key, Machine(hardware, Frameworks())), "pace": QUICK_PACE}
+        return {**case_spec(key, Machine(hardware, Frameworks())), "pace": QUICK_TIMING}
 
     return make

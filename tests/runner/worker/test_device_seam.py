@@ -16,7 +16,7 @@ def test_every_device_in_use_is_waited_for(kind):
     with mock.patch.multiple(getattr(torch, kind), autospec=True, **patches) as api:
         api["max_memory_allocated"].side_effect = lambda index: index * 2**20
         devices = Devices(kind, [1, 3])
-        devices.wait()
+        devices.synchronize()
         devices.reset_memory()
         assert devices.first == torch.device(kind, 1)
         assert api["synchronize"].call_args_list == [mock.call(1), mock.call(3)]
@@ -29,7 +29,7 @@ def test_metal_is_waited_for():
     with mock.patch.multiple(torch.mps, autospec=True, **patches) as api:
         api["driver_allocated_memory"].return_value = 5 * 2**20
         devices = Devices("mps", [0])
-        devices.wait()
+        devices.synchronize()
         api["synchronize"].assert_called_once_with()
         assert devices.peak_memory_mib() == 5
 

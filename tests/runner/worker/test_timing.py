@@ -3,7 +3,7 @@ import statistics
 import pytest
 
 from benchsuite_runner.worker.probes import climb
-from benchsuite_runner.worker.timing import Meter, Pace
+from benchsuite_runner.worker.timing import BlockTimer, TimingConfig
 
 
 class FakeDevice:
@@ -24,7 +24,7 @@ class FakeDevice:
         self.waits += 1
 
     def timed(self, **options):
-        meter = Meter(options.pop("wait", self.wait), clock=lambda: self.now, **options)
+        meter = BlockTimer(options.pop("wait", self.wait), clock=lambda: self.now, **options)
         meter.run(self.step)
         return meter
 
@@ -42,7 +42,7 @@ def test_it_times_the_work_and_not_the_queueing(cost):
 
 
 def test_the_fake_device_fools_a_meter_that_does_not_wait():
-    meter = FakeDevice(lambda _: 1e-3).timed(wait=lambda: None, pace=Pace(0.002, 3, 0.01))
+    meter = FakeDevice(lambda _: 1e-3).timed(wait=lambda: None, pace=TimingConfig(0.002, 3, 0.01))
     assert per_step(meter) < 1e-6
 
 

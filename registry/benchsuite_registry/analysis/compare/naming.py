@@ -37,18 +37,23 @@ class Candidate(NamedTuple):
     bundle_id: str | None
 
 
-def squeeze(text: str) -> str:
+def normalize(text: str) -> str:
     return "".join(words(text))
 
 
 def search_text(machine: str, models: Sequence[str], label: str | None) -> str:
     """What the store looks for `search_keys` in."""
-    names = [squeeze(machine), *map(squeeze, models), *map(model_key, models), squeeze(label or "")]
+    names = [
+        normalize(machine),
+        *map(normalize, models),
+        *map(model_key, models),
+        normalize(label or ""),
+    ]
     return " ".join(dict.fromkeys(names))
 
 
 def search_keys(name: str) -> list[str]:
-    return list(filter(None, {squeeze(name), model_key(name)}))
+    return list(filter(None, {normalize(name), model_key(name)}))
 
 
 def resolve(
@@ -73,7 +78,7 @@ def resolve(
 
     for match in (
         by_label(lambda label: label == name),
-        by_label(lambda label: bool(keys) and squeeze(label) == squeeze(name)),
+        by_label(lambda label: bool(keys) and normalize(label) == normalize(name)),
         by_name(lambda model: model_key(model) in keys),
         lambda c: Selection(c.machine_id, host_id=c.host_id) if c.host_id == name else None,
         by_id(_SURE_ID_LENGTH),
@@ -134,10 +139,10 @@ def _listed(lines: Sequence[str]) -> str:
 
 
 def _nearest(name: str, machines: Sequence[Machine]) -> str:
-    matcher = difflib.SequenceMatcher(b=squeeze(name)[:100])
+    matcher = difflib.SequenceMatcher(b=normalize(name)[:100])
 
     def likeness(machine: Machine) -> int:
-        matcher.set_seq1(squeeze(machine.title))
+        matcher.set_seq1(normalize(machine.title))
         return sum(block.size**2 for block in matcher.get_matching_blocks())
 
     ordered = sorted(machines, key=likeness, reverse=True)

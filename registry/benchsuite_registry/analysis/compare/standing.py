@@ -29,7 +29,7 @@ class Standing:
     neighbours: list[Neighbour]
 
 
-def showcase(timings: Sequence[Timing]) -> list[Timing]:
+def headline_results(timings: Sequence[Timing]) -> list[Timing]:
     """The run's timings that are worth placing: each job once, as a default side would have it."""
 
     def merit(timing: Timing) -> tuple[bool, ...]:

@@ -1,4 +1,4 @@
-"""An examination, with the questions that the rules about a setup ask of it."""
+"""An probe_results, with the questions that the rules about a setup ask of it."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from benchsuite_registry.analysis.roofline import suite_size
 from benchsuite_runner.hardware.expected import cpu_flops, gpu_flops
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import Case, Conditions
-from benchsuite_runner.schema.evidence import Examination
+from benchsuite_runner.schema.evidence import ProbeResults
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
 # Identical processes on a noisy machine differ by up to this much, even at their best of two.
@@ -57,19 +57,19 @@ def probes_of(bundle: Bundle | None) -> list[Probe]:
 
 
 @dataclass
-class Checkup:
+class SetupContext:
     """`peers` are other runs of the same `machine_id`."""
 
-    examination: Examination
+    probe_results: ProbeResults
     peers: Sequence[Timing] = field(default_factory=list)
 
     @property
     def hardware(self) -> Fingerprint:
-        return self.examination.bundle.fingerprint
+        return self.probe_results.bundle.fingerprint
 
     @cached_property
     def probes(self) -> list[Probe]:
-        return probes_of(self.examination.bundle)
+        return probes_of(self.probe_results.bundle)
 
     @property
     def on_cpu(self) -> list[Probe]:
@@ -78,14 +78,14 @@ class Checkup:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The user's variables. A bundle records only some of them."""
-        cases = self.examination.bundle.cases
+        cases = self.probe_results.bundle.cases
         recorded = {k: v for case in cases for k, v in case.settings.items() if k.isupper()}
-        return recorded | self.examination.settings
+        return recorded | self.probe_results.settings
 
     def conditions(self) -> list[Conditions]:
         return [
             r.conditions
-            for case in self.examination.bundle.cases
+            for case in self.probe_results.bundle.cases
             for r in case.rounds
             if r.conditions
         ]
@@ -105,7 +105,7 @@ class Checkup:
     def gains_when_clean(self, probes: Sequence[Probe]) -> list[tuple[float, Probe]]:
         """Each probe's speed-up without the user's settings."""
         clean = {
-            probe.case.identity(): probe.seconds for probe in probes_of(self.examination.clean)
+            probe.case.identity(): probe.seconds for probe in probes_of(self.probe_results.clean)
         }
         return [
             (p.seconds / clean[p.case.identity()], p) for p in probes if p.case.identity() in clean

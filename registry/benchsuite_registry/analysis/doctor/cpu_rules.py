@@ -2,7 +2,7 @@
 
 import statistics
 
-from benchsuite_registry.analysis.doctor.context import Checkup, Probe
+from benchsuite_registry.analysis.doctor.context import Probe, SetupContext
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.formatting import times
 
@@ -11,49 +11,47 @@ _THROTTLED = 0.5
 FAR_BELOW = 0.15
 
 
-def _with_threads(checkup: Checkup, code: str, probes: list[Probe]) -> Finding | None:
-    right = checkup.hardware.default_threads
-    if gain := checkup.gain_when_clean(probes):
+def _with_threads(setup: SetupContext, code: str, probes: list[Probe]) -> Finding | None:
+    right = setup.hardware.default_threads
+    if gain := setup.gain_when_clean(probes):
         factor, probe = gain
         measured = f"with {right}, {probe.name} is {times(factor)} faster"
     else:
         return None
     return Finding(
         code,
-        f"{probe.case.framework} uses {checkup.threads(probe)} threads on {right} usable "
+        f"{probe.case.framework} uses {setup.threads(probe)} threads on {right} usable "
         f"cores; {measured}.",
         f"Set OMP_NUM_THREADS={right} and TF_NUM_INTRAOP_THREADS={right}, and unset MKL_DYNAMIC.",
         saves=1 - 1 / factor,
     )
 
 
-def too_many_threads(checkup: Checkup) -> Finding | None:
-    usable = checkup.hardware.usable_cpus or 1
-    crowded = checkup.crowded()
+def too_many_threads(setup: SetupContext) -> Finding | None:
+    usable = setup.hardware.usable_cpus or 1
+    crowded = setup.crowded()
     shares = [
         r.conditions.throttled_share or 0 for p in crowded for r in p.case.rounds if r.conditions
     ]
-    if checkup.examination.clean is None and shares and statistics.median(shares) > _THROTTLED:
+    if setup.probe_results.clean is None and shares and statistics.median(shares) > _THROTTLED:
         return Finding(
             "too-many-threads",
-            f"{checkup.threads(crowded[0])} threads share a quota of {usable} CPUs, and were "
+            f"{setup.threads(crowded[0])} threads share a quota of {usable} CPUs, and were "
             f"throttled in {statistics.median(shares):.0%} of its periods.",
             f"Use {usable} threads.",
         )
-    return _with_threads(checkup, "too-many-threads", crowded)
+    return _with_threads(setup, "too-many-threads", crowded)
 
 
-def too_few_threads(checkup: Checkup) -> Finding | None:
-    cores = checkup.hardware.default_threads
-    few = [probe for probe in checkup.on_cpu if 2 * checkup.threads(probe) <= cores]
-    return _with_threads(checkup, "too-few-threads", few)
+def too_few_threads(setup: SetupContext) -> Finding | None:
+    cores = setup.hardware.default_threads
+    few = [probe for probe in setup.on_cpu if 2 * setup.threads(probe) <= cores]
+    return _with_threads(setup, "too-few-threads", few)
 
 
-def busy_machine(checkup: Checkup) -> Finding | None:
-    hardware = checkup.hardware
-    loads = [
-        c.other_load + (c.steal or 0) for c in checkup.conditions() if c.other_load is not None
-    ]
+def busy_machine(setup: SetupContext) -> Finding | None:
+    hardware = setup.hardware
+    loads = [c.other_load + (c.steal or 0) for c in setup.conditions() if c.other_load is not None]
     cores = hardware.limits.affinity_cores or hardware.cpu.physical_cores or 1
     spare = cores - 0.8 * hardware.default_threads
     if not loads or (load := statistics.median(loads)) <= max(spare, 0.3):
@@ -66,22 +64,21 @@ def busy_machine(checkup: Checkup) -> Finding | None:
     )
 
 
-def vector_instructions_lost(checkup: Checkup) -> Finding | None:
+def vector_instructions_lost(setup: SetupContext) -> Finding | None:
     code = "vector-instructions-lost"
-    if checkup.hardware.platform.emulated:
+    if setup.hardware.platform.emulated:
         fix = "Install a Python, or build an image, for this processor's own architecture."
         return Finding(code, "The code runs under an emulator, such as Rosetta or QEMU.", fix)
-    caps = {name: checkup.settings[name] for name in _CAPS if name in checkup.settings}
+    caps = {name: setup.settings[name] for name in _CAPS if name in setup.settings}
     if not caps:
         return None
-    arithmetic = [probe for probe in checkup.on_cpu if probe.flops]
-    slow = [p for p in arithmetic if (checkup.share_of_expected(p) or 1) < 2 * FAR_BELOW]
-    if gain := checkup.gain_when_clean(arithmetic):
+    arithmetic = [probe for probe in setup.on_cpu if probe.flops]
+    slow = [p for p in arithmetic if (setup.share_of_expected(p) or 1) < 2 * FAR_BELOW]
+    if gain := setup.gain_when_clean(arithmetic):
         measured = f"without it, {gain[1].name} is {times(gain[0])} faster"
-    elif slow and checkup.examination.clean is None:
+    elif slow and setup.probe_results.clean is None:
         measured = (
-            f"{slow[0].name} reaches {checkup.share_of_expected(slow[0]):.0%} of the "
-            "hardware's rate"
+            f"{slow[0].name} reaches {setup.share_of_expected(slow[0]):.0%} of the hardware's rate"
         )
     else:
         return None
@@ -89,8 +86,8 @@ def vector_instructions_lost(checkup: Checkup) -> Finding | None:
     return Finding(code, f"{named} caps the instructions; {measured}.", f"Unset {', '.join(caps)}.")
 
 
-def efficiency_cores(checkup: Checkup) -> Finding | None:
-    limits, cpu = checkup.hardware.limits, checkup.hardware.cpu
+def efficiency_cores(setup: SetupContext) -> Finding | None:
+    limits, cpu = setup.hardware.limits, setup.hardware.cpu
     if not limits.affinity_cores or limits.affinity_efficiency_cores != limits.affinity_cores:
         return None
     return Finding(

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.doctor import cpu_rules, fallback_rules, gpu_rules, system_rules
-from benchsuite_registry.analysis.doctor.context import Checkup, Probe
+from benchsuite_registry.analysis.doctor.context import Probe, SetupContext
 from benchsuite_registry.analysis.finding import Finding
 
-Rule = Callable[[Checkup], Finding | None]
+Rule = Callable[[SetupContext], Finding | None]
 
 CAUSES: tuple[Rule, ...] = (
     cpu_rules.too_many_threads,
@@ -50,21 +50,21 @@ class Diagnosis:
         return {**vars(self), **listed}
 
 
-def diagnose(checkup: Checkup) -> Diagnosis:
-    found = [finding for rule in CAUSES if (finding := rule(checkup))]
+def diagnose(setup: SetupContext) -> Diagnosis:
+    found = [finding for rule in CAUSES if (finding := rule(setup))]
     if not any(finding.fault for finding in found):
-        found += [finding for rule in LAST_RESORTS if (finding := rule(checkup))][:1]
+        found += [finding for rule in LAST_RESORTS if (finding := rule(setup))][:1]
     faults = [finding for finding in found if finding.fault]
     notes = [finding for finding in found if not finding.fault]
     probes = [
-        _described(checkup, probe) for probe in checkup.probes if probe.timing.rate or probe.flops
+        _described(setup, probe) for probe in setup.probes if probe.timing.rate or probe.flops
     ]
     grounded = {
         p["device"] for p in probes if p["share_of_expected"] or p["slowdown_against_peers"]
     }
-    ungrounded = {probe.case.device or "" for probe in checkup.probes} - grounded
+    ungrounded = {probe.case.device or "" for probe in setup.probes} - grounded
     unknown = [f"what the {device} device should reach" for device in sorted(ungrounded)]
-    unknown += _unseen(checkup)
+    unknown += _unseen(setup)
     if faults:
         return Diagnosis("setup", faults, notes, unknown, probes)
     return Diagnosis(
@@ -72,15 +72,15 @@ def diagnose(checkup: Checkup) -> Diagnosis:
     )
 
 
-def has_suspects(checkup: Checkup) -> bool:
+def has_suspects(setup: SetupContext) -> bool:
     """Whether a round without the user's settings could tell anything."""
-    hardware = checkup.hardware
-    threads = {checkup.threads(probe) for probe in checkup.on_cpu}
+    hardware = setup.hardware
+    threads = {setup.threads(probe) for probe in setup.on_cpu}
     odd = any(n > (hardware.usable_cpus or n) or 2 * n <= hardware.default_threads for n in threads)
-    return odd or bool(checkup.examination.settings)
+    return odd or bool(setup.probe_results.settings)
 
 
-def _described(checkup: Checkup, probe: Probe) -> dict[str, Any]:
+def _described(setup: SetupContext, probe: Probe) -> dict[str, Any]:
     return {
         "workload": probe.case.workload,
         "framework": probe.case.framework,
@@ -89,22 +89,22 @@ def _described(checkup: Checkup, probe: Probe) -> dict[str, Any]:
         "figure": formatting.rate(probe.flops, "FLOP/s")
         if probe.flops
         else formatting.headline(probe.best),
-        "share_of_expected": checkup.share_of_expected(probe),
-        "slowdown_against_peers": checkup.slowdown_against_peers(probe),
+        "share_of_expected": setup.share_of_expected(probe),
+        "slowdown_against_peers": setup.slowdown_against_peers(probe),
     }
 
 
-def _unseen(checkup: Checkup) -> Iterator[str]:
-    conditions = checkup.conditions()
-    if not checkup.probes:
+def _unseen(setup: SetupContext) -> Iterator[str]:
+    conditions = setup.conditions()
+    if not setup.probes:
         yield "any speed: there are no measured rounds"
-    if not any(map(checkup.slowdown_against_peers, checkup.probes)):
+    if not any(map(setup.slowdown_against_peers, setup.probes)):
         yield "how like machines do: the registry has none"
     for name, what in (("other_load", "other load"), ("cpu_celsius", "the CPU's temperature")):
         if all(getattr(each, name) is None for each in conditions):
             yield what
     if (
-        checkup.hardware.cpu.efficiency_cores
-        and checkup.hardware.limits.affinity_efficiency_cores is None
+        setup.hardware.cpu.efficiency_cores
+        and setup.hardware.limits.affinity_efficiency_cores is None
     ):
         yield "which kind of core runs the threads"

@@ -1,23 +1,23 @@
 """A slowdown is reported even when no rule knows its cause."""
 
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.analysis.doctor.context import Checkup
+from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.doctor.cpu_rules import FAR_BELOW
 from benchsuite_registry.analysis.finding import Finding
 
 _SLOWER_THAN_PEERS = 2.5
-# With no particular suspect, every probe is a chance for noise, so more is asked.
+# With no particular suspect, every probe is a rng for noise, so more is asked.
 _UNSUSPECTED_GAIN = 2.0
 _WHERE_TO_LOOK = (
     "Check the power mode, the cooling, other load, and how the framework was installed."
 )
 
 
-def slowed_by_environment(checkup: Checkup) -> Finding | None:
-    gain = checkup.gain_when_clean(checkup.probes)
-    if not (gain and gain[0] >= _UNSUSPECTED_GAIN and checkup.settings):
+def slowed_by_environment(setup: SetupContext) -> Finding | None:
+    gain = setup.gain_when_clean(setup.probes)
+    if not (gain and gain[0] >= _UNSUSPECTED_GAIN and setup.settings):
         return None
-    names = ", ".join(checkup.settings)
+    names = ", ".join(setup.settings)
     return Finding(
         "slowed-by-environment",
         f"Without {names}, {gain[1].name} is {formatting.times(gain[0])} faster.",
@@ -26,8 +26,8 @@ def slowed_by_environment(checkup: Checkup) -> Finding | None:
     )
 
 
-def slower_than_like_machines(checkup: Checkup) -> Finding | None:
-    known = [(f, p) for p in checkup.probes if (f := checkup.slowdown_against_peers(p))]
+def slower_than_like_machines(setup: SetupContext) -> Finding | None:
+    known = [(f, p) for p in setup.probes if (f := setup.slowdown_against_peers(p))]
     factor, probe = max(known, key=lambda pair: pair[0], default=(0, None))
     if probe is None or factor < _SLOWER_THAN_PEERS:
         return None
@@ -37,8 +37,8 @@ def slower_than_like_machines(checkup: Checkup) -> Finding | None:
     return Finding("slower-than-like-machines", evidence, _WHERE_TO_LOOK)
 
 
-def below_the_hardware(checkup: Checkup) -> Finding | None:
-    known = [(share, p) for p in checkup.probes if (share := checkup.share_of_expected(p))]
+def below_the_hardware(setup: SetupContext) -> Finding | None:
+    known = [(share, p) for p in setup.probes if (share := setup.share_of_expected(p))]
     share, probe = min(known, key=lambda pair: pair[0], default=(1, None))
     if probe is None or share >= FAR_BELOW:
         return None
@@ -50,8 +50,8 @@ def below_the_hardware(checkup: Checkup) -> Finding | None:
     )
 
 
-def probe_failed(checkup: Checkup) -> Finding | None:
-    cases = checkup.examination.bundle.cases
+def probe_failed(setup: SetupContext) -> Finding | None:
+    cases = setup.probe_results.bundle.cases
     failed = [
         c for c in cases if c.status in ("error", "timeout", "invalid") and c.variant == "stock"
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.variants import gains
-from benchsuite_registry.analysis.doctor.context import Checkup
+from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.results.records import timings_of
 from benchsuite_runner.hardware.cuda import OLDEST_DRIVER, has_kernels, leading_number
@@ -16,14 +16,14 @@ _OTHER_BUILD = "Use a CUDA 12.6 build for cards before the T4, or a CUDA 13 one 
 _INSTALL = "On that machine, `benchsuite doctor` gives the command."
 
 
-def _fix(checkup: Checkup, frameworks: Iterable[str], general: str) -> str:
+def _fix(setup: SetupContext, frameworks: Iterable[str], general: str) -> str:
     """The exact command is known only where this machine was examined."""
-    advice = checkup.examination.gpu_advice
+    advice = setup.probe_results.gpu_advice
     return " ".join(dict.fromkeys(advice[name] for name in frameworks if name in advice)) or general
 
 
-def cpu_only_build(checkup: Checkup) -> Finding | None:
-    hardware = checkup.hardware
+def cpu_only_build(setup: SetupContext) -> Finding | None:
+    hardware = setup.hardware
     builds = {name: s for name, s in hardware.software.frameworks.items() if s.libraries}
     without = [name for name, software in builds.items() if "cuda" not in software.libraries]
     if not (hardware.driver_version and hardware.gpus and without):
@@ -31,16 +31,14 @@ def cpu_only_build(checkup: Checkup) -> Finding | None:
     return Finding(
         "cpu-only-build",
         f"NVML sees a {hardware.gpus[0].model}, but {' and '.join(without)} is built without CUDA.",
-        _fix(
-            checkup, without, f"Install a CUDA build; on Windows, TensorFlow needs WSL. {_INSTALL}"
-        ),
+        _fix(setup, without, f"Install a CUDA build; on Windows, TensorFlow needs WSL. {_INSTALL}"),
         # Many people keep the framework that they do not train with on the CPU.
         fault=len(without) == len(builds),
     )
 
 
-def gpu_not_supported(checkup: Checkup) -> Finding | None:
-    hardware = checkup.hardware
+def gpu_not_supported(setup: SetupContext) -> Finding | None:
+    hardware = setup.hardware
     if hardware.gpu_problem:
         return Finding("gpu-driver", f"NVML says that {hardware.gpu_problem}.", "Mend the driver.")
     for (name, software), gpu in itertools.product(
@@ -51,39 +49,39 @@ def gpu_not_supported(checkup: Checkup) -> Finding | None:
             return Finding(
                 "gpu-architecture-missing",
                 f"{name} has kernels for {built}, and the {gpu.model} is {capability}.",
-                _fix(checkup, [name], _OTHER_BUILD),
+                _fix(setup, [name], _OTHER_BUILD),
             )
         needed = OLDEST_DRIVER.get(leading_number(software.libraries.get("cuda")) or 0, 0)
         if (leading_number(hardware.driver_version) or needed) < needed:
             evidence = f"{name} needs driver {needed}, and this one is {hardware.driver_version}."
-            fix = _fix(checkup, [name], "Update the driver, or use an older CUDA build.")
+            fix = _fix(setup, [name], "Update the driver, or use an older CUDA build.")
             return Finding("gpu-driver", evidence, fix)
     return None
 
 
-def gpu_unused(checkup: Checkup) -> Finding | None:
-    """Only for an examination made here: a bundle may have been asked for the CPU alone."""
-    examination = checkup.examination
-    if not examination.every_device or cpu_only_build(checkup) or gpu_not_supported(checkup):
+def gpu_unused(setup: SetupContext) -> Finding | None:
+    """Only for an probe_results made here: a bundle may have been asked for the CPU alone."""
+    probe_results = setup.probe_results
+    if not probe_results.every_device or cpu_only_build(setup) or gpu_not_supported(setup):
         return None
-    seen_by_nvml = checkup.hardware.driver_version and checkup.hardware.gpus
-    ran = any(case.device == "cuda" and case.status == "ok" for case in examination.bundle.cases)
+    seen_by_nvml = setup.hardware.driver_version and setup.hardware.gpus
+    ran = any(case.device == "cuda" and case.status == "ok" for case in probe_results.bundle.cases)
     general = "Check CUDA_VISIBLE_DEVICES, and that the framework's CUDA libraries are installed."
-    fix = _fix(checkup, examination.gpu_advice, general)
+    fix = _fix(setup, probe_results.gpu_advice, general)
     if seen_by_nvml and not ran:
         return Finding("gpu-unused", "NVML sees a GPU, but no framework could run on it.", fix)
-    if examination.gpu_advice:
+    if probe_results.gpu_advice:
         # It may be an integrated GPU, or one that the user keeps for the other framework.
-        evidence = f"No GPU is used by {' or '.join(examination.gpu_advice)}."
+        evidence = f"No GPU is used by {' or '.join(probe_results.gpu_advice)}."
         return Finding("gpu-unused", evidence, fix, fault=False)
     return None
 
 
-def gpu_memory_spill(checkup: Checkup) -> Finding | None:
-    if checkup.hardware.platform.os not in ("windows", "wsl"):
+def gpu_memory_spill(setup: SetupContext) -> Finding | None:
+    if setup.hardware.platform.os not in ("windows", "wsl"):
         return None
-    for case in checkup.examination.bundle.cases:
-        card = next((gpu for gpu in checkup.hardware.gpus if gpu.model == case.gpu_model), None)
+    for case in setup.probe_results.bundle.cases:
+        card = next((gpu for gpu in setup.hardware.gpus if gpu.model == case.gpu_model), None)
         seen = [gpu for one in case.rounds if one.conditions for gpu in one.conditions.gpus]
         if not (card and card.memory_mib and card.power_limit_watts and seen):
             continue
@@ -103,15 +101,15 @@ def gpu_memory_spill(checkup: Checkup) -> Finding | None:
     return None
 
 
-def overheating(checkup: Checkup) -> Finding | None:
+def overheating(setup: SetupContext) -> Finding | None:
     fix = "Clean the fans and vents, and give the machine air."
-    conditions = checkup.conditions()
+    conditions = setup.conditions()
     gpus = [gpu for c in conditions for gpu in c.gpus]
     if hot := [gpu for gpu in gpus if _HOT.intersection(gpu.throttle_reasons or ())]:
         evidence = f"The GPU slowed itself for heat in {len(hot)} of {len(gpus)} timings."
         return Finding("overheating", evidence, fix, fault=4 * len(hot) >= len(gpus))
     hottest = max((c.cpu_celsius or 0 for c in conditions), default=0)
-    series = [p.case.rounds for p in checkup.on_cpu if len(p.case.rounds) > 1]
+    series = [p.case.rounds for p in setup.on_cpu if len(p.case.rounds) > 1]
     faded = sum(rounds[-1].step_seconds > _FADED * rounds[0].step_seconds for rounds in series)
     if hottest >= _HOT_CELSIUS and 2 * faded > len(series):
         evidence = (
@@ -121,8 +119,8 @@ def overheating(checkup: Checkup) -> Finding | None:
     return None
 
 
-def second_gpu_slower(checkup: Checkup) -> Finding | None:
-    for gain in gains(timings_of(checkup.examination.bundle)):
+def second_gpu_slower(setup: SetupContext) -> Finding | None:
+    for gain in gains(timings_of(setup.probe_results.bundle)):
         if gain.efficiency and gain.other.device != "cpu" and gain.ratio.verdict == "slower":
             return Finding(
                 "second-gpu-slower",

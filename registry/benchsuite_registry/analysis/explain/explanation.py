@@ -9,14 +9,14 @@ from typing import Any, Literal
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
 from benchsuite_registry.analysis.explain import devices, model_rules, script_rules
-from benchsuite_registry.analysis.explain.model_rules import Workup
-from benchsuite_registry.analysis.explain.remedies import Remedy, Tried, tried_by_rounds
+from benchsuite_registry.analysis.explain.model_rules import ProfileContext
+from benchsuite_registry.analysis.explain.remedies import Remedy, RemedyResult, tried_by_rounds
 from benchsuite_registry.analysis.explain.timeline import Timeline
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.roofline import Bound, Roofline, breakdown
-from benchsuite_runner.schema.evidence import Survey, Watch
+from benchsuite_runner.schema.evidence import ModelProfile, ScriptTrace
 
-RULES: tuple[Callable[[Workup], Finding | None], ...] = (
+RULES: tuple[Callable[[ProfileContext], Finding | None], ...] = (
     model_rules.debug_switch,
     model_rules.recurrent_dropout,
     model_rules.denormal_weights,
@@ -45,24 +45,24 @@ BOUNDS: dict[Bound, str] = {
 
 @dataclass
 class Explanation:
-    """`workup` is of the device that is used by default, and `others` of the rest."""
+    """`context` is of the device that is used by default, and `others` of the rest."""
 
     name: str
-    workup: Workup
+    context: ProfileContext
     doctor: Diagnosis
-    others: Sequence[Workup] = ()
+    others: Sequence[ProfileContext] = ()
     untried: dict[str, str] = field(default_factory=dict)
 
     @property
     def bound(self) -> Bound | None:
-        return self.workup.parts.bound if self.workup.parts else None
+        return self.context.parts.bound if self.context.parts else None
 
     @property
     def findings(self) -> list[Finding]:
         """Faults first, by the time that they cost."""
-        found = [finding for rule in RULES if (finding := rule(self.workup))]
+        found = [finding for rule in RULES if (finding := rule(self.context))]
         if not any(f.fault for f in found) and (
-            last_resort := model_rules.unexplained_slowness(self.workup)
+            last_resort := model_rules.unexplained_slowness(self.context)
         ):
             found.append(last_resort)
         return sorted(found, key=lambda finding: (not finding.fault, -(finding.saves or 0)))
@@ -71,13 +71,15 @@ class Explanation:
     def verdict(self) -> Literal["code", "setup", "hardware", "inconclusive"]:
         if self.doctor.verdict == "setup":
             return "setup"
-        helps = any(self.workup.gain(name) for name in self.workup.tried if name not in _TRADE_OFFS)
+        helps = any(
+            self.context.gain(name) for name in self.context.tried if name not in _TRADE_OFFS
+        )
         if helps or any(finding.fault for finding in self.findings):
             return "code"
         return "hardware" if self.doctor.verdict == "healthy" and self.bound else "inconclusive"
 
     def against_the_cpu(self) -> dict[str, int | None] | None:
-        fast = self.workup.survey
+        fast = self.context.survey
         cpu = next((other.survey for other in self.others if other.survey.device == "cpu"), None)
         if cpu is None or fast.device == "cpu":
             return None
@@ -88,31 +90,31 @@ class Explanation:
         }
 
     def to_json(self) -> dict[str, Any]:
-        timeline = self.workup.timeline
+        timeline = self.context.timeline
         return {
             "name": self.name,
-            "framework": self.workup.survey.framework,
+            "framework": self.context.survey.framework,
             "bound": self.bound,
             "verdict": self.verdict,
             "findings": [finding.to_json() for finding in self.findings],
             "remedies": [
                 {"code": name, "line": tried.remedy.line, **_ratio_json(tried)}
-                for name, tried in self.workup.tried.items()
+                for name, tried in self.context.tried.items()
             ],
             "untried": self.untried,
-            "devices": [_device_json(workup) for workup in (self.workup, *self.others)],
+            "devices": [_device_json(context) for context in (self.context, *self.others)],
             "accelerator": self.against_the_cpu(),
             "script": timeline and _timeline_json(timeline),
             "doctor": self.doctor.to_json(),
         }
 
 
-def _ratio_json(tried: Tried) -> dict[str, Any]:
+def _ratio_json(tried: RemedyResult) -> dict[str, Any]:
     return {key: getattr(tried.ratio, key) for key in ("speedup", "low", "high", "verdict")}
 
 
-def _device_json(workup: Workup) -> dict[str, Any]:
-    survey, parts = workup.survey, workup.parts
+def _device_json(context: ProfileContext) -> dict[str, Any]:
+    survey, parts = context.survey, context.parts
     counted = {
         "flop": sum(operation[0] for operation in survey.operations),
         "bytes": sum(operation[1] for operation in survey.operations),
@@ -123,7 +125,7 @@ def _device_json(workup: Workup) -> dict[str, Any]:
         **(counted if survey.operations else dict.fromkeys(counted)),
         "bound": parts and parts.bound,
         "seconds": parts and parts.seconds,
-        "roofline": workup.roofline and vars(workup.roofline),
+        "roofline": context.roofline and vars(context.roofline),
         "sweep": [{"batch_size": size, "step_seconds": took} for size, took in survey.sweep],
     }
 
@@ -139,14 +141,16 @@ def _timeline_json(timeline: Timeline) -> dict[str, Any]:
     return {"steps": len(timeline.steps) + 1, **{key: getattr(timeline, key) for key in shown}}
 
 
-def model_workup(survey: Survey, roofline: Roofline | None) -> Workup:
-    return Workup(survey, breakdown(survey, roofline) if roofline else None, roofline)
+def model_context(survey: ModelProfile, roofline: Roofline | None) -> ProfileContext:
+    return ProfileContext(survey, breakdown(survey, roofline) if roofline else None, roofline)
 
 
-def script_workup(watch: Watch, timeline: Timeline, roofline: Roofline | None) -> Workup:
+def script_context(
+    watch: ScriptTrace, timeline: Timeline, roofline: Roofline | None
+) -> ProfileContext:
     steady = timeline.steady
     working = max(statistics.median(step.seconds - step.waited for step in steady), 1e-9)
-    survey = Survey(
+    survey = ModelProfile(
         framework=watch.framework,
         device=watch.device,
         weights=watch.weights,
@@ -157,10 +161,10 @@ def script_workup(watch: Watch, timeline: Timeline, roofline: Roofline | None) -
         loaded_step_seconds=working + timeline.waited_seconds / len(steady),
     )
     parts = breakdown(survey, roofline) if roofline and watch.operations else None
-    return Workup(survey, parts, roofline, _anomaly_trial(timeline), watch, timeline)
+    return ProfileContext(survey, parts, roofline, _anomaly_trial(timeline), watch, timeline)
 
 
-def _anomaly_trial(timeline: Timeline) -> dict[str, Tried]:
+def _anomaly_trial(timeline: Timeline) -> dict[str, RemedyResult]:
     """Every other step ran without it. Thirds of those pairs stand in for rounds."""
     pairs = [
         (before.seconds, after.seconds)

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.analysis.explain.remedies import Tried
+from benchsuite_registry.analysis.explain.remedies import RemedyResult
 from benchsuite_registry.analysis.explain.timeline import Timeline
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.roofline import Breakdown, Roofline
-from benchsuite_runner.schema.evidence import Facts, Survey, Watch
+from benchsuite_runner.schema.evidence import ModelInfo, ModelProfile, ScriptTrace
 
 _COLD_FACTOR = 3
 _WORTH_MENDING = 1.3
@@ -17,21 +17,21 @@ _STARVED = 0.25
 
 
 @dataclass
-class Workup:
+class ProfileContext:
     """`survey` is measured for a model, and pieced together from its steps for a script."""
 
-    survey: Survey
+    survey: ModelProfile
     parts: Breakdown | None = None
     roofline: Roofline | None = None
-    tried: Mapping[str, Tried] = field(default_factory=dict)
-    watch: Watch | None = None
+    tried: Mapping[str, RemedyResult] = field(default_factory=dict)
+    watch: ScriptTrace | None = None
     timeline: Timeline | None = None
 
     @property
-    def facts(self) -> Facts:
+    def facts(self) -> ModelInfo:
         return self.watch or self.survey
 
-    def gain(self, remedy: str) -> Tried | None:
+    def gain(self, remedy: str) -> RemedyResult | None:
         """The remedy, if every round showed it to be worth taking."""
         tried = self.tried.get(remedy)
         return (
@@ -45,13 +45,13 @@ class Workup:
         return share_of_steps * self.timeline.steady_seconds / self.timeline.total_seconds
 
 
-def _measured(tried: Tried) -> str:
+def _measured(tried: RemedyResult) -> str:
     return f"Without it the step is {formatting.speedup(tried.ratio)} faster."
 
 
-def tiny_operations(workup: Workup) -> Finding | None:
-    survey, parts = workup.survey, workup.parts
-    if parts is None or parts.bound != "overhead" or workup.facts.anomaly_detection:
+def tiny_operations(context: ProfileContext) -> Finding | None:
+    survey, parts = context.survey, context.parts
+    if parts is None or parts.bound != "overhead" or context.facts.anomaly_detection:
         return None
     return Finding(
         "tiny-operations",
@@ -61,12 +61,12 @@ def tiny_operations(workup: Workup) -> Finding | None:
         "not into their work.",
         "Do more in each call: a larger batch, or compilation. A faster GPU will not "
         "help, and may lose to the CPU.",
-        saves=workup.of_the_whole(parts.share("overhead")),
+        saves=context.of_the_whole(parts.share("overhead")),
     )
 
 
-def cold_call(workup: Workup) -> Finding | None:
-    first, warm = workup.survey.first_step_seconds, workup.survey.step_seconds
+def cold_call(context: ProfileContext) -> Finding | None:
+    first, warm = context.survey.first_step_seconds, context.survey.step_seconds
     if first < _COLD_FACTOR * warm or first - warm < 0.01:
         return None
     return Finding(
@@ -78,10 +78,10 @@ def cold_call(workup: Workup) -> Finding | None:
     )
 
 
-def debug_switch(workup: Workup) -> Finding | None:
-    facts = workup.facts
+def debug_switch(context: ProfileContext) -> Finding | None:
+    facts = context.facts
     if facts.anomaly_detection:
-        tried = workup.gain("no-anomaly-detection")
+        tried = context.gain("no-anomaly-detection")
         return Finding(
             "debug-switch",
             "Anomaly detection is on inside the step. "
@@ -89,7 +89,7 @@ def debug_switch(workup: Workup) -> Finding | None:
             "Call torch.autograd.set_detect_anomaly(False) after your imports; one of "
             "them may turn it on.",
             fault=bool(tried),
-            saves=workup.of_the_whole(tried.saved) if tried else None,
+            saves=context.of_the_whole(tried.saved) if tried else None,
         )
     if facts.launch_blocking and facts.device == "cuda":
         evidence = (
@@ -99,10 +99,10 @@ def debug_switch(workup: Workup) -> Finding | None:
     return None
 
 
-def recurrent_dropout(workup: Workup) -> Finding | None:
-    if not (layers := workup.facts.recurrent_dropout_layers) or not workup.survey.training:
+def recurrent_dropout(context: ProfileContext) -> Finding | None:
+    if not (layers := context.facts.recurrent_dropout_layers) or not context.survey.training:
         return None
-    tried = workup.gain("no-recurrent-dropout")
+    tried = context.gain("no-recurrent-dropout")
     return Finding(
         "recurrent-dropout",
         f"recurrent_dropout is set in {formatting.count(layers, 'layer')}, which rules out the fast "
@@ -113,18 +113,18 @@ def recurrent_dropout(workup: Workup) -> Finding | None:
     )
 
 
-def denormal_weights(workup: Workup) -> Finding | None:
+def denormal_weights(context: ProfileContext) -> Finding | None:
     """Many processors have no penalty, so the scan alone blames nothing."""
-    if (tried := workup.gain("no-denormals")) is None:
+    if (tried := context.gain("no-denormals")) is None:
         return None
-    evidence = f"{workup.facts.denormal_share:.1%} of the weights are denormal. {_measured(tried)}"
+    evidence = f"{context.facts.denormal_share:.1%} of the weights are denormal. {_measured(tried)}"
     return Finding("denormal-weights", evidence, tried.remedy.line, saves=tried.saved)
 
 
-def emulated_half_precision(workup: Workup) -> Finding | None:
-    if (slowdown := workup.facts.half_slowdown or 0) < _EMULATED:
+def emulated_half_precision(context: ProfileContext) -> Finding | None:
+    if (slowdown := context.facts.half_slowdown or 0) < _EMULATED:
         return None
-    tried = workup.gain("fp32")
+    tried = context.gain("fp32")
     return Finding(
         "emulated-half-precision",
         f"It computes in 16 bits, in which this CPU multiplies matrices {formatting.times(slowdown)} "
@@ -134,38 +134,38 @@ def emulated_half_precision(workup: Workup) -> Finding | None:
     )
 
 
-def slow_loader(workup: Workup) -> Finding | None:
-    waiting = (workup.survey.loaded_step_seconds or 0) - workup.survey.step_seconds
-    share = waiting / (workup.survey.loaded_step_seconds or 1)
+def slow_loader(context: ProfileContext) -> Finding | None:
+    waiting = (context.survey.loaded_step_seconds or 0) - context.survey.step_seconds
+    share = waiting / (context.survey.loaded_step_seconds or 1)
     # A whole step's difference can be noise; time seen inside the loader cannot.
-    if share < (_STARVED if workup.watch else 2 * _STARVED):
+    if share < (_STARVED if context.watch else 2 * _STARVED):
         return None
     return Finding(
         "slow-loader",
         f"Each step waits {formatting.duration(waiting)} for its batch, {share:.0%} of its time.",
         "Give the loader more workers (in tf.data, a parallel map and prefetch), or "
         "prepare the data once.",
-        saves=workup.of_the_whole(share),
+        saves=context.of_the_whole(share),
     )
 
 
-def float_upload(workup: Workup) -> Finding | None:
-    share = workup.parts.share("transfer") if workup.parts else 0
-    if share < _STARVED or not workup.survey.float_batch:
+def float_upload(context: ProfileContext) -> Finding | None:
+    share = context.parts.share("transfer") if context.parts else 0
+    if share < _STARVED or not context.survey.float_batch:
         return None
     return Finding(
         "float-upload",
-        f"Copying {workup.survey.batch_bytes / 2**20:.1f} MiB of floats to the device is "
+        f"Copying {context.survey.batch_bytes / 2**20:.1f} MiB of floats to the device is "
         f"{share:.0%} of a step.",
         "Copy bytes from pinned memory, and convert them on the device.",
         saves=0.75 * share,
     )
 
 
-def unsynchronised_timing(workup: Workup) -> Finding | None:
-    if (share := workup.facts.unwaited_share) < 0.5 or workup.facts.device == "cpu":
+def unsynchronised_timing(context: ProfileContext) -> Finding | None:
+    if (share := context.facts.unwaited_share) < 0.5 or context.facts.device == "cpu":
         return None
-    if workup.watch and not workup.watch.reads_a_clock:
+    if context.watch and not context.watch.reads_a_clock:
         return None
     return Finding(
         "unsynchronised-timing",
@@ -176,8 +176,8 @@ def unsynchronised_timing(workup: Workup) -> Finding | None:
     )
 
 
-def memory_bandwidth_limit(workup: Workup) -> Finding | None:
-    parts, roofline, survey = workup.parts, workup.roofline, workup.survey
+def memory_bandwidth_limit(context: ProfileContext) -> Finding | None:
+    parts, roofline, survey = context.parts, context.roofline, context.survey
     if not (parts and roofline) or parts.bound != "memory" or parts.efficiency < 0.25:
         return None
     moved = sum(operation[1] for operation in survey.operations) / survey.step_seconds
@@ -190,8 +190,8 @@ def memory_bandwidth_limit(workup: Workup) -> Finding | None:
     )
 
 
-def unexplained_slowness(workup: Workup) -> Finding | None:
-    parts = workup.parts
+def unexplained_slowness(context: ProfileContext) -> Finding | None:
+    parts = context.parts
     if parts is None or parts.bound not in ("compute", "memory") or parts.efficiency > 0.05:
         return None
     return Finding(
@@ -199,5 +199,5 @@ def unexplained_slowness(workup: Workup) -> Finding | None:
         f"Its arithmetic and memory traffic account for only {parts.efficiency:.1%} of a step.",
         "Profile it: look for Python, disk or network work in the step, or a layer with "
         "no fast kernel.",
-        saves=workup.of_the_whole(1 - parts.efficiency),
+        saves=context.of_the_whole(1 - parts.efficiency),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchsuite_registry.analysis.roofline import Bound
-from benchsuite_runner.schema.evidence import Survey
+from benchsuite_runner.schema.evidence import ModelProfile
 from benchsuite_runner.stats.ratio import Ratio, paired_ratio
 
 AS_GIVEN, WITH_LOADER, WITH_PREDICT = "as given", "with its loader", "with predict"
@@ -27,7 +27,7 @@ class Remedy:
 
 
 @dataclass(frozen=True)
-class Tried:
+class RemedyResult:
     """The ratio is of samples a second. `saved` is the share of the step that goes."""
 
     remedy: Remedy
@@ -41,7 +41,7 @@ class Tried:
 
 
 def remedies_for(
-    survey: Survey, bound: Bound, precisions: Sequence[str], cores: int
+    survey: ModelProfile, bound: Bound, precisions: Sequence[str], cores: int
 ) -> list[Remedy]:
     found = (
         _for_torch(survey, bound, cores)
@@ -67,7 +67,7 @@ def remedies_for(
     return found
 
 
-def _for_torch(survey: Survey, bound: Bound, cores: int) -> list[Remedy]:
+def _for_torch(survey: ModelProfile, bound: Bound, cores: int) -> list[Remedy]:
     threads = 1 if bound == "overhead" else cores
     workers = max(2, min(cores, 8), 2 * (survey.loader_workers or 0))
     found = []
@@ -103,7 +103,7 @@ def _for_torch(survey: Survey, bound: Bound, cores: int) -> list[Remedy]:
     return found
 
 
-def _for_keras(survey: Survey, bound: Bound) -> list[Remedy]:
+def _for_keras(survey: ModelProfile, bound: Bound) -> list[Remedy]:
     found = []
     if bound != "input":
         step = (
@@ -125,14 +125,16 @@ def trials_of(remedies: Sequence[Remedy]) -> dict[str, dict[str, Any]]:
     return baselines | {remedy.code: remedy.changes for remedy in remedies}
 
 
-def tried_by_rounds(remedy: Remedy, before: Sequence[float], after: Sequence[float]) -> Tried:
+def tried_by_rounds(
+    remedy: Remedy, before: Sequence[float], after: Sequence[float]
+) -> RemedyResult:
     gains = [old / new for old, new in zip(before, after, strict=True)]
-    return Tried(remedy, paired_ratio(gains), min(gains))
+    return RemedyResult(remedy, paired_ratio(gains), min(gains))
 
 
 def judged(
     remedies: Sequence[Remedy], seconds: Mapping[str, Sequence[float]], batch_size: int
-) -> list[Tried]:
+) -> list[RemedyResult]:
     """Each round timed a remedy and its baseline in one process, so rounds are paired."""
     tried = []
     for remedy in remedies:

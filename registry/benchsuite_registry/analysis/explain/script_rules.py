@@ -3,15 +3,15 @@
 import statistics
 
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.analysis.explain.model_rules import Workup
+from benchsuite_registry.analysis.explain.model_rules import ProfileContext
 from benchsuite_registry.analysis.finding import Finding
 
 _MANY = 10
 _NOTICEABLE = 0.2
 
 
-def predict_per_sample(workup: Workup) -> Finding | None:
-    watch = workup.watch
+def predict_per_sample(context: ProfileContext) -> Finding | None:
+    watch = context.watch
     if not (watch and watch.predict_calls >= _MANY and watch.direct_call_seconds):
         return None
     each = watch.predict_seconds / (watch.predict_calls - 1)
@@ -28,8 +28,8 @@ def predict_per_sample(workup: Workup) -> Finding | None:
     )
 
 
-def retracing(workup: Workup) -> Finding | None:
-    watch = workup.watch
+def retracing(context: ProfileContext) -> Finding | None:
+    watch = context.watch
     if not watch or watch.retraces < _MANY:
         return None
     return Finding(
@@ -42,9 +42,9 @@ def retracing(workup: Workup) -> Finding | None:
     )
 
 
-def new_shapes(workup: Workup) -> Finding | None:
-    shapes = workup.timeline.by_shape() if workup.timeline else {}
-    if workup.timeline is None or len(shapes) < _MANY:
+def new_shapes(context: ProfileContext) -> Finding | None:
+    shapes = context.timeline.by_shape() if context.timeline else {}
+    if context.timeline is None or len(shapes) < _MANY:
         return None
     fix = "Pad or bucket the inputs to a few shapes, and leave cudnn.benchmark off."
     repeated = [(first, statistics.median(later)) for first, *later in shapes.values() if later]
@@ -62,12 +62,12 @@ def new_shapes(workup: Workup) -> Finding | None:
         f"{len(shapes):,} input shapes were seen, and a shape's first step takes "
         f"{formatting.times(factor)} as long as its later ones: kernels are chosen anew for each.",
         fix,
-        saves=lost / workup.timeline.total_seconds,
+        saves=lost / context.timeline.total_seconds,
     )
 
 
-def slow_epoch_boundary(workup: Workup) -> Finding | None:
-    timeline = workup.timeline
+def slow_epoch_boundary(context: ProfileContext) -> Finding | None:
+    timeline = context.timeline
     extra = timeline.boundary_seconds if timeline else []
     if not (timeline and extra and min(extra) > 0.1):
         return None

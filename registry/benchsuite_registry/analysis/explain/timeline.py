@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchsuite_runner.schema.evidence import Watch
+from benchsuite_runner.schema.evidence import ScriptTrace
 
 
 class Step(NamedTuple):
@@ -55,7 +55,7 @@ class Timeline:
         return shapes
 
 
-def timeline_of(watch: Watch) -> Timeline | None:
+def timeline_of(watch: ScriptTrace) -> Timeline | None:
     """None unless at least one steady step was seen."""
     if not watch.steps:
         return None

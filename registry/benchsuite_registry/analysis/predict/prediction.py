@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from benchsuite_registry.analysis.predict.extrapolation import LEAST_ROWS, extrapolate
 from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_registry.analysis.roofline import Size, size_of, suite_size
-from benchsuite_runner.schema.evidence import Survey
+from benchsuite_runner.schema.evidence import ModelProfile
 from benchsuite_runner.schema.series import SETUP_FIELDS, WORK_FIELDS, Job
 
 # A purchase is spread over three years of eight hours a day.
@@ -45,7 +45,7 @@ class Prediction:
     epoch_cost: float | None
 
 
-def memory_bytes(survey: Survey) -> float:
+def memory_bytes(survey: ModelProfile) -> float:
     """Weights, and for training their gradients and Adam's state, with the activations kept."""
     if survey.training:
         return 16 * survey.weights + 4 * max(size_of(survey).activations - survey.weights, 0)
@@ -77,7 +77,7 @@ def _place(timing: Timing) -> tuple[Any, ...]:
 
 def predictions(
     here: Timing,
-    survey: Survey,
+    survey: ModelProfile,
     steps_per_epoch: int | None,
     timings: Sequence[Timing],
     hosts: Mapping[str, Host],

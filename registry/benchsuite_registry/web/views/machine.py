@@ -14,7 +14,7 @@ from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.web import charts, context, widgets
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import Case, Round
-from benchsuite_runner.schema.evidence import Examination
+from benchsuite_runner.schema.evidence import ProbeResults
 
 _LATEST_RUNS = 200
 
@@ -57,7 +57,7 @@ def machine() -> None:
 
 
 def _health(reader: Reader, bundle: Bundle) -> None:
-    result = diagnose(service.checkup_of(reader, Examination(bundle)))
+    result = diagnose(service.setup_context(reader, ProbeResults(bundle)))
     st.subheader(f"Doctor's verdict: {result.verdict}")
     rows = [(f.code, f.evidence, f.fix) for f in (*result.findings, *result.notes)]
     widgets.table(Table("", ("Finding", "Evidence", "Fix"), rows), heading=False)

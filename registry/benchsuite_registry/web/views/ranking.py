@@ -3,7 +3,7 @@
 import streamlit as st
 
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.analysis.compare.naming import squeeze
+from benchsuite_registry.analysis.compare.naming import normalize
 from benchsuite_registry.analysis.compare.ranking import (
     entries_like,
     larger_accelerator_batches,
@@ -35,13 +35,13 @@ def ranking() -> None:
             chosen = widgets.choice(key.capitalize(), key, {value: value for value in values})
         filters[key] = None if chosen == _ALL else chosen
     with last:
-        wanted = squeeze(widgets.text("Find a machine", "find"))
+        wanted = normalize(widgets.text("Find a machine", "find"))
 
     machines, rows = context.machines(reader), ranked(timings, filters)
     found = [
         (place, timing)
         for place, timing in enumerate(rows, 1)
-        if not wanted or wanted in squeeze(machines[timing.machine_id].title)
+        if not wanted or wanted in normalize(machines[timing.machine_id].title)
     ]
     if not found:
         st.info("No result fits these filters.")

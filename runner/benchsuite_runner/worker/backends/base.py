@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
-from benchsuite_runner.worker.profiling.user_model import Subject
+from benchsuite_runner.worker.profiling.user_model import ProfiledModel
 from benchsuite_runner.worker.seeded import Array, Batch
-from benchsuite_runner.worker.timing import Meter
+from benchsuite_runner.worker.timing import BlockTimer
 
 CaseSpec = dict[str, Any]
 
@@ -34,24 +34,24 @@ class Network(Protocol):
 
     def train_on_batch(self, inputs: Array, targets: Array) -> None: ...
 
-    def train(self, batches: list[Batch], meter: Meter) -> None:
-        """Go through the batches for as long as the meter asks."""
+    def train(self, batches: list[Batch], timer: BlockTimer) -> None:
+        """Go through the batches for as long as the timer asks."""
 
     def loss(self) -> float:
         """The latest training loss."""
 
 
 class Backend(Protocol):
-    def forget(self) -> None:
+    def reset(self) -> None:
         """Drop all that the framework holds of the case before."""
 
     def prepare(self, case: CaseSpec) -> None:
         """Apply the case's precision and recipe, and count peak memory from here."""
 
-    def wait(self) -> None:
+    def synchronize(self) -> None:
         """Return when the device has finished all queued work."""
 
-    def agree(self, seconds: float) -> float:
+    def max_across_ranks(self, seconds: float) -> float:
         """The slowest replica's reading."""
 
     def settings(self) -> dict[str, Any]:
@@ -61,7 +61,7 @@ class Backend(Protocol):
 
     def network(self, case: CaseSpec) -> Network: ...
 
-    def subject(self, case: CaseSpec) -> Subject: ...
+    def profiled_model(self, case: CaseSpec) -> ProfiledModel: ...
 
     def matmul(self, left: Array, right: Array) -> Operation: ...
 

@@ -24,7 +24,7 @@ class Parts(NamedTuple):
     loader: Any = None
 
 
-class Subject(Protocol):
+class ProfiledModel(Protocol):
     batch_size: int
 
     def facts(self) -> dict[str, Any]:
@@ -43,8 +43,8 @@ class Subject(Protocol):
         """Raise unless the latest step gave finite numbers."""
 
 
-def bad_model(reason: str) -> CaseFailure:
-    return CaseFailure("bad_model", reason)
+def model_error(reason: str) -> CaseFailure:
+    return CaseFailure("model_error", reason)
 
 
 def blame(error: BaseException, file: str, doing: str) -> CaseFailure:
@@ -54,7 +54,7 @@ def blame(error: BaseException, file: str, doing: str) -> CaseFailure:
     traceback.print_exception(error)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
     where = f" at line {frames[-1].lineno}" if frames else ""
-    return bad_model(f"{doing} failed{where}: {classify(error).reason[:400]}")
+    return model_error(f"{doing} failed{where}: {classify(error).reason[:400]}")
 
 
 def load_parts(file: str, factory: str) -> Parts:
@@ -67,12 +67,12 @@ def load_parts(file: str, factory: str) -> Parts:
     try:
         spec.loader.exec_module(module)
         if not callable(make := getattr(module, factory, None)):
-            raise bad_model(f"it has no function {factory}")
+            raise model_error(f"it has no function {factory}")
         parts = make()
     except (Exception, SystemExit) as error:
         raise blame(error, file, "loading it") from None
     if not isinstance(parts, (tuple, list)) or not 2 <= len(parts) <= 4:
-        raise bad_model(
+        raise model_error(
             f"{factory}() returned {type(parts).__name__}; it must return (model, example_batch), "
             "then a loss for training, then a data loader"
         )
@@ -106,7 +106,7 @@ def arrays_of(batch: Any) -> list[Any]:
 def batch_size_of(batch: Any) -> int:
     arrays = arrays_of(batch)
     if not arrays or not len(arrays[0].shape) or not arrays[0].shape[0]:
-        raise bad_model("the example batch must hold an array whose first axis is the batch")
+        raise model_error("the example batch must hold an array whose first axis is the batch")
     return int(arrays[0].shape[0])
 
 
@@ -124,4 +124,4 @@ def endless(loader: Any) -> Any:
             empty = False
             yield batch
         if empty:
-            raise bad_model("the loader gave no batch; it must be one that can start again")
+            raise model_error("the loader gave no batch; it must be one that can start again")

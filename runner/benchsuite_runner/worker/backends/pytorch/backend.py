@@ -11,8 +11,8 @@ from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Network, O
 from benchsuite_runner.worker.backends.pytorch.devices import Devices
 from benchsuite_runner.worker.backends.pytorch.loader import loader
 from benchsuite_runner.worker.backends.pytorch.network import HALF_TYPES, TorchNetwork
-from benchsuite_runner.worker.backends.pytorch.profiled_model import TorchSubject
-from benchsuite_runner.worker.profiling.user_model import Subject
+from benchsuite_runner.worker.backends.pytorch.profiled_model import ProfiledTorchModel
+from benchsuite_runner.worker.profiling.user_model import ProfiledModel
 from benchsuite_runner.worker.seeded import Array
 
 _HEAD = 256
@@ -48,7 +48,7 @@ class TorchBackend:
                 world_size=self._ranks,
             )
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         if self._case and self._case["recipe"].get("compile"):
             torch.compiler.reset()
 
@@ -62,10 +62,10 @@ class TorchBackend:
             torch.backends.cudnn.benchmark = bool(case["recipe"].get("cudnn_benchmark"))
         self.devices.reset_memory()
 
-    def wait(self) -> None:
-        self.devices.wait()
+    def synchronize(self) -> None:
+        self.devices.synchronize()
 
-    def agree(self, seconds: float) -> float:
+    def max_across_ranks(self, seconds: float) -> float:
         if self._ranks == 1:
             return seconds
         slowest = torch.tensor(seconds, dtype=torch.float64, device=self.devices.first)
@@ -90,8 +90,8 @@ class TorchBackend:
     def network(self, case: CaseSpec) -> Network:
         return TorchNetwork(case, self.devices)
 
-    def subject(self, case: CaseSpec) -> Subject:
-        return TorchSubject(case, self.devices)
+    def profiled_model(self, case: CaseSpec) -> ProfiledModel:
+        return ProfiledTorchModel(case, self.devices)
 
     def matmul(self, left: Array, right: Array) -> Operation:
         dtype = HALF_TYPES.get(self._case["precision"], torch.float32)

@@ -16,7 +16,7 @@ class Devices:
         if self._api and self._indexed:
             self._api.set_device(indices[0])
 
-    def wait(self) -> None:
+    def synchronize(self) -> None:
         if self._api and self._indexed:
             for index in self.indices:
                 self._api.synchronize(index)

@@ -12,7 +12,7 @@ _MAX_WORKERS = 8
 _ENDLESS = 2**30
 
 
-class Pictures:
+class ImageDataset:
     def __init__(self, jpegs: list[bytes], side: int) -> None:
         self._jpegs, self._side = jpegs, side
 
@@ -27,6 +27,6 @@ class Pictures:
 
 def loader(case: dict[str, Any], jpegs: list[bytes], threads: int) -> tuple[Iterator[Any], int]:
     workers = min(threads, _MAX_WORKERS) if case["recipe"].get("loader_workers") else 0
-    pictures = Pictures(jpegs, case["workload"]["side"])
+    pictures = ImageDataset(jpegs, case["workload"]["side"])
     batches = torch.utils.data.DataLoader(pictures, case["batch_size"], num_workers=workers)
     return iter(batches), max(workers, 1)

@@ -13,7 +13,7 @@ from benchsuite_runner.worker.backends.base import CaseSpec
 from benchsuite_runner.worker.backends.pytorch.build import build, host_tensor
 from benchsuite_runner.worker.backends.pytorch.devices import Devices
 from benchsuite_runner.worker.seeded import Array, Batch, fixed_input
-from benchsuite_runner.worker.timing import Meter
+from benchsuite_runner.worker.timing import BlockTimer
 
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 # Low enough that no step overflows and is skipped, which would look like speed.
@@ -84,9 +84,9 @@ class TorchNetwork:
     def train_on_batch(self, inputs: Array, targets: Array) -> None:
         self.step(torch.from_numpy(inputs), torch.from_numpy(targets))
 
-    def train(self, batches: list[Batch], meter: Meter) -> None:
+    def train(self, batches: list[Batch], timer: BlockTimer) -> None:
         pool = itertools.cycle(self.host_batches(batches))
-        meter.run(lambda: self.step(*next(pool)), self.loss)
+        timer.run(lambda: self.step(*next(pool)), self.loss)
 
     def host_batches(self, batches: list[Batch]) -> list[tuple[Any, Any]]:
         """This process's part of each global batch."""

@@ -46,7 +46,7 @@ class _Running:
             weight.data.masked_fill_(counting.denormal(weight.data), 0)
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         if parts.loss is not None and not weights:
-            raise common.bad_model("a loss was given, but the model has no weight to train")
+            raise common.model_error("a loss was given, but the model has no weight to train")
         fused = changes.get("fused_optimizer")
         self._optimizer = None if parts.loss is None else torch.optim.Adam(weights, fused=fused)
         self._model = torch.compile(model) if changes.get("compile") else model
@@ -103,7 +103,7 @@ class _Running:
         self.step([torch.from_numpy(inputs), torch.from_numpy(targets)])
 
 
-class TorchSubject:
+class ProfiledTorchModel:
     def __init__(self, case: CaseSpec, devices: Devices) -> None:
         self._definition, self._devices = case["workload"], devices
         own = self._definition["kind"] == "custom"
@@ -113,12 +113,12 @@ class TorchSubject:
             else _suite_parts(case)
         )
         if not isinstance(parts.model, torch.nn.Module):
-            raise common.bad_model(
+            raise common.model_error(
                 f"the model is a {type(parts.model).__name__}, not a torch.nn.Module; "
                 "for a Keras model add --framework tensorflow"
             )
         if parts.loss is not None and not callable(parts.loss):
-            raise common.bad_model("the third item must be a loss function, or None")
+            raise common.model_error("the third item must be a loss function, or None")
         self._parts = parts._replace(batch=common.mapped(torch.as_tensor, parts.batch))
         if case["batch_size"]:
             self._parts = self._parts._replace(

@@ -13,8 +13,8 @@ from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Network, O
 from benchsuite_runner.worker.backends.tensorflow.devices import Devices
 from benchsuite_runner.worker.backends.tensorflow.loader import loader
 from benchsuite_runner.worker.backends.tensorflow.network import FunctionNetwork, KerasNetwork
-from benchsuite_runner.worker.backends.tensorflow.profiled_model import KerasSubject
-from benchsuite_runner.worker.profiling.user_model import Subject
+from benchsuite_runner.worker.backends.tensorflow.profiled_model import ProfiledKerasModel
+from benchsuite_runner.worker.profiling.user_model import ProfiledModel
 from benchsuite_runner.worker.seeded import Array
 
 _HEAD = 256
@@ -41,7 +41,7 @@ class TensorFlowBackend:
         self._network: KerasNetwork | None = None
         self._old_iterators: list[Any] = []
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self._old_iterators = self._network.iterators if self._network else []
         self._network = None
         keras.backend.clear_session(free_memory=False)
@@ -60,10 +60,10 @@ class TensorFlowBackend:
             tf.config.experimental.enable_tensor_float_32_execution(case["precision"] == "tf32")
         self.devices.reset_memory()
 
-    def wait(self) -> None:
-        self.devices.wait()
+    def synchronize(self) -> None:
+        self.devices.synchronize()
 
-    def agree(self, seconds: float) -> float:
+    def max_across_ranks(self, seconds: float) -> float:
         return seconds
 
     def settings(self) -> dict[str, Any]:
@@ -86,8 +86,8 @@ class TensorFlowBackend:
             self._network = KerasNetwork(case, self.devices, self.strategy)
         return self._network
 
-    def subject(self, case: CaseSpec) -> Subject:
-        return KerasSubject(case, self.devices)
+    def profiled_model(self, case: CaseSpec) -> ProfiledModel:
+        return ProfiledKerasModel(case, self.devices)
 
     def matmul(self, left: Array, right: Array) -> Operation:
         dtype = HALF_TYPES.get(self._case["precision"], "float32")

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 
 
-class AfterEachStep(keras.callbacks.Callback):  # type: ignore[misc]
+class StepCallback(keras.callbacks.Callback):  # type: ignore[misc]
     """Not `on_train_batch_end`: a callback with that hook makes Keras read the loss in the training
     thread after every step, which a plain `fit` leaves to another thread.
     """
@@ -14,12 +14,12 @@ class AfterEachStep(keras.callbacks.Callback):  # type: ignore[misc]
         raise NotImplementedError
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._step, self.model.train_function = self.model.train_function, self._heard_step
+        self._step, self.model.train_function = self.model.train_function, self._step_and_report
 
     def on_train_end(self, logs: Any = None) -> None:
         self.model.train_function = self._step
 
-    def _heard_step(self, *arguments: Any) -> Any:
+    def _step_and_report(self, *arguments: Any) -> Any:
         logs = self._step(*arguments)
         self.stepped(logs)
         return logs

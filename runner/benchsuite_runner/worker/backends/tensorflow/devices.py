@@ -24,7 +24,7 @@ class Devices:
             tf.config.set_logical_device_configuration(cpu, logical)
         self.names = [f"{self._type}:{number}" for number in range(len(indices))]
 
-    def wait(self) -> None:
+    def synchronize(self) -> None:
         if self.kind == "cuda":
             tf.test.experimental.sync_devices()
         elif self.kind == "mps":

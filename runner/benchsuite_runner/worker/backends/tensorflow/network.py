@@ -11,35 +11,35 @@ import tensorflow as tf
 
 from benchsuite_runner.worker.backends.base import CaseSpec
 from benchsuite_runner.worker.backends.tensorflow.build import build
-from benchsuite_runner.worker.backends.tensorflow.callbacks import AfterEachStep
+from benchsuite_runner.worker.backends.tensorflow.callbacks import StepCallback
 from benchsuite_runner.worker.backends.tensorflow.devices import Devices
 from benchsuite_runner.worker.seeded import Array, Batch
-from benchsuite_runner.worker.timing import Meter
+from benchsuite_runner.worker.timing import BlockTimer
 
 # Low enough that no step overflows and is skipped, which would look like speed.
 _LOSS_SCALE = 1024.0
 
 
-class BlockTimer(AfterEachStep):
-    """Lets the meter time the blocks of one long `fit`, and ends it."""
+class TimerCallback(StepCallback):
+    """Lets the block_timer time the blocks of one long `fit`, and ends it."""
 
-    def __init__(self, meter: Meter) -> None:
+    def __init__(self, block_timer: BlockTimer) -> None:
         super().__init__()
-        self._meter = meter
-        self._left = meter.begin()
+        self._timer = block_timer
+        self._left = block_timer.begin()
         self.loss = float("nan")
         self.fed: tuple[Any, ...] = ()
 
-    def _heard_step(self, *arguments: Any) -> Any:
+    def _step_and_report(self, *arguments: Any) -> Any:
         self.fed = arguments
-        return super()._heard_step(*arguments)
+        return super()._step_and_report(*arguments)
 
     def stepped(self, logs: Any) -> None:
         self._left -= 1
         if not self._left:
             self.loss = float(logs["loss"])
-            self._meter.end()
-            self._left = self._meter.begin()
+            self._timer.end()
+            self._left = self._timer.begin()
             self.model.stop_training = not self._left
 
 
@@ -98,9 +98,9 @@ class KerasNetwork:
     def train_on_batch(self, inputs: Array, targets: Array) -> None:
         self._loss = self.model.train_on_batch(inputs, targets)
 
-    def train(self, batches: list[Batch], meter: Meter) -> None:
+    def train(self, batches: list[Batch], block_timer: BlockTimer) -> None:
         dataset = dataset_of(batches)
-        timer = BlockTimer(meter)
+        timer = TimerCallback(block_timer)
         self.model.fit(dataset, steps_per_epoch=2**30, shuffle=False, verbose=0, callbacks=[timer])
         self._loss = timer.loss
         self.iterators += [one for one in timer.fed if isinstance(one, tf.data.Iterator)]
@@ -134,10 +134,10 @@ class FunctionNetwork(KerasNetwork):
     def train_on_batch(self, inputs: Array, targets: Array) -> None:
         self._loss = self._step(inputs, targets)
 
-    def train(self, batches: list[Batch], meter: Meter) -> None:
+    def train(self, batches: list[Batch], block_timer: BlockTimer) -> None:
         with tf.device("CPU:0"):
             pool = itertools.cycle([(tf.constant(x), tf.constant(y)) for x, y in batches])
-        meter.run(lambda: self.train_on_batch(*next(pool)), self.loss)
+        block_timer.run(lambda: self.train_on_batch(*next(pool)), self.loss)
 
     def _untraced_step(self, inputs: Any, targets: Any) -> Any:
         optimizer, weights = self.model.optimizer, self.model.trainable_weights

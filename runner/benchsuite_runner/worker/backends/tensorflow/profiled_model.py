@@ -38,7 +38,9 @@ def _parts(case: CaseSpec) -> Parts:
     except Exception as error:
         raise common.blame(error, "", "loading it") from None
     if any(None in shape for shape in shapes):
-        raise common.bad_model("its input has no fixed shape; give an example with FILE.py:factory")
+        raise common.model_error(
+            "its input has no fixed shape; give an example with FILE.py:factory"
+        )
     arrays = [
         np.zeros(shape, given.dtype) for shape, given in zip(shapes, model.inputs, strict=True)
     ]
@@ -71,13 +73,13 @@ class _Running:
         self.latest = learn(inputs, targets)
 
 
-class KerasSubject:
+class ProfiledKerasModel:
     def __init__(self, case: CaseSpec, devices: Devices) -> None:
         self._definition, self._devices = case["workload"], devices
         self._xla_works: bool = case["xla"]
         self._parts = parts = _parts(case)
         if not isinstance(parts.model, keras.Model):
-            raise common.bad_model(
+            raise common.model_error(
                 f"the model is a {type(parts.model).__name__}, not a Keras model; "
                 "for a PyTorch module add --framework torch"
             )

@@ -21,7 +21,7 @@ def watch(job: dict[str, Any], emit: Callable[..., None]) -> None:
         runpy.run_path(script, run_name="__main__")
     except (Exception, SystemExit) as error:
         if not isinstance(error, SystemExit) or error.code:
-            emit("failed", status="bad_model", reason=blame(error, script, "the script").reason)
+            emit("failed", status="model_error", reason=blame(error, script, "the script").reason)
             return
     log.finish("finished")
 

@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from benchsuite_runner.worker.backends.tensorflow import counting
-from benchsuite_runner.worker.backends.tensorflow.callbacks import AfterEachStep
+from benchsuite_runner.worker.backends.tensorflow.callbacks import StepCallback
 from benchsuite_runner.worker.profiling.script.log import Log, wrap
 from benchsuite_runner.worker.profiling.user_model import arrays_of
 
@@ -16,7 +16,7 @@ _FEW_ROWS = 32
 _WARM_CALLS = 5
 
 
-class Steps(AfterEachStep):
+class Steps(StepCallback):
     def __init__(self, log: Log) -> None:
         super().__init__()
         self._log = log
