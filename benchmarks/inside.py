@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from benchmarks.beside import key_of, supervisor_of
 from benchsuite_runner.manager.tasks import case_spec, jobs_for
+from benchsuite_runner.protocol import CaseSpec
 from benchsuite_runner.worker import main
-from benchsuite_runner.worker.backends.base import Backend, CaseSpec
+from benchsuite_runner.worker.backends.base import Backend
 
 
 def become_worker(framework: str) -> tuple[Backend, Callable[..., CaseSpec]]:

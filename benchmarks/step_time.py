@@ -16,9 +16,10 @@ from unittest import mock
 
 from benchmarks.beside import show, timed
 from benchmarks.inside import become_worker
+from benchsuite_runner.protocol import CaseSpec, TimingConfig
 from benchsuite_runner.worker import cartpole, measure, seeded
-from benchsuite_runner.worker.backends.base import Backend, CaseSpec
-from benchsuite_runner.worker.timing import BlockTimer, TimingConfig
+from benchsuite_runner.worker.backends.base import Backend
+from benchsuite_runner.worker.timing import BlockTimer
 
 # The workload, its batch, and the turns.
 CASES = (

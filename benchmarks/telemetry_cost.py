@@ -4,8 +4,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchsuite.flows.run import inspect_machine
 from benchsuite_runner.fingerprint.nvml import Nvml
+from benchsuite_runner.manager.local_machine import inspect_machine
 from benchsuite_runner.manager.plan import plan_cases
 from benchsuite_runner.manager.supervisor import Supervisor
 from benchsuite_runner.options import make_request

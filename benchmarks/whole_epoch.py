@@ -21,9 +21,9 @@ import numpy as np
 from benchmarks.beside import key_of, show, supervisor_of, timed
 from benchmarks.held import BLOCKS_OF_A_ROUND, Held, held
 from benchmarks.inside import become_worker
+from benchsuite_runner.protocol import CaseSpec
 from benchsuite_runner.suite.workloads import WORKLOADS
 from benchsuite_runner.worker import seeded
-from benchsuite_runner.worker.backends.base import CaseSpec
 
 DEFAULT = ("mlp-mnist-train:32:12", "cnn-mnist-train:128:6")
 # The first steps after a stop are slow, so stops are far apart.

@@ -11,14 +11,25 @@ from benchsuite_runner import __version__
 from benchsuite_runner.errors import BenchsuiteError, InputError
 
 if TYPE_CHECKING:
-    from benchsuite.api import Registry, fingerprint, run, workloads
+    from benchsuite.api import Registry, doctor, explain, fingerprint, predict, run, workloads
+    from benchsuite.results import DoctorResult, ExplainResult, PredictResult
+    from benchsuite_registry.analysis.finding import Finding
+    from benchsuite_registry.analysis.predict.prediction import Prediction
 
 __all__ = [
     "BenchsuiteError",
+    "DoctorResult",
+    "ExplainResult",
+    "Finding",
     "InputError",
+    "PredictResult",
+    "Prediction",
     "Registry",
     "__version__",
+    "doctor",
+    "explain",
     "fingerprint",
+    "predict",
     "run",
     "workloads",
 ]
@@ -26,5 +37,6 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        return getattr(importlib.import_module("benchsuite.api"), name)
+        module = "results" if name in ("Finding", "Prediction") else "api"
+        return getattr(importlib.import_module(f"benchsuite.{module}"), name)
     raise AttributeError(f"module 'benchsuite' has no attribute {name!r}")

@@ -1,19 +1,28 @@
-"""The Python API. Each call returns what its command prints with `--json`."""
+"""The Python API. A call returns its command's JSON, or a typed result that has `to_json`."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from benchsuite.flows import describe, run
+from benchsuite.flows import describe
+from benchsuite.flows import doctor as doctor_flow
+from benchsuite.flows import explain as explain_flow
+from benchsuite.flows import predict as predict_flow
+from benchsuite.flows.run import measure, store_run
+from benchsuite.render.terminal import say
+from benchsuite.results import DoctorResult, ExplainResult, PredictResult
 from benchsuite_registry import service
 from benchsuite_registry.store.sources import items_at
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.manager.rounds import Listener
-from benchsuite_runner.options import make_request
+from benchsuite_runner.manager.user_model import factory_reference
+from benchsuite_runner.options import RunOptions
 
 Json = dict[str, Any]
+# `FILE.py:factory`, a Keras file, or the factory itself.
+ModelSource = str | Path | Callable[[], object]
 
 
 def _warn(text: str) -> None:
@@ -21,8 +30,22 @@ def _warn(text: str) -> None:
 
 
 class _Warner(Listener):
+    def __init__(self, verbose: bool = False) -> None:
+        self._verbose = verbose
+
     def notice(self, text: str) -> None:
         _warn(text)
+
+    def info(self, text: str) -> None:
+        if self._verbose:
+            say(text)
+
+
+def _options(model: ModelSource | None = None, **values: Any) -> RunOptions:
+    return RunOptions(
+        model=factory_reference(model) if callable(model) else str(model) if model else None,
+        **values,
+    )
 
 
 def fingerprint(root: str | Path | None = None) -> Json:
@@ -46,31 +69,94 @@ def run(
     rounds: int | None = None,
     threads: int | None = None,
     label: str | None = None,
+    model: ModelSource | None = None,
+    timeout_seconds: float | None = None,
+    verbose: bool = False,
     out: str | Path | None = None,
     resume: bool = False,
     ingest: bool = True,
     registry: str | Path | None = None,
 ) -> Json:
     """Measure this machine. On Ctrl-C it keeps what was measured, then raises as usual."""
-    request = make_request(
-        profile=profile,
-        workloads=workloads,
-        frameworks=frameworks,
-        devices=devices,
-        batch_sizes=batch_sizes,
-        variants=variants,
-        precisions=precisions,
-        rounds=rounds,
-        threads=threads,
-        label=label,
-    )
+    given = locals()
+    options = _options(**{option.name: given[option.name] for option in fields(RunOptions)})
     store = Store(registry, _warn) if ingest else None
-    finished = run.measure(request, Path(out) if out else None, resume, _Warner())
+    finished = measure(options, Path(out) if out else None, resume, _Warner(verbose))
     if store:
-        run.keep(finished, store)
+        store_run(finished, store)
     if not finished.bundle.complete:
         raise KeyboardInterrupt
     return describe.run_json(finished.bundle, finished.path, finished.log)
+
+
+def doctor(
+    name: str | Path | None = None,
+    *,
+    framework: str | None = None,
+    device: str | None = None,
+    registry: str | Path | None = None,
+) -> DoctorResult:
+    """Check this setup, or that of a bundle file or a stored run."""
+    options = _options(frameworks=framework, devices=device)
+    return doctor_flow.doctor(
+        str(name) if name else None, options, Store(registry, _warn), _Warner()
+    )
+
+
+def explain(
+    *sides: str | Path,
+    workload: str | None = None,
+    model: ModelSource | None = None,
+    script: str | Path | None = None,
+    arguments: Sequence[str] = (),
+    seconds: float = 90,
+    framework: str | None = None,
+    device: str | None = None,
+    batch_size: int | None = None,
+    remedies: bool = True,
+    timeout_seconds: float | None = None,
+    registry: str | Path | None = None,
+) -> ExplainResult:
+    """Say why a workload, a model or a script is slow here, or why stored `sides` differ."""
+    options = _options(
+        model,
+        workloads=workload,
+        frameworks=framework,
+        devices=device,
+        batch_sizes=batch_size,
+        timeout_seconds=timeout_seconds,
+    )
+    path = Path(script) if script else None
+    target = explain_flow.ExplainTarget(list(map(str, sides)), path, arguments, seconds, remedies)
+    return explain_flow.explain(target, options, Store(registry, _warn), _Warner())
+
+
+def predict(
+    *,
+    workload: str | None = None,
+    model: ModelSource | None = None,
+    framework: str | None = None,
+    device: str | None = None,
+    batch_size: int | None = None,
+    samples: int | None = None,
+    price_per_hour: Mapping[str, float] | None = None,
+    purchase_price: Mapping[str, float] | None = None,
+    rounds: int | None = None,
+    timeout_seconds: float | None = None,
+    registry: str | Path | None = None,
+) -> PredictResult:
+    """Time a model here, and estimate its time on the registry's machines. Prices are by name."""
+    options = _options(
+        model,
+        workloads=workload,
+        frameworks=framework,
+        devices=device,
+        batch_sizes=batch_size,
+        rounds=rounds,
+        timeout_seconds=timeout_seconds,
+    )
+    prices = price_per_hour or {}, purchase_price or {}
+    return predict_flow.predict(options, samples, *prices, Store(registry, _warn), _Warner())
 
 
 class Registry:

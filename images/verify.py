@@ -12,7 +12,7 @@ from stub_driver import tensorflow_fault
 from benchsuite_runner import __version__
 from benchsuite_runner.hardware.cuda import has_kernels, leading_number
 from benchsuite_runner.manager.discovery import discover
-from benchsuite_runner.schema.base import Framework
+from benchsuite_runner.protocol import Framework
 
 # The CUDA version that a flavour's torch must have, and the cards that it must run on.
 CUDA = {"cuda": 12, "cuda13": 13}

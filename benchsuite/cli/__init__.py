@@ -7,21 +7,23 @@ from typing import Annotated
 
 import typer
 
+from benchsuite.cli import app as app_command
 from benchsuite.cli import (
-    answers,
     compare,
     describe,
+    doctor,
+    explain,
     fleet,
     image,
     importing,
     ingest,
     machines,
+    predict,
     run,
     sql,
     upkeep,
     upload,
 )
-from benchsuite.cli import app as app_command
 from benchsuite.render.terminal import say
 from benchsuite_runner import __version__
 from benchsuite_runner.errors import BenchsuiteError, InputError
@@ -36,9 +38,9 @@ app = typer.Typer(
 for command in (
     run.run,
     compare.compare,
-    answers.doctor,
-    answers.explain,
-    answers.predict,
+    doctor.doctor,
+    explain.explain,
+    predict.predict,
     describe.fingerprint,
     describe.workloads,
     machines.machines,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, chosen_format, open_store
-from benchsuite.render.terminal import show, show_json
+from benchsuite.render.terminal import report_lines, show, show_json
 
 
 def compare(
@@ -17,11 +17,12 @@ def compare(
     """Compare each further side with the first.
 
     A side is NAME[@key=value,...]. NAME is a label, part of a model's name, the start of an id or
-    a bundle file. The keys are device, variant, precision, framework and threads:
+    a bundle file. The keys are device, variant, precision, framework and threads.
+    device=cuda:1 names one card.
 
     benchsuite compare laptop@device=cpu laptop@device=cuda n100
     """
-    from benchsuite.render.comparison import comparison_lines
+    from benchsuite_registry.reports.tables import layout
     from benchsuite_registry.service import comparison_of
 
     output = chosen_format(output, as_json, ("table", "markdown", "html", "json"))
@@ -29,7 +30,7 @@ def compare(
     if output == "json":
         show_json(comparison.to_json())
     elif output == "table":
-        show(comparison_lines(comparison))
+        show(report_lines(layout(comparison, details=False)))
     else:
         from benchsuite_registry.reports import html_page, markdown
 

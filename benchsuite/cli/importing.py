@@ -38,8 +38,8 @@ def import_(
     from benchsuite_registry.importers.bundling import bundles_of
     from benchsuite_registry.importers.filing import Corrections, file_timings, workload_named
     from benchsuite_registry.importers.paste import paste_json, read_paste
-    from benchsuite_runner.options import choose
-    from benchsuite_runner.schema.base import Device, Framework, check_label
+    from benchsuite_runner.options import check_label, choose
+    from benchsuite_runner.protocol import Device, Framework
 
     check_label(label)
     corrections = Corrections(

@@ -1,15 +1,18 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from benchsuite.render.terminal import say
+from benchsuite.render.terminal import say, show, show_json
 from benchsuite_runner.errors import InputError
 
 if TYPE_CHECKING:
+    from benchsuite.results import Result
     from benchsuite_registry.store.store import Store
+    from benchsuite_runner.manager.rounds import Listener
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RegistryFolder = Annotated[
@@ -26,6 +29,19 @@ def open_store(folder: Path | None) -> "Store":
     from benchsuite_registry.store.store import Store
 
     return Store(folder, lambda text: say(f"Warning: {text}"))
+
+
+def show_result(flow: Callable[["Listener"], "Result"], as_json: bool) -> None:
+    """Run a flow that may start workers, with its progress on standard error."""
+    from benchsuite.cli.running import stop_on_signals
+    from benchsuite.render.progress import RunProgress
+
+    with stop_on_signals(), RunProgress() as progress:
+        result = flow(progress)
+    if as_json:
+        show_json(result.to_json())
+    else:
+        show(str(result).split("\n"))
 
 
 def chosen_format(typed: str, as_json: bool, formats: tuple[str, ...]) -> str:

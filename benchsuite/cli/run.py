@@ -4,34 +4,25 @@ from typing import Annotated
 
 import typer
 
-from benchsuite.cli import choices
-from benchsuite.cli.choices import option
 from benchsuite.cli.options import AsJson, RegistryFolder
+from benchsuite.cli.run_options import ALL_OPTIONS, with_run_options
+from benchsuite_runner.options import RunOptions
 
 
+@with_run_options(*ALL_OPTIONS, repeatable=True)
 def run(
-    profile: choices.Profile = "standard",
-    workloads: choices.Workloads = None,
-    frameworks: choices.Frameworks = None,
-    devices: choices.Devices = None,
-    batch_sizes: choices.BatchSizes = None,
-    variants: choices.Variants = None,
-    precisions: choices.Precisions = None,
-    rounds: choices.Rounds = None,
-    threads: choices.Threads = None,
-    model: Annotated[str | None, option("--model", "FILE.py:factory", "Your own model.")] = None,
-    label: choices.Label = None,
-    out: Annotated[str | None, option("--out", "FILE|-", "Where to write the bundle.")] = None,
-    no_ingest: Annotated[bool, typer.Option("--no-ingest", help="Do not store the run.")] = False,
-    resume: Annotated[bool, typer.Option("--resume", help="Finish a stopped run.")] = False,
-    image: Annotated[str | None, option("--image", "TAG", "Run in this image, or auto.")] = None,
-    upload: Annotated[str | None, option("--upload", "URL", "Also send it there.")] = None,
-    timeout: Annotated[
-        float | None, option("--timeout", "SECONDS", "For one round of a case. Default: 900.")
+    options: RunOptions,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE|-", help="Where to write the bundle.")
     ] = None,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", help="Show what the workers print, as they print it.")
+    no_ingest: Annotated[bool, typer.Option("--no-ingest", help="Do not store the run.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish the last run, and retry its failures.")
     ] = False,
+    image: Annotated[
+        str | None, typer.Option(metavar="TAG", help="Run in this image, or auto.")
+    ] = None,
+    upload: Annotated[str | None, typer.Option(metavar="URL", help="Also send it there.")] = None,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -39,23 +30,7 @@ def run(
 
     Repeat --workload, --framework, --device, --batch, --variant or --precision to name several.
     """
-    from benchsuite.cli.running import Delivery, run_and_report
-    from benchsuite_runner.options import make_request
+    from benchsuite.cli.running import Destination, run_and_report
 
-    request = make_request(
-        profile=profile,
-        workloads=workloads or (),
-        frameworks=frameworks or (),
-        devices=devices or (),
-        batch_sizes=batch_sizes or (),
-        variants=variants or (),
-        precisions=precisions or (),
-        rounds=rounds,
-        threads=threads,
-        label=label,
-        timeout_seconds=timeout,
-        model=model,
-        verbose=verbose,
-    )
-    delivery = Delivery(out, not no_ingest, registry, as_json, upload)
-    raise typer.Exit(run_and_report(request, resume, image, delivery))
+    destination = Destination(out, not no_ingest, registry, as_json, upload)
+    raise typer.Exit(run_and_report(options, resume, image, destination))

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from benchsuite.cli.options import open_store
 from benchsuite.cli.upload import send
-from benchsuite.flows import describe, run
+from benchsuite.flows import describe
+from benchsuite.flows.run import FinishedRun, keeps_files, measure, store_run
 from benchsuite.flows.upload import endpoint
 from benchsuite.render.progress import RunProgress
 from benchsuite.render.run import run_lines
@@ -18,12 +19,12 @@ from benchsuite.render.terminal import say, show, show_json
 from benchsuite_registry.analysis.compare.standing import Standing
 from benchsuite_registry.service import standings_of
 from benchsuite_runner.errors import BenchsuiteError
-from benchsuite_runner.options import Request
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.bundle import Bundle
 
 
 @dataclass(frozen=True)
-class Delivery:
+class Destination:
     """Where the result goes."""
 
     out: str | None
@@ -38,8 +39,8 @@ class Delivery:
 
 
 @contextlib.contextmanager
-def stopping_once() -> Iterator[None]:
-    """`kill`, `docker stop` and a closed terminal act as Ctrl-C; a second cannot cut the save."""
+def stop_on_signals() -> Iterator[None]:
+    """`kill`, `docker stop` and a closed terminal act as Ctrl-C. A second signal is ignored."""
     names = ("SIGINT", "SIGTERM", "SIGHUP")
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     # Under nohup, a closed terminal must not stop the run.
@@ -60,45 +61,48 @@ def stopping_once() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def run_and_report(request: Request, resume: bool, image: str | None, delivery: Delivery) -> int:
+def run_and_report(
+    options: RunOptions, resume: bool, image: str | None, destination: Destination
+) -> int:
     """The exit status: 1 if the run was stopped, or if every case that ran failed."""
     # In a container that `run --image` started, the host stores and shows the result.
     reports = not os.environ.get("BENCHSUITE_REPORTED_OUTSIDE")
-    if reports and (advice := _how_to_keep(delivery)):
+    if reports and (advice := _how_to_keep(destination)):
         say(advice)
-    if delivery.upload:
-        endpoint(delivery.upload)
-    store = open_store(delivery.registry) if delivery.ingest else None
-    with stopping_once():
-        finished = _measure(request, resume, image, delivery)
+    if destination.upload:
+        endpoint(destination.upload)
+    store = open_store(destination.registry) if destination.ingest else None
+    with stop_on_signals():
+        finished = _measure(options, resume, image, destination)
     bundle = finished.bundle
-    if delivery.streams:
+    if destination.streams:
         print(bundle.to_json(), end="", flush=True)
     try:
         if store:
-            run.keep(finished, store)
+            store_run(finished, store)
     finally:
         if reports:
-            _report(finished, image, delivery)
-    if delivery.upload and bundle.complete:
-        send(finished.path, delivery.upload)
-        say(f"Uploaded to {delivery.upload}")
-    statuses = {case.status for case in bundle.cases} - {"unsupported"}
-    return 0 if bundle.complete and (not statuses or "ok" in statuses) else 1
+            _report(finished, image, destination)
+    if destination.upload and bundle.complete:
+        send(finished.path, destination.upload)
+        say(f"Uploaded to {destination.upload}")
+    return 0 if bundle.complete and not bundle.total_failure else 1
 
 
-def _measure(request: Request, resume: bool, image: str | None, delivery: Delivery) -> run.Finished:
-    out = Path(delivery.out) if delivery.out and not delivery.streams else None
+def _measure(
+    options: RunOptions, resume: bool, image: str | None, destination: Destination
+) -> FinishedRun:
+    out = Path(destination.out) if destination.out and not destination.streams else None
     if image:
         from benchsuite.flows.images import measure_in_image
 
-        return measure_in_image(image, request, out, resume, say)
+        return measure_in_image(image, options, out, resume, say)
     with RunProgress() as progress:
-        return run.measure(request, out, resume, progress)
+        return measure(options, out, resume, progress)
 
 
-def _how_to_keep(delivery: Delivery) -> str | None:
-    if delivery.streams or run.keeps_files():
+def _how_to_keep(destination: Destination) -> str | None:
+    if destination.streams or keeps_files():
         return None
     return (
         f"{os.environ['BENCHSUITE_EPHEMERAL']}, so the result ends with this container. "
@@ -106,29 +110,31 @@ def _how_to_keep(delivery: Delivery) -> str | None:
     )
 
 
-def _report(finished: run.Finished, image: str | None, delivery: Delivery) -> None:
+def _report(finished: FinishedRun, image: str | None, destination: Destination) -> None:
     bundle = finished.bundle
-    if delivery.as_json and not delivery.streams:
+    if destination.as_json and not destination.streams:
         show_json(describe.run_json(bundle, finished.path, finished.log))
     elif bundle.cases:
-        lines = run_lines(bundle, _standings(bundle, delivery))
-        show(lines, sys.stderr if delivery.streams else None)
-    if run.keeps_files():
+        lines = run_lines(bundle, _standings(bundle, destination))
+        show(lines, sys.stderr if destination.streams else None)
+    if keeps_files():
         say(f"\nThe bundle is {finished.path}")
-    if finished.log and run.keeps_files():
+    if finished.log and keeps_files():
         say(f"A worker failed. Its log is {finished.log}")
     elif finished.log:
         say("A worker failed. Its log ends with this container; --verbose shows it.")
+    command = "benchsuite run --resume" + (f" --image {image}" if image else "")
     if not bundle.complete:
-        command = "benchsuite run --resume" + (f" --image {image}" if image else "")
         say(f"The run was stopped. What it measured is kept: `{command}` finishes it.")
-    if advice := _how_to_keep(delivery):
+    elif bundle.can_resume and keeps_files():
+        say(f"`{command}` tries the failed cases again.")
+    if advice := _how_to_keep(destination):
         say(f"\n{advice}")
 
 
-def _standings(bundle: Bundle, delivery: Delivery) -> list[Standing]:
+def _standings(bundle: Bundle, destination: Destination) -> list[Standing]:
     try:
-        return standings_of(open_store(delivery.registry).reader(), bundle)
+        return standings_of(open_store(destination.registry).reader(), bundle)
     except BenchsuiteError as error:
         say(f"Warning: no comparison with known machines, because {error}")
         return []

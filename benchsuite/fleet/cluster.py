@@ -1,4 +1,4 @@
-"""The one gateway to Ray, which does all the scheduling."""
+"""The only module that uses Ray, which does all the scheduling."""
 
 import contextlib
 import importlib.util
@@ -26,7 +26,7 @@ class Node(NamedTuple):
     gpus: float
 
 
-class Failure(NamedTuple):
+class NodeFailure(NamedTuple):
     status: Literal["failed", "lost"]
     reason: str
 
@@ -52,7 +52,7 @@ def connected(address: str) -> Iterator[list[Node]]:
 
 def run_on(
     nodes: Sequence[Node], options: Mapping[str, Any]
-) -> Iterator[tuple[Node, dict[str, Any] | Failure]]:
+) -> Iterator[tuple[Node, dict[str, Any] | NodeFailure]]:
     """What `run_here` returns on each node, in the order of arrival."""
     task = ray.remote(max_retries=0, max_calls=1)(run_here)
     waiting = {
@@ -68,15 +68,15 @@ def run_on(
             yield waiting.pop(done), _answer(done)
 
 
-def _answer(done: Any) -> dict[str, Any] | Failure:
+def _answer(done: Any) -> dict[str, Any] | NodeFailure:
     try:
         answer: dict[str, Any] = ray.get(done)
     except ray.exceptions.RayTaskError as error:
         if "No module named 'benchsuite" in str(error):
-            return Failure("failed", "its Ray cannot import benchsuite; install both together")
-        return Failure("failed", _last_line(error.cause))
+            return NodeFailure("failed", "its Ray cannot import benchsuite; install both together")
+        return NodeFailure("failed", _last_line(error.cause))
     except ray.exceptions.RayError as error:
-        return Failure("lost", f"the node or its run died ({type(error).__name__})")
+        return NodeFailure("lost", f"the node or its run died ({type(error).__name__})")
     return answer
 
 
@@ -86,7 +86,8 @@ def _nodes() -> list[Node]:
     found = []
     for node in alive:
         name, offered = node["NodeManagerHostname"], node["Resources"]
-        name += f" ({node['NodeID'][:8]})" * (names[name] > 1)
+        if names[name] > 1:
+            name += f" ({node['NodeID'][:8]})"
         found.append(Node(node["NodeID"], name, offered.get("CPU", 0), offered.get("GPU", 0)))
     return sorted(found, key=lambda node: node.name)
 

@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from benchsuite.flows import bundle_file, run
+from benchsuite.flows import bundle_file
+from benchsuite.flows.run import FinishedRun, store_run
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import BenchsuiteError, InputError
 from benchsuite_runner.schema.reading import read_bundle
 
 
 @dataclass
-class Report:
+class NodeReport:
     node: str
     status: Literal["stored", "skipped", "failed", "lost", "stopped"] = "stopped"
     reason: str | None = None
@@ -22,14 +23,14 @@ class Report:
 
 def measure_fleet(
     address: str, options: Mapping[str, Any], store: Store, progress: Callable[[str], None]
-) -> list[Report]:
+) -> list[NodeReport]:
     """One report for each node. `options` are those of `benchsuite.run`."""
     if not importlib.util.find_spec("ray"):
         raise InputError('fleet needs Ray; in a clone, `pip install ".[fleet]"` adds it')
     from benchsuite.fleet import cluster
 
     with cluster.connected(address) as nodes:
-        reports = {node: Report(node.name) for node in nodes}
+        reports = {node: NodeReport(node.name) for node in nodes}
         usable = [node for node in nodes if node.cpus]
         if not usable:
             raise InputError("no node of this cluster offers a CPU; start one with `ray start`")
@@ -40,7 +41,7 @@ def measure_fleet(
         try:
             for count, (node, answer) in enumerate(cluster.run_on(usable, options), 1):
                 report = reports[node]
-                if isinstance(answer, cluster.Failure):
+                if isinstance(answer, cluster.NodeFailure):
                     report.status, report.reason = answer
                 else:
                     for notice in answer["notices"]:
@@ -53,19 +54,18 @@ def measure_fleet(
     return list(reports.values())
 
 
-def _keep(content: bytes, store: Store, report: Report) -> None:
+def _keep(content: bytes, store: Store, report: NodeReport) -> None:
     try:
         path = bundle_file.new_path(None)
         # Before it is read: a newer node's bundle must not be lost because this release refuses it.
-        bundle_file.save_bytes(content, path)
+        bundle_file.save(content, path)
         bundle = read_bundle(content).bundle
         report.host_id, report.run_id = bundle.host_id, bundle.run_id
-        run.keep(run.Finished(bundle, path), store)
+        store_run(FinishedRun(bundle, path), store)
     except BenchsuiteError as error:
         report.status, report.reason = "failed", str(error)
         return
-    ran = [case for case in bundle.cases if case.status != "unsupported"]
-    if ran and all(case.status != "ok" for case in ran):
-        report.status, report.reason = "failed", f"every case failed, the first as {ran[0].reason}"
+    if reason := bundle.total_failure:
+        report.status, report.reason = "failed", f"every case failed, the first with: {reason}"
     else:
         report.status = "stored"

@@ -5,6 +5,7 @@ import gzip
 import itertools
 import os
 import uuid
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def results_folder() -> Path:
     return Path(named) if named else data_folder() / "runs"
 
 
-def _pointer() -> Path:
+def _latest_run_file() -> Path:
     """Names the file of the latest run, wherever `--out` put it."""
     return data_folder() / "latest-run"
 
@@ -59,27 +60,20 @@ def log_beside(bundle: Path) -> Path:
     return bundle.with_name(f"{bundle.name.removesuffix('.gz').removesuffix('.json')}.workers.log")
 
 
-def backup_existing(path: Path) -> Path | None:
-    """Move an earlier file aside, and say where to."""
-    if not path.exists() or not path.stat().st_size:
-        return None
-    backups = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
-    backup = next(backup for backup in backups if not backup.exists())
-    replace_file(path, backup)
-    return backup
+def backup_existing(path: Path, notice: Callable[[str], None]) -> None:
+    if path.exists() and path.stat().st_size:
+        backups = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
+        replace_file(path, backup := next(name for name in backups if not name.exists()))
+        notice(f"{path} was already there, and is now {backup.name}.")
 
 
 def remember(path: Path) -> None:
     with contextlib.suppress(OSError):
-        _pointer().parent.mkdir(parents=True, exist_ok=True)
-        _pointer().write_bytes(os.fsencode(path))
+        _latest_run_file().parent.mkdir(parents=True, exist_ok=True)
+        _latest_run_file().write_bytes(os.fsencode(path))
 
 
-def save(bundle: Bundle, path: Path) -> None:
-    save_bytes(bundle.to_json().encode(), path)
-
-
-def save_bytes(content: bytes, path: Path) -> None:
+def save(content: bytes, path: Path) -> None:
     if path.suffix == ".gz":
         content = gzip.compress(content, mtime=0)
     try:
@@ -87,27 +81,28 @@ def save_bytes(content: bytes, path: Path) -> None:
     except OSError as error:
         raise BenchsuiteError(
             f"cannot write {path}: {error.strerror}. What it held is kept; "
-            "mend that, then run again with --resume"
+            "fix that, then run again with --resume"
         ) from None
 
 
-def unfinished(out: Path | None) -> tuple[Bundle, Path]:
-    """The run in `out`, or else the latest that did not finish."""
+def to_resume(out: Path | None) -> tuple[Bundle, Path]:
+    """The run in `out`; else the latest if a case of it failed; else the latest unfinished one."""
     if out and not out.is_dir():
-        bundle = read_bundle_file(out)
-        if bundle.bundle.plan is None or bundle.bundle.origin != "measured":
+        bundle = read_bundle_file(out).bundle
+        if bundle.plan is None or bundle.origin != "measured":
             raise InputError(f"{out} is not a run that can be resumed; start a new run")
-        return bundle.bundle, out.resolve()
+        return bundle, out.resolve()
     files = list((out or results_folder()).glob("*.json"))
     if out is None:
         with contextlib.suppress(OSError):
-            files.append(Path(os.fsdecode(_pointer().read_bytes())))
-    for file in sorted(filter(Path.is_file, files), key=os.path.getmtime, reverse=True):
+            files.append(Path(os.fsdecode(_latest_run_file().read_bytes())))
+    files = sorted(filter(Path.is_file, files), key=os.path.getmtime, reverse=True)
+    for file in files:
         with file.open("rb") as handle:
-            if b'"complete": true' in handle.read(_HEAD_BYTES):
+            if file != files[0] and b'"complete": true' in handle.read(_HEAD_BYTES):
                 continue
         with contextlib.suppress(InputError):
-            found = unfinished(file)
-            if not found[0].complete:
-                return found
+            bundle, path = to_resume(file)
+            if bundle.can_resume and (file == files[0] or not bundle.complete):
+                return bundle, path
     raise InputError("there is no unfinished run to resume; name its bundle with --out")

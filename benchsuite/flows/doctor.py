@@ -1,62 +1,79 @@
-"""Examines this machine: one round of probes, and more only to confirm a suspicion."""
+"""Checks a setup: one round of probes, and more only to confirm a suspected fault."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
+from benchsuite.flows.run import worker_folder
+from benchsuite.render.doctor import diagnosis_lines
+from benchsuite.results import DoctorResult
 from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.doctor.diagnosis import diagnose, has_suspects
-from benchsuite_registry.service import setup_context
+from benchsuite_registry.service import latest_bundle, setup_context
 from benchsuite_registry.store.queries import Reader
-from benchsuite_runner.manager.advice import advice_by_framework
+from benchsuite_registry.store.store import Store
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.manager.doctor_probes import ProbeRunner
-from benchsuite_runner.manager.plan import Machine
-from benchsuite_runner.options import Request
-from benchsuite_runner.schema.case import Case
+from benchsuite_runner.manager.local_machine import LocalMachine, inspect_machine
+from benchsuite_runner.manager.rounds import Listener
+from benchsuite_runner.options import RunOptions
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.evidence import ProbeResults
 
-# A fault that would count can look as small as this in one round of each side.
-_WORTH_A_SECOND_LOOK = 1.25
-_MORE_LOOKS = 2
+# A real fault can look as small as this in one round of each side.
+_SUSPICIOUS_GAIN = 1.25
+_EXTRA_ROUNDS = 2
 
 
-def examine(
-    machine: Machine,
-    request: Request,
-    reader: Reader,
-    scratch: Path,
-    progress: Callable[[str], None],
+def doctor(name: str | None, options: RunOptions, store: Store, listener: Listener) -> DoctorResult:
+    if name:
+        bundle = _narrowed(latest_bundle(store, name, files=True), options)
+        setup = setup_context(store.reader(), ProbeResults(bundle))
+    else:
+        with worker_folder(options, listener) as scratch:
+            machine = inspect_machine(options.frameworks, scratch)
+            setup = probe_setup(machine, options, store.reader(), scratch, listener)
+    found = diagnose(setup)
+    lines = list(diagnosis_lines(found))
+    return DoctorResult(found.to_json(), lines, found.verdict, found.findings, found.notes)
+
+
+def _narrowed(bundle: Bundle, options: RunOptions) -> Bundle:
+    """Only the cases and the software of the chosen framework and device."""
+    software = bundle.fingerprint.software
+    bundle.cases = [case for case in bundle.cases if options.selects(case)]
+    if options.frameworks:
+        software.frameworks = {
+            k: v for k, v in software.frameworks.items() if k in options.frameworks
+        }
+    if (chosen := [*options.frameworks, *options.devices]) and not bundle.cases:
+        raise InputError(f"that run has no case with {' and '.join(chosen)}")
+    return bundle
+
+
+def probe_setup(
+    machine: LocalMachine, options: RunOptions, reader: Reader, scratch: Path, listener: Listener
 ) -> SetupContext:
-    probe_runner = ProbeRunner(machine, request, scratch)
-    advice = advice_by_framework(machine.fingerprint, machine.frameworks)
+    runner = ProbeRunner(machine, options, scratch)
 
     def setup() -> SetupContext:
-        return setup_context(reader, replace(probe_runner.probe_results(), gpu_advice=advice))
+        return setup_context(reader, runner.results())
 
-    progress("Probing this setup. Leave the machine idle.")
-    probe_runner.measure()
-    if crowded := setup().crowded():
-        probe_runner.measure(
-            probe_runner.add_small_steps({probe.case.framework for probe in crowded})
-        )
+    listener.info("Checking this setup. Leave the machine idle.")
+    runner.measure(runner.usual_cases())
+    frameworks = {probe.case.framework for probe in setup().oversubscribed()}
+    runner.measure(runner.excess_thread_cases(frameworks))
     if has_suspects(setup()):
-        progress("Probing again without your settings.")
-        probe_runner.measure(clean=True)
-        # Rules read each probe's best round, so a side with more rounds would look faster.
-        for _ in range(_MORE_LOOKS):
-            if not (doubtful := _faster_when_clean(setup())):
+        listener.info("Checking again without your settings.")
+        runner.measure([probe.case for probe in setup().probes], "clean")
+        # Rules read each probe's best round, so both sides must get the same number.
+        for _ in range(_EXTRA_ROUNDS):
+            gains = setup().gains_when_clean(setup().probes)
+            if not (cases := [probe.case for gain, probe in gains if gain >= _SUSPICIOUS_GAIN]):
                 break
-            progress("Comparing the two again.")
-            probe_runner.measure(doubtful)
-            probe_runner.measure(doubtful, clean=True)
+            listener.info("Comparing the two again.")
+            runner.measure(cases)
+            runner.measure(cases, "clean")
     if diagnose(setup()).verdict == "setup":
-        # One slow process must accuse nobody.
-        progress("Confirming.")
-        probe_runner.measure(
-            [probe.case for probe in setup().probes if len(probe.case.rounds) == 1]
-        )
+        # One slow process is not enough to report a fault.
+        listener.info("Confirming.")
+        runner.measure([probe.case for probe in setup().probes if len(probe.case.rounds) == 1])
     return setup()
-
-
-def _faster_when_clean(setup: SetupContext) -> list[Case]:
-    gains = setup.gains_when_clean(setup.probes)
-    return [probe.case for gain, probe in gains if gain >= _WORTH_A_SECOND_LOOK]

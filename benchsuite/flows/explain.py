@@ -1,11 +1,13 @@
-"""Gathers the evidence about a model or a script on this machine."""
+"""Explains a model or a script on this machine, or the difference between stored machines."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from benchsuite.flows.doctor import examine
-from benchsuite.flows.run import inspect_machine, inspect_with_model
+from benchsuite.flows.doctor import probe_setup
+from benchsuite.flows.run import worker_folder
+from benchsuite.render.explain import explanation_lines, reason_lines
+from benchsuite.results import ExplainResult
 from benchsuite_registry.analysis.doctor.diagnosis import diagnose
 from benchsuite_registry.analysis.explain import remedies
 from benchsuite_registry.analysis.explain.explanation import (
@@ -13,95 +15,127 @@ from benchsuite_registry.analysis.explain.explanation import (
     model_context,
     script_context,
 )
+from benchsuite_registry.analysis.explain.reasons import reasons
 from benchsuite_registry.analysis.explain.timeline import timeline_of
+from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.roofline import roofline_of
+from benchsuite_registry.service import comparison_of
 from benchsuite_registry.store.queries import Reader
+from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.precisions import cpu_precisions
-from benchsuite_runner.manager.discovery import Frameworks
-from benchsuite_runner.manager.plan import Machine, plan_cases
-from benchsuite_runner.manager.profiler import ModelProfiler, script_source, watch_script
-from benchsuite_runner.manager.user_model import frameworks_imported
-from benchsuite_runner.options import Request, choose
-from benchsuite_runner.schema.case import CaseKey
-from benchsuite_runner.schema.evidence import ModelProfile
+from benchsuite_runner.manager.local_machine import LocalMachine, PlannedCase, inspect_machine
+from benchsuite_runner.manager.plan import plan_cases
+from benchsuite_runner.manager.profiler import ModelProfiler, inspect_with_model, watch_script
+from benchsuite_runner.manager.rounds import Listener
+from benchsuite_runner.manager.user_model import frameworks_imported, read_source
+from benchsuite_runner.options import RunOptions, choose
+from benchsuite_runner.protocol import Framework, ModelProfile
 from benchsuite_runner.suite.workloads import WORKLOADS
 
-Progress = Callable[[str], None]
+
+@dataclasses.dataclass(frozen=True)
+class ExplainTarget:
+    """Stored sides or a script. With neither, the options name a model."""
+
+    sides: Sequence[str]
+    script: Path | None
+    arguments: Sequence[str]
+    seconds: float
+    try_remedies: bool
 
 
-def one_subject(
-    request: Request, scratch: Path
-) -> tuple[Machine, list[CaseKey], ModelProfile | None]:
+def explain(
+    target: ExplainTarget, options: RunOptions, store: Store, listener: Listener
+) -> ExplainResult:
+    if sum(map(bool, (options.model, target.sides, target.script))) > 1 or (
+        target.script and options.workloads
+    ):
+        raise InputError("explain one thing: --workload, --model, --script, or two stored sides")
+    if target.sides:
+        return _explain_stored(target.sides, options, store.reader())
+    with worker_folder(options, listener) as scratch:
+        flow = _explain_script if target.script else _explain_model
+        found = flow(target, options, store.reader(), scratch, listener)
+    lines = list(explanation_lines(found))
+    return ExplainResult(found.to_json(), lines, found.verdict, found.bound, found.findings)
+
+
+def _explain_stored(sides: Sequence[str], options: RunOptions, reader: Reader) -> ExplainResult:
+    found = reasons(comparison_of(reader, sides, files=True, options=options))
+    bounds = {reason.bound for reason in found}
+    bound = bounds.pop() if len(bounds) == 1 else None
+    document = {"bound": bound, "findings": [reason.to_json() for reason in found]}
+    findings = [Finding(reason.code, reason.text, "", fault=False) for reason in found]
+    return ExplainResult(document, list(reason_lines(found)), None, bound, findings)
+
+
+def model_cases(
+    options: RunOptions, scratch: Path
+) -> tuple[LocalMachine, list[PlannedCase], ModelProfile | None]:
     """One model in one framework, as a case on each device, the accelerator first."""
-    if len(request.workloads) + bool(request.model) != 1:
+    if len(options.workloads) + bool(options.model) != 1:
         raise InputError("name one model: --workload W, or --model FILE.py:factory")
-    if request.workloads and WORKLOADS[request.workloads[0]].network is None:
-        raise InputError(f"{request.workloads[0]} has no network; `benchsuite run` measures it")
-    machine, seen = inspect_with_model(request, scratch)
+    if options.workloads and WORKLOADS[options.workloads[0]].network is None:
+        raise InputError(f"{options.workloads[0]} has no network; `benchsuite run` measures it")
+    machine, profile = inspect_with_model(options, scratch)
     # PyTorch, where both are installed and neither is named.
-    first = dict(list(machine.frameworks.installed.items())[:1])
-    machine = dataclasses.replace(machine, frameworks=Frameworks(first, machine.frameworks.missing))
-    by_device = {key.device: key for key in reversed(plan_cases(request, machine))}
-    return machine, sorted(by_device.values(), key=lambda key: key.device == "cpu"), seen
+    machine.frameworks.installed = dict(list(machine.frameworks.installed.items())[:1])
+    by_device = {case.key.device: case for case in reversed(plan_cases(options, machine))}
+    return machine, sorted(by_device.values(), key=lambda case: case.key.device == "cpu"), profile
 
 
-def explain_model(
-    request: Request, try_remedies: bool, reader: Reader, scratch: Path, progress: Progress
+def _explain_model(
+    target: ExplainTarget, options: RunOptions, reader: Reader, scratch: Path, listener: Listener
 ) -> Explanation:
-    machine, keys, _ = one_subject(request, scratch)
-    student, surveys = ModelProfiler(machine, scratch, request.timeout_seconds), []
-    for key in keys:
-        progress(
-            f"Timing {key.workload} in {key.framework} on {key.device}, at several batch sizes."
-        )
-        surveys.append(student.survey(key))
-    setup = examine(dataclasses.replace(machine, own=None), request, reader, scratch, progress)
+    machine, cases, _ = model_cases(options, scratch)
+    profiler, profiles, first = ModelProfiler(scratch, options.timeout_seconds), [], cases[0]
+    for case in cases:
+        where = f"{case.workload.name} in {case.framework} on {case.key.device}"
+        listener.info(f"Timing {where}, at several batch sizes.")
+        profiles.append(profiler.sweep(case))
+    setup = probe_setup(machine, options, reader, scratch, listener)
     probes = [probe.best for probe in setup.probes]
     context, *others = (
-        model_context(s, roofline_of(probes, s.framework, s.device)) for s in surveys
+        model_context(p, roofline_of(probes, p.framework, p.device)) for p in profiles
     )
-    explanation = Explanation(keys[0].workload, context, diagnose(setup), others)
-    if try_remedies and context.parts:
-        cards, hardware = machine.accelerators(keys[0]), machine.fingerprint
+    explanation = Explanation(first.workload.name, context, diagnose(setup), others)
+    if target.try_remedies and context.parts:
+        cards, hardware = first.accelerators, machine.fingerprint
         precisions = cards[0].precisions if cards else cpu_precisions(hardware.cpu)
-        chosen = remedies.remedies_for(
-            context.survey, context.parts.bound, precisions, hardware.default_threads
-        )
-        if chosen:
-            seconds, explanation.untried = student.trials(
-                keys[0], remedies.trials_of(chosen), progress
-            )
-            tried = remedies.judged(chosen, seconds, context.survey.batch_size)
-            context.tried = {one.remedy.code: one for one in tried}
+        bound, threads = context.parts.bound, hardware.default_threads
+        if chosen := remedies.remedies_for(context.profile, bound, precisions, threads):
+            trials = remedies.trials_of(chosen)
+            seconds, explanation.untried = profiler.trials(first, trials, listener.info)
+            results = remedies.results_of(chosen, seconds, context.profile.batch_size)
+            context.tried = {result.remedy.code: result for result in results}
     return explanation
 
 
-def explain_script(
-    script: Path,
-    arguments: Sequence[str],
-    seconds: float,
-    request: Request,
-    reader: Reader,
-    scratch: Path,
-    progress: Progress,
+def _explain_script(
+    target: ExplainTarget, options: RunOptions, reader: Reader, scratch: Path, listener: Listener
 ) -> Explanation:
-    likely = [*request.frameworks, *frameworks_imported(script_source(script)), "torch"][0]
-    progress(
+    script = target.script
+    assert script
+    if options.batch_sizes:
+        raise InputError("a script chooses its own batch size; leave --batch out")
+    likely: list[Framework] = [
+        *options.frameworks,
+        *frameworks_imported(read_source(script)),
+        "torch",
+    ]
+    listener.info(
         f"Running {script} as it is: whatever it writes, downloads or overwrites will really "
-        f"happen. It is stopped after two epochs, or about {seconds:g} s."
+        f"happen. It is stopped after two epochs, or about {target.seconds:g} s."
     )
-    watch = watch_script(script, arguments, likely, seconds, scratch)
-    if (timeline := timeline_of(watch)) is None:
+    trace = watch_script(script, target.arguments, likely[0], target.seconds, scratch)
+    if (timeline := timeline_of(trace)) is None:
         raise InputError(
-            f"{script} made {len(watch.steps)} steps, too few to judge. A step is one of "
-            "an optimiser, "
-            "a batch of Keras's fit, or a call of a model, in the script's own process"
+            f"{script} made {len(trace.steps)} steps, too few to judge. A step is an optimiser "
+            "step, a batch of Keras's fit, or a call of a model, in the script's own process"
         )
-    framework = choose("framework", watch.framework or likely, ("torch", "tensorflow"))
-    request = dataclasses.replace(request, frameworks=(framework,))
-    setup = examine(
-        inspect_machine(request.frameworks, scratch), request, reader, scratch, progress
-    )
-    roofline = roofline_of([probe.best for probe in setup.probes], framework, watch.device)
-    return Explanation(script.name, script_context(watch, timeline, roofline), diagnose(setup))
+    framework = choose("framework", trace.framework or likely[0], ("torch", "tensorflow"))
+    options = dataclasses.replace(options, frameworks=[framework])
+    setup = probe_setup(inspect_machine([framework], scratch), options, reader, scratch, listener)
+    roofline = roofline_of([probe.best for probe in setup.probes], framework, trace.device)
+    return Explanation(script.name, script_context(trace, timeline, roofline), diagnose(setup))

@@ -8,14 +8,14 @@ import benchsuite
 import benchsuite_registry
 import benchsuite_runner
 from benchsuite.flows import bundle_file
-from benchsuite.flows.run import Finished, this_host_id
+from benchsuite.flows.run import FinishedRun, this_host_id
 from benchsuite_registry.store.reference import shipped_folder
 from benchsuite_runner.containers.building import build_image
 from benchsuite_runner.containers.flavours import flavour_for, full_tag
 from benchsuite_runner.containers.running import run_in_container
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.fingerprint.collect import read_fingerprint
-from benchsuite_runner.options import Request
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.reading import read_bundle
 
 _LEFT_OUT = {"__pycache__", "_data", "_images"}
@@ -51,24 +51,24 @@ def build(
 
 
 def measure_in_image(
-    tag: str, request: Request, out: Path | None, resume: bool, progress: Callable[[str], None]
-) -> Finished:
-    if request.model:
+    tag: str, options: RunOptions, out: Path | None, resume: bool, progress: Callable[[str], None]
+) -> FinishedRun:
+    if options.model:
         raise InputError("--model needs your own environment, so it cannot go with --image")
     if tag == "auto":
         fingerprint = read_fingerprint()
         tag = flavour_for(fingerprint)
         problem = f", because {fingerprint.gpu_problem}" if fingerprint.gpu_problem else ""
         progress(f"Using the image {full_tag(tag)}{problem}.")
-    path = bundle_file.unfinished(out)[1] if resume else bundle_file.new_path(out)
+    path = bundle_file.to_resume(out)[1] if resume else bundle_file.new_path(out)
     earlier = path if resume else None
     log = bundle_file.log_beside(path)
     logged_before = log.stat().st_size if log.exists() else 0
-    content = run_in_container(full_tag(tag), request, earlier, this_host_id(), log, progress)
-    if not resume and (backup := bundle_file.backup_existing(path)):
-        progress(f"{path} was already there, and is now {backup.name}.")
+    content = run_in_container(full_tag(tag), options, earlier, this_host_id(), log, progress)
+    if not resume:
+        bundle_file.backup_existing(path, progress)
     # Before it is read: a newer image's bundle must not be lost because this release refuses it.
-    bundle_file.save_bytes(content, path)
+    bundle_file.save(content, path)
     bundle_file.remember(path)
     failed = log.exists() and log.stat().st_size > logged_before
-    return Finished(read_bundle(content).bundle, path, log if failed else None)
+    return FinishedRun(read_bundle(content).bundle, path, log if failed else None)

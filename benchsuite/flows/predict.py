@@ -1,73 +1,83 @@
-"""Times a model here, and estimates it on the registry's machines."""
+"""Times a model here, and estimates its time on the registry's machines."""
 
 import dataclasses
 import math
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
-from benchsuite.flows.explain import one_subject
-from benchsuite_registry.analysis.predict.prediction import Host, memory_bytes, predictions
+from benchsuite.flows.explain import model_cases
+from benchsuite.flows.run import worker_folder
+from benchsuite.render.predict import prediction_lines
+from benchsuite.results import PredictResult
+from benchsuite_registry.analysis.predict.extrapolation import LEAST_ROWS
+from benchsuite_registry.analysis.predict.prediction import (
+    OWNED_HOURS,
+    TargetMachine,
+    memory_bytes,
+    predictions,
+)
 from benchsuite_registry.analysis.results.records import machine_of, timings_of, title_of
-from benchsuite_registry.store.queries import Reader
+from benchsuite_registry.service import select
+from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.manager.profiler import ModelProfiler
-from benchsuite_runner.manager.recorder import Record, new_bundle
+from benchsuite_runner.manager.recorder import start_run
 from benchsuite_runner.manager.rounds import Listener, run_rounds
-from benchsuite_runner.options import Request
+from benchsuite_runner.options import RunOptions
+
+_NO_RUN = "this machine has no standard run to predict from; `benchsuite run` makes one"
 
 
 def predict(
-    request: Request,
+    options: RunOptions,
     samples: int | None,
-    prices_per_hour: Mapping[str, float],
-    reader: Reader,
-    scratch: Path,
+    price_per_hour: Mapping[str, float],
+    purchase_price: Mapping[str, float],
+    store: Store,
     listener: Listener,
-) -> dict[str, Any]:
-    machine, (key, *_), survey = one_subject(request, scratch)
-    if survey is None or survey.batch_size != key.batch_size:
-        survey = ModelProfiler(machine, scratch, request.timeout_seconds).describe(key)
-    bundle = new_bundle(request, machine, None)
-    assert bundle.plan and key.framework and key.batch_size
-    bundle.plan.cases = [key]
-    run_rounds(
-        Record(bundle, machine), machine, scratch, listener, lambda: None, request.timeout_seconds
-    )
-    (case,), (here,) = bundle.cases, timings_of(bundle)
-    if case.status != "ok":
-        raise InputError(f"{key.workload} could not be timed here: {case.status}: {case.reason}")
+) -> PredictResult:
+    reader = store.reader()
+    hourly = {name: price / OWNED_HOURS for name, price in purchase_price.items()}
+    prices = {select(reader, n).machine_id: p for n, p in {**hourly, **price_per_hour}.items()}
+    with worker_folder(options, listener) as scratch:
+        machine, (planned, *_), profile = model_cases(options, scratch)
+        if profile is None or profile.batch_size != planned.key.batch_size:
+            profile = ModelProfiler(scratch, options.timeout_seconds).describe(planned)
+        recorder = start_run(options, machine, [planned])
+        run_rounds(recorder, scratch, listener, options.timeout_seconds)
+        bundle = recorder.bundle
+        (case,), (here,) = bundle.cases, timings_of(bundle)
+        if here.log_mean is None:
+            raise InputError(
+                f"{case.workload} could not be timed here: {case.status}: {case.reason}"
+            )
 
-    rows = [
-        *reader.view("machines"),
-        {**machine_of(bundle)._asdict(), **bundle.fingerprint.summary()},
-    ]
-    hosts = {
-        row["machine_id"]: Host(
+    this = {**machine_of(bundle)._asdict(), **bundle.fingerprint.summary()}
+    targets = {
+        row["machine_id"]: TargetMachine(
             title_of(row["machine"], row["label"]),
             row["memory_gib"],
             dict(zip(row["gpu_models"] or (), row["gpu_memory_mib"] or (), strict=True)),
-            prices_per_hour.get(row["machine_id"]),
+            prices.get(row["machine_id"]),
         )
-        for row in rows
+        for row in (*reader.view("machines"), this)
     }
-    steps = math.ceil(samples / key.batch_size) if samples else case.steps_per_epoch
-    timings = reader.stock_timings(key.framework)
-    found = predictions(here, survey, steps, timings, hosts)
+    steps = math.ceil(samples / profile.batch_size) if samples else case.steps_per_epoch
+    timings = reader.stock_timings(planned.framework)
+    found = predictions(here, profile, steps, timings, targets)
     answered = {prediction.machine_id for prediction in found}
-    has_suite = (
-        sum(t.machine_id == here.machine_id and t.device == here.device for t in timings) > 5
-    )
-    return {
+    own = [t for t in timings if (t.machine_id, t.device) == (here.machine_id, here.device)]
+    if len(own) < LEAST_ROWS:
+        listener.notice(f"Warning: {_NO_RUN}")
+    document = {
         **here.job._asdict(),
         "steps_per_epoch": steps,
-        "memory_bytes": memory_bytes(survey),
+        "memory_bytes": memory_bytes(profile),
         "predictions": [dataclasses.asdict(prediction) for prediction in found],
         "no_answer": [
-            {"machine_id": machine_id, "machine": host.title}
-            for machine_id, host in hosts.items()
+            {"machine_id": machine_id, "machine": target.title}
+            for machine_id, target in targets.items()
             if machine_id not in answered
         ],
-        "warnings": ["this machine has no standard run to predict from; `benchsuite run` makes one"]
-        * (not has_suite),
+        "warnings": [_NO_RUN] if len(own) < LEAST_ROWS else [],
     }
+    return PredictResult(document, list(prediction_lines(document)), found)

@@ -1,34 +1,29 @@
-"""A run on this machine, from the request to the stored bundle."""
+"""A run on this machine, from its options to the stored bundle."""
 
+import contextlib
 import dataclasses
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
 
 from benchsuite.flows import bundle_file
 from benchsuite_registry.store.sources import items_at
 from benchsuite_registry.store.store import Store
-from benchsuite_runner.errors import BenchsuiteError
+from benchsuite_runner.errors import BenchsuiteError, InputError
 from benchsuite_runner.files import data_folder
-from benchsuite_runner.fingerprint.collect import read_fingerprint
 from benchsuite_runner.manager.advice import devices_in_use, gpu_notices
-from benchsuite_runner.manager.discovery import add_software, discover
 from benchsuite_runner.manager.host_id import host_id
-from benchsuite_runner.manager.logs import WorkerFolder, describe_machine
-from benchsuite_runner.manager.plan import Machine, check_frameworks
-from benchsuite_runner.manager.profiler import with_user_model
-from benchsuite_runner.manager.recorder import Record, check_resumable, new_bundle
+from benchsuite_runner.manager.logs import WorkerFolder
+from benchsuite_runner.manager.plan import plan_cases
+from benchsuite_runner.manager.profiler import inspect_with_model
+from benchsuite_runner.manager.recorder import resume_run, start_run
 from benchsuite_runner.manager.rounds import Listener, run_rounds
-from benchsuite_runner.manager.user_model import user_workload
-from benchsuite_runner.options import Request
-from benchsuite_runner.schema.base import Framework
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.evidence import ModelProfile
 
 
-@dataclass(frozen=True)
-class Finished:
+@dataclasses.dataclass(frozen=True)
+class FinishedRun:
     bundle: Bundle
     path: Path
     log: Path | None = None
@@ -43,69 +38,81 @@ def this_host_id() -> str | None:
     return host_id(data_folder() if keeps_files() else None)
 
 
-def inspect_machine(frameworks: tuple[Framework, ...], scratch: Path) -> Machine:
-    fingerprint = read_fingerprint()
-    in_ipex_image = ":ipex" in (fingerprint.software.image or "")
-    usual: tuple[Framework, ...] = ("torch",) if in_ipex_image else get_args(Framework)
-    found = discover(frameworks or usual, scratch)
-    add_software(fingerprint, found)
-    describe_machine(scratch, fingerprint)
-    return Machine(fingerprint, found)
+@contextlib.contextmanager
+def worker_folder(options: RunOptions, listener: Listener) -> Iterator[Path]:
+    """For the commands that write no bundle. A failed worker's log goes where bundles do."""
+    log = bundle_file.log_beside(bundle_file.results_folder() / bundle_file.new_name())
+    with WorkerFolder(log, listener.info if options.verbose else None) as folder:
+        yield folder.path
+    if folder.saved_log:
+        listener.notice(f"A worker failed. Its log is {folder.saved_log}")
 
 
-def inspect_with_model(request: Request, scratch: Path) -> tuple[Machine, ModelProfile | None]:
-    """With `--model`, only its framework is looked for, unless workloads are named too."""
-    if request.model is None:
-        return inspect_machine(request.frameworks, scratch), None
-    own = user_workload(request.model, request.frameworks)
-    needed = Request(frameworks=(own.options["framework"],))
-    machine = inspect_machine(
-        request.frameworks if request.workloads else needed.frameworks, scratch
-    )
-    check_frameworks(needed, machine.frameworks)
-    return with_user_model(machine, own, scratch, request.timeout_seconds)
-
-
-def measure(request: Request, out: Path | None, resume: bool, listener: Listener) -> Finished:
+def measure(options: RunOptions, out: Path | None, resume: bool, listener: Listener) -> FinishedRun:
     """After Ctrl-C it returns what was measured, in a bundle that is not `complete`."""
-    bundle, path = bundle_file.unfinished(out) if resume else (None, bundle_file.new_path(out))
-    if bundle and bundle.complete:
-        listener.notice(f"The run in {path} is already complete.")
-        return Finished(bundle, path)
-    if bundle:
-        used = tuple(bundle.fingerprint.software.frameworks)
-        request = dataclasses.replace(request, frameworks=used)
-    echo = listener.notice if request.verbose else None
-    with WorkerFolder(bundle_file.log_beside(path), echo) as folder:
-        machine, _ = inspect_with_model(request, folder.path)
-        if bundle:
-            check_resumable(bundle, machine)
+    earlier, path = bundle_file.to_resume(out) if resume else (None, bundle_file.new_path(out))
+    if earlier:
+        _check_same_options(options, earlier)
+        if not earlier.can_resume:
+            listener.notice(f"The run in {path} is already complete.")
+            return FinishedRun(earlier, path)
+        options = dataclasses.replace(
+            options, frameworks=list(earlier.fingerprint.software.frameworks)
+        )
+    with WorkerFolder(
+        bundle_file.log_beside(path), listener.info if options.verbose else None
+    ) as folder:
+        machine, _ = inspect_with_model(options, folder.path)
+        if earlier:
+            recorder = resume_run(earlier, machine)
         else:
-            bundle = new_bundle(request, machine, this_host_id())
-            if backup := bundle_file.backup_existing(path):
-                listener.notice(f"{path} was already there, and is now {backup.name}.")
+            recorder = start_run(options, machine, plan_cases(options, machine), this_host_id())
+            bundle_file.backup_existing(path, listener.notice)
+        for line in devices_in_use(recorder.bundle, machine.frameworks):
+            listener.info(line)
         for reason in machine.frameworks.missing.values():
             listener.notice(f"{reason}. Its cases are left out.")
-        listener.devices(devices_in_use(bundle, machine.frameworks))
-        if {device for device, _ in request.devices} != {"cpu"}:
-            for advice in gpu_notices(machine.fingerprint, machine.frameworks):
-                listener.notice(advice)
-        record = Record(bundle, machine)
+        for advice in (
+            [] if options.cpu_only else gpu_notices(machine.fingerprint, machine.frameworks)
+        ):
+            listener.notice(advice)
 
         def save() -> None:
-            bundle_file.save(record.bundle, path)
+            bundle_file.save(recorder.bundle.to_json().encode(), path)
 
         try:
             save()
             bundle_file.remember(path)
-            listener.planned(bundle)
-            run_rounds(record, machine, folder.path, listener, save, request.timeout_seconds)
+            listener.planned(recorder.bundle)
+            run_rounds(recorder, folder.path, listener, options.timeout_seconds, save)
         except KeyboardInterrupt:
             save()
-    return Finished(bundle, path, folder.saved_log)
+    return FinishedRun(recorder.bundle, path, folder.saved_log)
 
 
-def keep(finished: Finished, store: Store) -> None:
+def _check_same_options(options: RunOptions, bundle: Bundle) -> None:
+    """A resumed run keeps its plan, so options that ask for another are refused."""
+    assert bundle.plan
+    cases = bundle.plan.cases
+    planned = {
+        name: {getattr(case, name.removesuffix("s")) for case in cases}
+        for name in ("workloads", "frameworks", "batch_sizes", "variants", "precisions")
+    }
+    planned["devices"] = {
+        name for c in cases for name in (c.device, f"{c.device}:{c.device_index}")
+    }
+    planned |= {"rounds": {bundle.plan.rounds}, "threads": {case.threads for case in cases}}
+    planned["label"] = {bundle.label}
+    for name, value in options.given().items():
+        if name in planned and planned[name].isdisjoint(
+            value if isinstance(value, list) else [value]
+        ):
+            raise InputError(
+                f"that run was not planned with {name} {value}; resume it without that option"
+            )
+
+
+def store_run(finished: FinishedRun, store: Store) -> None:
     if not finished.bundle.cases:
         return
     try:

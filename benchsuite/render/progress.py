@@ -10,12 +10,12 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from benchsuite.render.terminal import plain, say
 from benchsuite_registry.analysis import formatting
 from benchsuite_runner.hardware.identity import machine_name
+from benchsuite_runner.manager.local_machine import PlannedCase
 from benchsuite_runner.manager.rounds import Listener
 from benchsuite_runner.manager.supervisor import Outcome
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.series import Job
-from benchsuite_runner.suite.workloads import WORKLOADS
 
 
 def case_name(key: CaseKey) -> str:
@@ -23,7 +23,7 @@ def case_name(key: CaseKey) -> str:
     return f"{job} on {formatting.where(key)}"
 
 
-def time_left(seconds: float | None) -> str:
+def time_left(seconds: float) -> str:
     if not seconds:
         return ""
     return f"about {seconds / 60:.0f} min left" if seconds >= 90 else f"about {seconds:.0f} s left"
@@ -42,7 +42,7 @@ class RunProgress(Listener):
             refresh_per_second=1,
             transient=True,
         )
-        self._task = self._bar.add_task("looking at this machine", total=None, left="")
+        self._task = self._bar.add_task("working", total=None, left="")
 
     def __enter__(self) -> RunProgress:
         if self._live:
@@ -56,9 +56,8 @@ class RunProgress(Listener):
     def notice(self, text: str) -> None:
         say(text)
 
-    def devices(self, lines: list[str]) -> None:
-        for line in lines:
-            say(line)
+    def info(self, text: str) -> None:
+        say(text)
 
     def planned(self, bundle: Bundle) -> None:
         assert bundle.plan
@@ -70,21 +69,21 @@ class RunProgress(Listener):
             "Leave the machine idle. Ctrl-C keeps what is done."
         )
 
-    def started(self, key: CaseKey) -> None:
-        self._bar.update(self._task, description=plain(case_name(key)))
+    def started(self, case: PlannedCase) -> None:
+        self._bar.update(self._task, description=plain(case_name(case.key)))
 
-    def finished(self, outcome: Outcome, done: int, total: int, seconds_left: float | None) -> None:
+    def finished(self, outcome: Outcome, done: int, total: int, seconds_left: float) -> None:
         left = time_left(seconds_left)
         self._bar.update(self._task, completed=done, total=total, left=left)
         if not self._live or outcome.status != "ok":
-            line = f"[{done}/{total}] {case_name(outcome.key)}: {_result(outcome)}"
+            line = f"[{done}/{total}] {case_name(outcome.case.key)}: {_result(outcome)}"
             say(f"{line}; {left}" if left else line)
 
 
 def _result(outcome: Outcome) -> str:
     if outcome.round is None:
         return f"{outcome.status} ({(outcome.reason or '')[:200]})"
-    workload, seconds = WORKLOADS.get(outcome.key.workload), outcome.round.step_seconds
-    if workload and workload.rate_unit:
+    workload, seconds = outcome.case.workload, outcome.round.step_seconds
+    if workload.rate_unit:
         return formatting.rate(workload.rate_scale / seconds, workload.rate_unit)
     return f"{formatting.duration(seconds)} a step"

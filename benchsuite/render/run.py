@@ -53,7 +53,7 @@ def _networks(bundle: Bundle, timings: Sequence[Timing]) -> list[str]:
             formatting.duration(t.seconds),
             formatting.margin(t),
             formatting.duration(t.first_step_seconds)
-            + " *"[bool(derive(bundle, c).first_step_cold)],
+            + ("*" if derive(bundle, c).first_step_cold else " "),
         )
         for c, t in zip(bundle.cases, timings, strict=True)
         if t.seconds and not t.rate
@@ -61,8 +61,10 @@ def _networks(bundle: Bundle, timings: Sequence[Timing]) -> list[str]:
     if not rows:
         return []
     figures = ("Batch", "Epoch", "Warm step", "95% interval", "First step ")
-    cold = ["* cold: the first work of a fresh process"] * any("*" in row[-1] for row in rows)
-    return ["", *table(("Job", "Framework", "Device", *figures), rows, figures), *cold]
+    lines = ["", *table(("Job", "Framework", "Device", *figures), rows, figures)]
+    if any("*" in row[-1] for row in rows):
+        lines.append("* cold: the first work of a fresh process")
+    return lines
 
 
 def _variants(timings: Sequence[Timing]) -> list[str]:
@@ -84,7 +86,8 @@ def _variants(timings: Sequence[Timing]) -> list[str]:
 def _notes(bundle: Bundle, timings: Sequence[Timing]) -> Iterator[str]:
     for case, timing in zip(bundle.cases, timings, strict=True):
         if case.status != "ok":
-            yield f"{case_name(case)}: {case.status}: {case.reason}"
+            kept = f" Earlier rounds count: {timing.rounds}." if timing.rounds else ""
+            yield f"{case_name(case)}: {case.status}: {case.reason}.{kept}"
         if left_out := derive(bundle, case).disturbed_rounds:
             yield f"{case_name(case)}: {formatting.count(left_out, 'disturbed round')} left out."
         if timing.flags:

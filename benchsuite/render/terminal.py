@@ -6,7 +6,10 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from benchsuite_registry.reports.tables import Table
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PARAGRAPH_WIDTH = 100
@@ -68,3 +71,16 @@ def table(
         return space + cell if header in right else cell + space
 
     return ["  ".join(map(padded, headers, row, widths)).rstrip() for row in cells]
+
+
+def report_lines(tables: Iterable["Table"]) -> list[str]:
+    lines: list[str] = []
+    for each in tables:
+        if not each.prose:
+            lines += table(each.headers, each.rows, each.headers[1:3])
+        for row in each.rows if each.prose else ():
+            label, first, *rest = map(str, row if len(row) > 1 else ("", *row))
+            lines += paragraph(first, f"{label}: " if label else "- ")
+            lines += [line for text in rest for line in paragraph(text, "   ")]
+        lines.append("")
+    return lines[:-1]

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from benchsuite_registry.analysis.compare.comparison import Comparison, compare
 from benchsuite_registry.analysis.compare.naming import Selection, resolve
@@ -19,6 +20,7 @@ from benchsuite_registry.store.sources import items_at, only_item
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.identity import machine_id
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.evidence import ProbeResults
 from benchsuite_runner.schema.reading import read_bundle
@@ -45,23 +47,38 @@ def bundle_in_file(name: str) -> Bundle | None:
         raise InputError(f"{name}: {error}") from None
 
 
-def side_of(reader: Reader, text: str, *, files: bool = False) -> Side:
-    """`files` lets the name be a bundle file's, which only a local user may ask for."""
+def side_of(
+    reader: Reader, text: str, *, files: bool = False, options: RunOptions | None = None
+) -> Side:
+    """`files` lets the name be a bundle file's, which only a local user may ask for.
+
+    `options` narrow the side to a workload, framework, batch size or device.
+    """
     name, asked = (text, {}) if files and os.path.isfile(text) else split_side(text)
     if files and (bundle := bundle_in_file(name)):
-        return make_side(text, machine_of(bundle), timings_of(bundle), asked, bundle.caveats)
-    selection = select(reader, name)
-    machine, runs = reader.machine(selection.machine_id), reader.runs(selection)
-    labels = {run.label for run in runs}
-    machine = machine._replace(label=labels.pop() if len(labels) == 1 else None)
-    caveats = list(dict.fromkeys(caveat for run in runs for caveat in run.caveats))
-    return make_side(text, machine, reader.timings(selection), asked, caveats)
+        machine, timings, caveats = machine_of(bundle), timings_of(bundle), bundle.caveats
+    else:
+        selection = select(reader, name)
+        runs, timings = reader.runs(selection), reader.timings(selection)
+        labels = {run.label for run in runs}
+        label = labels.pop() if len(labels) == 1 else None
+        machine = reader.machine(selection.machine_id)._replace(label=label)
+        caveats = list(dict.fromkeys(caveat for run in runs for caveat in run.caveats))
+    if options and timings:
+        if not any(map(options.selects, timings)):
+            raise InputError(f"{text} has no result with {' '.join(options.arguments()[1:])}")
+        # The limit probes of that device stay, since they explain the other results.
+        devices = replace(options, workloads=(), batch_sizes=())
+        timings = [t for t in timings if (devices if t.rate else options).selects(t)]
+    return make_side(text, machine, timings, asked, caveats)
 
 
-def comparison_of(reader: Reader, names: Sequence[str], *, files: bool = False) -> Comparison:
+def comparison_of(
+    reader: Reader, names: Sequence[str], *, files: bool = False, options: RunOptions | None = None
+) -> Comparison:
     if not 2 <= len(names) <= MAX_SIDES:
         raise InputError(f"name between 2 and {MAX_SIDES} sides; `benchsuite machines` lists them")
-    return compare([side_of(reader, name, files=files) for name in names])
+    return compare([side_of(reader, name, files=files, options=options) for name in names])
 
 
 def standings_of(reader: Reader, bundle: Bundle) -> list[Standing]:

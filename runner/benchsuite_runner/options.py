@@ -1,27 +1,32 @@
-"""What the user asked for, checked before anything slow is started."""
+"""A run's options, for the command line, the Python API, the images and the fleet alike."""
 
 import difflib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, get_args
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, get_args
 
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.schema.base import Device, Framework, Precision, Variant, check_label
+from benchsuite_runner.protocol import Device, Framework, Precision, Variant
 from benchsuite_runner.suite.profiles import PROFILES
 from benchsuite_runner.suite.workloads import WORKLOADS
 
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.case import CaseKey
+    from benchsuite_runner.schema.series import SeriesKey
+
+MAX_LABEL_LENGTH = 200
 MAX_ROUNDS = 200
 MAX_BATCH = 2**20
 MAX_THREADS = 4096
-_ALIASES = {"pytorch": "torch", "tf": "tensorflow", "keras": "tensorflow"}
+ALIASES = {"pytorch": "torch", "tf": "tensorflow", "keras": "tensorflow"}
 
 
 def choose(what: str, typed: str, known: Iterable[str]) -> Any:
     """The known name that was typed, in any letter case."""
     names = list(known)
     name = typed.strip().lower().replace("_", "-")
-    name = _ALIASES.get(name, name)
+    name = ALIASES.get(name, name)
     if name in names:
         return name
     close = difflib.get_close_matches(name, names, n=1)
@@ -29,81 +34,102 @@ def choose(what: str, typed: str, known: Iterable[str]) -> Any:
     raise InputError(f"there is no {what} {typed!r}; {hint}choose from {', '.join(names)}")
 
 
-def _choose_each(what: str, typed: Sequence[str], known: Iterable[str]) -> tuple[Any, ...]:
-    return tuple(dict.fromkeys(choose(what, part, known) for part in _parts(typed)))
-
-
-def _parts(typed: Sequence[str]) -> list[str]:
-    texts = [typed] if isinstance(typed, str) else typed
-    return [part for text in texts for part in text.split(",")]
-
-
-def _device(typed: str) -> tuple[Device, int | None]:
-    kind, colon, index = typed.partition(":")
+def parse_device(typed: str) -> tuple[Device, int | None]:
+    kind, colon, index = typed.strip().partition(":")
     device = choose("device", kind, get_args(Device))
     if colon and (not re.fullmatch(r"[0-9]{1,3}", index) or (device == "cpu" and int(index))):
         raise InputError(f"there is no device {typed!r}; write it like cpu, cuda or cuda:1")
     return device, int(index) if colon else None
 
 
-def _check_range(what: str, value: float | None, most: int) -> None:
-    if value is not None and not 1 <= value <= most:
-        raise InputError(f"{what} must be between 1 and {most:,}, not {value}")
+def check_label(label: str | None) -> None:
+    if label and len(label) > MAX_LABEL_LENGTH:
+        raise InputError(f"a label may have {MAX_LABEL_LENGTH} characters, not {len(label)}")
+    if label and any("\ud800" <= character <= "\udfff" for character in label):
+        raise InputError("the label is not valid text; set the terminal to UTF-8")
 
 
-@dataclass(frozen=True)
-class Request:
-    """An empty choice leaves it to the profile."""
-
-    profile: str = "standard"
-    workloads: tuple[str, ...] = ()
-    frameworks: tuple[Framework, ...] = ()
-    devices: tuple[tuple[Device, int | None], ...] = ()
-    batch_sizes: tuple[int, ...] = ()
-    variants: tuple[Variant, ...] = ()
-    precisions: tuple[Precision, ...] = ()
-    rounds: int | None = None
-    threads: int | None = None
-    label: str | None = None
-    timeout_seconds: float | None = None
-    model: str | None = None
-    verbose: bool = False
+def _option(flag: str, metavar: str | None, text: str, default: object = None) -> Any:
+    return field(default=default, metadata={"flag": flag, "metavar": metavar, "help": text})
 
 
-def make_request(
-    *,
-    profile: str = "standard",
-    workloads: Sequence[str] = (),
-    frameworks: Sequence[str] = (),
-    devices: Sequence[str] = (),
-    batch_sizes: Sequence[int] = (),
-    variants: Sequence[str] = (),
-    precisions: Sequence[str] = (),
-    rounds: int | None = None,
-    threads: int | None = None,
-    label: str | None = None,
-    timeout_seconds: float | None = None,
-    model: str | None = None,
-    verbose: bool = False,
-) -> Request:
-    _check_range("the number of rounds", rounds, MAX_ROUNDS)
-    _check_range("the number of threads", threads, MAX_THREADS)
-    _check_range("the timeout in seconds", timeout_seconds, 10**6)
-    for size in batch_sizes:
-        _check_range("a batch size", size, MAX_BATCH)
-    check_label(label)
-    return Request(
-        choose("profile", profile, PROFILES),
-        _choose_each("workload", workloads, WORKLOADS),
-        _choose_each("framework", frameworks, get_args(Framework)),
-        tuple(dict.fromkeys(map(_device, _parts(devices)))),
-        tuple(dict.fromkeys(batch_sizes)),
-        _choose_each("variant", variants, get_args(Variant)),
-        _choose_each("precision", precisions, get_args(Precision)),
-        rounds,
-        threads,
-        label or None,
-        timeout_seconds,
-        model,
-        verbose,
-    )
+def _one_of(names: Iterable[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} or {last}."
+
+
+@dataclass
+class RunOptions:
+    """Checked when made. A list may be given as one value, and an empty one is the profile's."""
+
+    profile: str = _option("--profile", "P", _one_of(PROFILES), "standard")
+    workloads: Sequence[str] = _option("--workload", "W", "See `benchsuite workloads`.")
+    frameworks: Sequence[Framework] = _option("--framework", "F", _one_of(get_args(Framework)))
+    devices: Sequence[str] = _option("--device", "D", _one_of([*get_args(Device), "cuda:N"]))
+    batch_sizes: Sequence[int] = _option("--batch", "N", "Global batch size.")
+    variants: Sequence[Variant] = _option("--variant", "V", _one_of(get_args(Variant)))
+    precisions: Sequence[Precision] = _option("--precision", "P", _one_of(get_args(Precision)))
+    rounds: int | None = _option("--rounds", "N", "Default: the profile's.")
+    threads: int | None = _option("--threads", "N", "Default: usable cores.")
+    label: str | None = _option("--label", "TEXT", "A name to compare by.")
+    model: str | None = _option("--model", "FILE.py:factory", "Your own model, or a .keras file.")
+    timeout_seconds: float | None = _option("--timeout", "SECONDS", "When to give up on a case.")
+    verbose: bool = _option("--verbose", None, "Show what the workers print.", False)
+
+    def __post_init__(self) -> None:
+        self.profile = choose("profile", self.profile, PROFILES)
+        for name, known in (
+            ("workload", WORKLOADS),
+            ("framework", get_args(Framework)),
+            ("variant", get_args(Variant)),
+            ("precision", get_args(Precision)),
+        ):
+            chosen = (choose(name, part, known) for part in _as_list(getattr(self, f"{name}s")))
+            setattr(self, f"{name}s", list(dict.fromkeys(chosen)))
+        devices = map(parse_device, _as_list(self.devices))
+        self.devices = [kind if n is None else f"{kind}:{n}" for kind, n in devices]
+        self.batch_sizes = _as_list(self.batch_sizes)
+        for what, value, most in (
+            ("the number of rounds", self.rounds, MAX_ROUNDS),
+            ("the number of threads", self.threads, MAX_THREADS),
+            ("the timeout in seconds", self.timeout_seconds, 10**6),
+            *(("a batch size", size, MAX_BATCH) for size in self.batch_sizes),
+        ):
+            if value is not None and not 1 <= value <= most:
+                raise InputError(f"{what} must be between 1 and {most:,}, not {value}")
+        check_label(self.label)
+        self.label = self.label or None
+
+    @property
+    def cpu_only(self) -> bool:
+        return {parse_device(device)[0] for device in self.devices} == {"cpu"}
+
+    def selects(self, case: "CaseKey | SeriesKey") -> bool:
+        """Whether a stored result has the chosen workload, framework, batch size and device."""
+        devices = (case.device, f"{case.device}:{case.device_index}")
+        return (
+            (not self.workloads or case.workload in self.workloads)
+            and (not self.frameworks or case.framework in self.frameworks)
+            and (not self.batch_sizes or case.batch_size in self.batch_sizes)
+            and (not self.devices or any(name in self.devices for name in devices))
+        )
+
+    def given(self) -> dict[str, Any]:
+        """The options that are set, so that an older release can take them too."""
+        return {name: value for name, value in vars(self).items() if value}
+
+    def arguments(self) -> list[str]:
+        """As the arguments of `benchsuite run`."""
+        flags = {option.name: option.metadata["flag"] for option in fields(self)}
+        return [
+            flags[name] if value is True else f"{flags[name]}={value}"
+            for name, values in self.given().items()
+            for value in (values if isinstance(values, list) else [values])
+        ]
+
+
+def _as_list(given: Any) -> list[Any]:
+    """Without repeats. Text may hold several names, separated by commas."""
+    values = [given] if isinstance(given, (str, int)) else given or []
+    parts = (value.split(",") if isinstance(value, str) else [value] for value in values)
+    return list(dict.fromkeys(part for each in parts for part in each))

@@ -15,7 +15,7 @@ from benchsuite_registry.analysis.explain.reasons import reasons
 from benchsuite_registry.analysis.explain.timeline import timeline_of
 from benchsuite_registry.analysis.roofline import Roofline
 from benchsuite_registry.service import comparison_of
-from benchsuite_runner.schema.evidence import ModelProfile, ScriptTrace
+from benchsuite_runner.protocol import ModelProfile, ScriptTrace
 from tests.support.bundles import bundle, case, put
 from tests.support.commands import ROOT, as_json
 

@@ -7,7 +7,7 @@ import pytest
 
 from benchsuite_runner.fingerprint.nvml import Nvml
 from benchsuite_runner.fingerprint.tree import Tree
-from benchsuite_runner.telemetry.host import Host, HostReading
+from benchsuite_runner.telemetry.host import HostMonitor, HostReading
 from benchsuite_runner.telemetry.sampler import Sample, Sampler, summarise
 from tests.support.bundles import bundle, case, put
 from tests.support.fake_nvml import T4, install
@@ -39,7 +39,7 @@ def test_clock_temperature_throttling_and_wrapping_energy_are_read(tmp_path):
             f"{RAPL}/max_energy_range_uj": 100_000_000,
         },
     )
-    host = Host(Tree(tmp_path))
+    host = HostMonitor(Tree(tmp_path))
     first = Sample(0, host.read([]))
     later = {"sys/fs/cgroup/cpu.stat": "nr_periods 120\nnr_throttled 15"}
     write(tmp_path, {**later, f"{RAPL}/energy_uj": 20_000_000})
@@ -87,7 +87,7 @@ else:
 def test_a_busy_process_is_other_load_unless_it_is_the_worker_or_its_descendant(launchers):
     command = [sys.executable, "-c", BUSY, BUSY, str(launchers)]
     with subprocess.Popen(command) as busy, Nvml() as nvml:
-        samplers = {pids: Sampler(Host(), nvml, []) for pids in [(busy.pid,), ()]}
+        samplers = {pids: Sampler(HostMonitor(), nvml, []) for pids in [(busy.pid,), ()]}
         for _ in range(3):
             for pids, sampler in samplers.items():
                 sampler.sample(list(pids))

@@ -53,7 +53,7 @@ def job_name(job: Job) -> str:
 
 def headline(timing: Timing) -> str:
     """The figure that a person cares about: a rate, else an epoch, else a step."""
-    if timing.workload == "launch" and timing.seconds:
+    if timing.rate and timing.rate[1] == "op/s":
         return f"{duration(timing.seconds)} an op"
     if timing.rate:
         return rate(*timing.rate)

@@ -6,13 +6,12 @@ from functools import cache
 from typing import Literal
 
 from benchsuite_registry.analysis.results.records import Timing
-from benchsuite_runner.schema.evidence import ModelProfile
+from benchsuite_runner.protocol import ModelProfile, OperationCost
 from benchsuite_runner.schema.series import Job
 from benchsuite_runner.suite.graph import activations, forward_flop, weight_count
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 Bound = Literal["overhead", "compute", "memory", "transfer", "input"]
-Operation = Sequence[float]
 
 # Data this small stays in a cache from one operation to the next, and moves this much faster.
 _CACHED_BYTES, _CACHE_GAIN = 2**21, 3
@@ -29,7 +28,7 @@ class Roofline:
     bytes_per_second: float
     launch_seconds: float
 
-    def work(self, operations: Sequence[Operation]) -> tuple[float, float]:
+    def work(self, operations: Sequence[OperationCost]) -> tuple[float, float]:
         """The least seconds of the compute-bound operations, and of the memory-bound."""
         compute = memory = 0.0
         for flop, moved, _ in operations:
@@ -72,12 +71,12 @@ class Breakdown:
         return self.seconds[bound] / sum(self.seconds.values())
 
 
-def breakdown(survey: ModelProfile, roofline: Roofline) -> Breakdown:
+def breakdown(profile: ModelProfile, roofline: Roofline) -> Breakdown:
     """Input and transfer are measured. The roofline divides what overhead leaves."""
-    step = survey.step_seconds
-    compute, memory = roofline.work(survey.operations)
-    transfer = min(survey.copy_seconds, step)
-    overhead = min(_overhead(survey, roofline, compute + memory), step - transfer)
+    step = profile.step_seconds
+    compute, memory = roofline.work(profile.operations)
+    transfer = min(profile.copy_seconds, step)
+    overhead = min(_overhead(profile, roofline, compute + memory), step - transfer)
     rest = step - transfer - overhead
     computing = rest * compute / (compute + memory) if compute + memory else 0.0
     seconds: dict[Bound, float] = {
@@ -85,21 +84,21 @@ def breakdown(survey: ModelProfile, roofline: Roofline) -> Breakdown:
         "compute": computing,
         "memory": rest - computing,
         "transfer": transfer,
-        "input": max((survey.loaded_step_seconds or 0) - step, 0),
+        "input": max((profile.loaded_step_seconds or 0) - step, 0),
     }
     return Breakdown(seconds, (compute + memory) / step)
 
 
-def _overhead(survey: ModelProfile, roofline: Roofline, work: float) -> float:
+def _overhead(profile: ModelProfile, roofline: Roofline, work: float) -> float:
     """The time that does not grow with the batch, less what reading the weights accounts for."""
-    launches = len(survey.operations) * roofline.launch_seconds
-    (size, smallest), *larger = survey.sweep or [(survey.batch_size, survey.step_seconds)]
+    launches = len(profile.operations) * roofline.launch_seconds
+    (size, smallest), *larger = profile.sweep or [(profile.batch_size, profile.step_seconds)]
     fixed = smallest
     # The gentlest slope, since noise in one timing can only make its own steeper.
     fixed -= size * min((max(took - smallest, 0) / (n - size) for n, took in larger), default=0)
-    weight_passes = 10 if survey.training else 1
-    weights = weight_passes * 4 * survey.weights / roofline.bytes_per_second
-    least_work = min(work, weights + work * size / survey.batch_size)
+    weight_passes = 10 if profile.training else 1
+    weights = weight_passes * 4 * profile.weights / roofline.bytes_per_second
+    least_work = min(work, weights + work * size / profile.batch_size)
     if least_work > _NEGLIGIBLE_WORK * smallest:
         fixed = min(fixed - least_work, _MOST_LAUNCHES * launches)
     return max(fixed, _USUAL_LAUNCHES * launches)
@@ -114,9 +113,9 @@ class Size:
     weights: float
 
 
-def size_of(survey: ModelProfile) -> Size:
-    heavy = [operation for operation in survey.operations if operation[0]]
-    return Size(sum(op[0] for op in heavy), sum(op[2] for op in heavy), survey.weights)
+def size_of(profile: ModelProfile) -> Size:
+    heavy = [operation for operation in profile.operations if operation[0]]
+    return Size(sum(op[0] for op in heavy), sum(op[2] for op in heavy), profile.weights)
 
 
 @cache

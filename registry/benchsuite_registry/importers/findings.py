@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from benchsuite_runner.schema.base import Framework
+from benchsuite_runner.protocol import Framework
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
 Phase = Literal["train", "eval"]

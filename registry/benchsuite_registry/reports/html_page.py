@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.comparison import Comparison
 from benchsuite_registry.analysis.results.records import Timing
-from benchsuite_registry.reports.tables import Table, chartable, every_table
+from benchsuite_registry.reports.tables import Table, chartable, layout
 
 TABLE_STYLE = """
 .table { overflow-x: auto; }
@@ -56,7 +56,9 @@ def _bars(timings: Mapping[str, Timing]) -> str:
 
 
 def page(comparison: Comparison) -> str:
-    first, *rest = (f"<h2>{t.title}</h2>\n{table_html(t)}" for t in every_table(comparison))
+    first, *rest = (
+        f"<h2>{t.title}</h2>\n{table_html(t)}" for t in layout(comparison, details=True)
+    )
     charts = [
         f"<h3>{_text(formatting.job_name(job))}</h3>\n{_bars(timings)}"
         for job, timings in chartable(comparison).items()
@@ -68,8 +70,7 @@ def page(comparison: Comparison) -> str:
         f"<title>benchsuite comparison</title>\n<style>{_PAGE_STYLE}{TABLE_STYLE}</style>",
         "<h1>benchsuite comparison</h1>",
         first,
-        *["<h2>Time taken: shorter is faster</h2>"] * bool(charts),
-        *charts,
+        *(["<h2>Time taken: shorter is faster</h2>", *charts] if charts else []),
         *rest,
     ]
     # As ASCII, so that no shell redirect can damage it.

@@ -3,7 +3,7 @@
 import re
 
 from benchsuite_registry.analysis.compare.comparison import Comparison
-from benchsuite_registry.reports.tables import every_table
+from benchsuite_registry.reports.tables import layout
 
 # Nothing here can start markup, a mention, an emoji code or a link.
 _HARMLESS = re.compile(r"(?:[^\W_]|[ ,;%()×±'\"+=−-]|(?<=\d)\.(?=\d)|[.:](?= |$))*")
@@ -20,7 +20,7 @@ def _cell(value: object) -> str:
 
 def post(comparison: Comparison) -> str:
     lines = []
-    for title, headers, rows in every_table(comparison):
+    for title, headers, rows, _ in layout(comparison, details=True):
         lines += [f"### {title}", "", f"| {' | '.join(headers)} |", "|" + " --- |" * len(headers)]
         lines += [f"| {' | '.join(map(_cell, row))} |" for row in rows]
         lines.append("")

@@ -1,6 +1,6 @@
-"""What a report and the app's Compare page say, before it is given any markup."""
+"""The one layout of a comparison, for the terminal, the reports and the app."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,24 +12,36 @@ from benchsuite_registry.analysis.compare.comparison import (
 )
 from benchsuite_registry.analysis.compare.ranking import scores
 from benchsuite_registry.analysis.explain.reasons import reasons
+from benchsuite_registry.analysis.results.pooling import grouped
 from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_runner.schema.series import Job
 
+_LISTED_JOBS = 4
+
 
 class Table(NamedTuple):
-    """The title and headers are benchsuite's own words. Any cell may be a user's."""
+    """The title and headers are benchsuite's own words. Any cell may be a user's.
+
+    The cells of a `prose` table are sentences, which a terminal wraps and does not align.
+    """
 
     title: str
     headers: Sequence[str]
     rows: Sequence[Sequence[object]]
+    prose: bool = False
 
 
 def sides(comparison: Comparison) -> Table:
     rows = [
-        (comparison.letter(s), s.machine.title, s.how, formatting.provenance(s.machine))
-        for s in comparison.sides
+        (
+            comparison.letter(side),
+            side.machine.title,
+            f"{side.how}; {formatting.provenance(side.machine)}"
+            + (f". Left out: {'; '.join(side.left_out)}" if side.left_out else ""),
+        )
+        for side in comparison.sides
     ]
-    return Table("Machines", ("Side", "Machine", "Run as", "Origin"), rows)
+    return Table("Machines", ("Side", "Machine", "Results"), rows, prose=True)
 
 
 def by_job(comparison: Comparison) -> dict[Job, dict[str, Timing]]:
@@ -60,23 +72,26 @@ def times(comparison: Comparison) -> Table:
         )
         for job, have in by_job(comparison).items()
     ]
-    return Table("Who has run which job", ("Job", *letters), rows)
+    return Table("Times", ("Job", *letters), rows)
 
 
-def speedups(comparison: Comparison) -> Table:
-    rows: list[Sequence[object]] = [
-        (
-            comparison.letter(row.side),
-            formatting.job_name(row.job),
-            formatting.speedup(row.ratio),
-            formatting.verdict(row.ratio, row.a, row.b),
-        )
-        for row in comparison.rows
-    ]
+def speedups(comparison: Comparison) -> Iterator[Table]:
+    """One table for each further side that shares a job with the first."""
     for side in comparison.sides[1:]:
-        if not any(row.side is side for row in comparison.rows):
-            rows.append((comparison.letter(side), "shares no job with A", "", ""))
-    return Table("Against A", ("Side", "Job", "Speed-up (95% interval)", "Verdict"), rows)
+        letter = comparison.letter(side)
+        headers = ("Job", "A", letter, f"{letter}'s speed-up", f"{letter} is")
+        rows = [
+            (
+                formatting.job_name(row.job),
+                formatting.with_spread(row.a),
+                formatting.with_spread(row.b),
+                formatting.speedup(row.ratio),
+                formatting.verdict(row.ratio, row.a, row.b),
+            )
+            for row in comparison.rows
+            if row.side is side
+        ]
+        yield Table(f"{letter} against A", headers, rows)
 
 
 def overall(comparison: Comparison) -> Table:
@@ -99,9 +114,21 @@ def why(comparison: Comparison) -> Table:
 
 
 def notes(comparison: Comparison) -> Table:
-    return Table("Read with care", ("Note",), [(note,) for note in comparison.notes()])
+    texts = [
+        f"A and {comparison.letter(side)} share no job that can be compared."
+        for side in comparison.sides[1:]
+        if not any(row.side is side for row in comparison.rows)
+    ]
+    for items in grouped(comparison.not_shared, lambda item: (id(item.side), item.reason)):
+        jobs = ", ".join(formatting.job_name(item.job) for item in items[:_LISTED_JOBS])
+        more = f" and {len(items) - _LISTED_JOBS} more" if len(items) > _LISTED_JOBS else ""
+        letter = comparison.letter(items[0].side)
+        texts.append(f"Not shared by A and {letter} ({items[0].reason}): {jobs}{more}.")
+    return Table("Notes", ("Note",), [(text,) for text in texts + comparison.notes()], prose=True)
 
 
-def every_table(comparison: Comparison) -> list[Table]:
-    made = (make(comparison) for make in (sides, speedups, overall, times, why, notes))
-    return [table for table in made if table.rows]
+def layout(comparison: Comparison, *, details: bool) -> list[Table]:
+    """A comparison's tables, in order, for the terminal and for the reports."""
+    extra = [overall(comparison), times(comparison), why(comparison)] if details else []
+    found = [sides(comparison), *speedups(comparison), *extra, notes(comparison)]
+    return [table for table in found if table.rows]

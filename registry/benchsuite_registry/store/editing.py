@@ -7,7 +7,7 @@ from benchsuite_registry.service import select
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.files import delete_file
-from benchsuite_runner.schema.base import check_label
+from benchsuite_runner.options import check_label
 from benchsuite_runner.schema.reading import read_bundle_file
 
 _SHORTEST_PREFIX = 4

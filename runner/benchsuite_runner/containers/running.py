@@ -3,7 +3,7 @@
 import contextlib
 import io
 import tarfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from benchsuite_runner.containers.building import archive
 from benchsuite_runner.containers.engine import engine
 from benchsuite_runner.containers.flavours import FLAVOUR_LABEL, FLAVOURS
 from benchsuite_runner.errors import BenchsuiteError, InputError
-from benchsuite_runner.options import Request
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES
 
 _FOLDER, _BUNDLE, _LOG = "/var/tmp", "bundle.json", "bundle.workers.log"
@@ -24,27 +24,9 @@ _STOP_SECONDS = 60
 _ERROR_PREFIX = "benchsuite: "
 
 
-def arguments_for(request: Request) -> list[str]:
-    options: dict[str, Sequence[object]] = {
-        "profile": [request.profile],
-        "workload": request.workloads,
-        "framework": request.frameworks,
-        "device": [kind if n is None else f"{kind}:{n}" for kind, n in request.devices],
-        "batch": request.batch_sizes,
-        "variant": request.variants,
-        "precision": request.precisions,
-        "rounds": [request.rounds],
-        "threads": [request.threads],
-        "label": [request.label],
-        "timeout": [request.timeout_seconds],
-    }
-    given = [f"--{name}={value}" for name, values in options.items() for value in values if value]
-    return [*given, "--verbose"] if request.verbose else given
-
-
 def run_in_container(
     tag: str,
-    request: Request,
+    options: RunOptions,
     resume_from: Path | None,
     host_id: str | None,
     log: Path,
@@ -55,14 +37,13 @@ def run_in_container(
     The log of any worker that failed is appended to `log`.
     """
     with engine() as client:
-        wants_gpu = _flavour(client, tag).startswith("cuda")
-        wants_gpu &= {kind for kind, _ in request.devices} != {"cpu"}
-        command = ["run", *arguments_for(request), f"--out={_FOLDER}/{_BUNDLE}", "--no-ingest"]
+        wants_gpu = _flavour(client, tag).startswith("cuda") and not options.cpu_only
+        command = ["run", *options.arguments(), f"--out={_FOLDER}/{_BUNDLE}", "--no-ingest"]
         container = client.containers.create(
             tag,
-            command + ["--resume"] * bool(resume_from),
+            [*command, "--resume"] if resume_from else command,
             environment={"BENCHSUITE_HOST_ID": host_id or "", "BENCHSUITE_REPORTED_OUTSIDE": "1"},
-            device_requests=[DeviceRequest(count=-1, capabilities=[["gpu"]])] * wants_gpu,
+            device_requests=[DeviceRequest(count=-1, capabilities=[["gpu"]])] if wants_gpu else [],
             shm_size=_SHM_BYTES,
             network_mode="none",
             log_config=LogConfig(type=LogConfig.types.JSON),
@@ -72,18 +53,20 @@ def run_in_container(
             if resume_from:
                 container.put_archive(_FOLDER, archive({_BUNDLE: resume_from}).getvalue())
             container.start()
-            complaint = _follow(container, progress)
+            error_message = _follow(container, progress)
             status = container.wait()["StatusCode"]
             if failures := _fetch(container, _LOG):
                 with log.open("ab") as file:
                     file.write(failures)
-                complaint = complaint and complaint.replace(f"{_FOLDER}/{_LOG}", str(log))
+                error_message = error_message and error_message.replace(
+                    f"{_FOLDER}/{_LOG}", str(log)
+                )
             if status == 2:
-                raise InputError(complaint or f"{tag} refused these options; build it again")
+                raise InputError(error_message or f"{tag} refused these options; build it again")
             if (content := _fetch(container, _BUNDLE)) is None:
-                raise BenchsuiteError(complaint or f"the container ended with status {status}")
-            if complaint:
-                progress(complaint)
+                raise BenchsuiteError(error_message or f"the container ended with status {status}")
+            if error_message:
+                progress(error_message)
             return content
         finally:
             with contextlib.suppress(docker.errors.NotFound):
@@ -106,16 +89,16 @@ def _flavour(client: Any, tag: str) -> str:
 
 def _follow(container: Any, progress: Callable[[str], None]) -> str | None:
     """Pass on its progress until it ends, and return its error message if it has one."""
-    complaint = None
+    error_message = None
     try:
         for line in _lines(container.logs(stdout=False, stream=True, follow=True)):
             if line.startswith(_ERROR_PREFIX):
-                complaint = line.removeprefix(_ERROR_PREFIX)
+                error_message = line.removeprefix(_ERROR_PREFIX)
             else:
                 progress(line)
     except KeyboardInterrupt:
         container.stop(timeout=_STOP_SECONDS)
-    return complaint
+    return error_message
 
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[str]:

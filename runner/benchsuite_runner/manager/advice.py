@@ -18,7 +18,7 @@ from benchsuite_runner.manager.interpreters import (
     interpreter_variable,
     separate_interpreter,
 )
-from benchsuite_runner.schema.base import Framework
+from benchsuite_runner.protocol import Framework
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.fingerprint import Fingerprint

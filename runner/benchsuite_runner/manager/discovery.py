@@ -3,7 +3,6 @@
 import contextlib
 import os
 import subprocess
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +10,21 @@ from pathlib import Path
 from benchsuite_runner.manager.environment import worker_environment
 from benchsuite_runner.manager.interpreters import interpreter, interpreter_variable
 from benchsuite_runner.manager.privacy import scrub
-from benchsuite_runner.manager.worker_process import Event, Worker
-from benchsuite_runner.schema.base import MAX_NAME_LENGTH, Device, Framework
+from benchsuite_runner.manager.worker_process import Worker, events_of
+from benchsuite_runner.protocol import (
+    Accelerator,
+    Discovered,
+    DiscoverTask,
+    Failed,
+    Framework,
+    Progress,
+)
+from benchsuite_runner.schema.base import MAX_NAME_LENGTH
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu
 
 _TIMEOUT_SECONDS = 600
 # On a GPU that is newer than the build, the driver first compiles the kernels.
-_CHECK_SECONDS = 600
+CHECK_SECONDS = 600
 _PACKAGES: dict[Framework, tuple[str, ...]] = {
     "torch": ("torch",),
     "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-intel", "tensorflow-rocm"),
@@ -30,18 +37,6 @@ found = (d for name in sys.argv[1:] for d in metadata.distributions(name=name))
 print(next(found).version)
 """
 TITLES = {"torch": "PyTorch", "tensorflow": "TensorFlow"}
-
-
-@dataclass(frozen=True)
-class Accelerator:
-    kind: Device
-    index: int
-    precisions: Sequence[str]
-    name: str | None = None
-    memory_mib: int | None = None
-    uuid: str | None = None
-    # False where TensorFlow can use the device but cannot compile for it.
-    xla: bool = True
 
 
 @dataclass(frozen=True)
@@ -62,65 +57,58 @@ class Frameworks:
 def discover(wanted: Sequence[Framework], scratch: Path) -> Frameworks:
     found = Frameworks()
     with contextlib.ExitStack() as stack:
-        stacks = {name: stack.enter_context(contextlib.ExitStack()) for name in wanted}
-        workers = {name: stacks[name].enter_context(_start(name, {}, scratch)) for name in wanted}
+        # All start at once, since each takes seconds to import.
+        workers = {name: stack.enter_context(_start(name, {}, scratch)) for name in wanted}
         for name, worker in workers.items():
             fatal: dict[str, str] = {}
+            event, check = _result(worker)
             # A worker that dies or hangs in a check is replaced by one that skips that check.
-            while (event := _last_event(worker)).get("event") == "checking":
-                fatal[event["name"]] = event.get("reason") or worker.cause_of_death()[1]
-                stacks[name].close()
-                worker = stacks[name].enter_context(_start(name, fatal, scratch))
-            answer = _answer(name, worker, event)
-            if isinstance(answer, str):
-                found.missing[name] = answer
-            else:
-                found.installed[name] = answer
+            while check and isinstance(event, Failed):
+                fatal[check] = event.reason
+                worker.kill()
+                worker = stack.enter_context(_start(name, fatal, scratch))
+                event, check = _result(worker)
+            if isinstance(event, Failed):
+                found.missing[name] = _why_missing(name, event)
+                continue
+            libraries = {key: text[:MAX_NAME_LENGTH] for key, text in event.libraries.items()}
+            software = FrameworkSoftware(
+                version=event.version, python=event.python, libraries=libraries
+            )
+            found.installed[name] = Installed(
+                software, event.devices, list(map(scrub, event.problems))
+            )
     return found
 
 
 def _start(name: Framework, fatal: dict[str, str], scratch: Path) -> Worker:
-    job = {"task": "discover", "framework": name, "fatal": fatal}
-    return Worker(job, worker_environment(scratch), scratch)
+    task = DiscoverTask(task="discover", framework=name, fatal=fatal)
+    return Worker(task, worker_environment(scratch), scratch)
 
 
-def _last_event(worker: Worker) -> Event:
-    """Waits until the worker ends or has been silent for too long."""
-    event: Event = {}
-    since = time.monotonic()
-    while True:
-        ended = worker.ended.wait(0.5)
-        if events := worker.new_events():
-            event, since = events[-1], time.monotonic()
-        if ended:
-            return event
-        limit = _CHECK_SECONDS if event.get("event") == "checking" else _TIMEOUT_SECONDS
-        if time.monotonic() - since > limit:
-            reason = f"it gave no answer in {limit} s"
-            worker.give_up(reason)
-            return {"reason": reason, **event}
+def _result(worker: Worker) -> tuple[Discovered | Event, Failed, str]:
+    """The worker's last event, and the check that was then running, if any."""
+    check = ""
+
+    def timeout_after(event: Event | None) -> float:
+        return CHECK_SECONDS if isinstance(event, Progress) and event.check else _TIMEOUT_SECONDS
+
+    for event in events_of([worker], timeout_after):
+        if not isinstance(event, Progress):
+            break
+        check = event.check
+    assert isinstance(event, (Discovered, Failed))
+    return event, check
 
 
-def _answer(name: Framework, worker: Worker, event: Event) -> Installed | str:
-    if event.get("event") == "found":
-        libraries = {key: text[:MAX_NAME_LENGTH] for key, text in event["libraries"].items()}
-        return Installed(
-            FrameworkSoftware(
-                version=event["version"], python=event["python"], libraries=libraries
-            ),
-            [Accelerator(**device) for device in event["devices"]],
-            [scrub(problem) for problem in event["problems"]],
-        )
+def _why_missing(name: Framework, failure: Failed) -> str:
     variable = interpreter_variable(name)
     where = f" for {interpreter(name)} ({variable})" if os.environ.get(variable) else ""
-    if event.get("missing") == name:
+    if failure.missing == name:
         return f"{TITLES[name]} is not installed{where}; `pip install {name}` adds it"
-    if event.get("missing") in ("numpy", "PIL"):
+    if failure.missing in ("numpy", "PIL"):
         return f"NumPy or Pillow is not installed{where}; `pip install numpy pillow` adds them"
-    if not worker.ended.is_set():
-        return f"{TITLES[name]} did not load in {_TIMEOUT_SECONDS} s{where}"
-    reason = event.get("reason") or worker.cause_of_death()[1]
-    return f"{TITLES[name]} does not load{where} ({reason[:300]}); install it again"
+    return f"{TITLES[name]} does not load{where} ({failure.reason[:300]}); install it again"
 
 
 def add_software(fingerprint: Fingerprint, frameworks: Frameworks) -> None:

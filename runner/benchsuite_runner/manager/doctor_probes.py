@@ -1,110 +1,70 @@
 """The probes of `doctor`: in the user's environment as it is, and again without their settings."""
 
-import os
-import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from benchsuite_runner.fingerprint.nvml import Nvml
-from benchsuite_runner.manager.environment import THREAD_VARIABLES
-from benchsuite_runner.manager.plan import Machine
-from benchsuite_runner.manager.recorder import Record, new_bundle
+from benchsuite_runner.manager.advice import advice_by_framework
+from benchsuite_runner.manager.environment import user_settings
+from benchsuite_runner.manager.local_machine import LocalMachine
+from benchsuite_runner.manager.plan import plan_cases
+from benchsuite_runner.manager.recorder import start_run
 from benchsuite_runner.manager.supervisor import Supervisor
-from benchsuite_runner.manager.tasks import sets_of
-from benchsuite_runner.manager.worker_process import UNSET
-from benchsuite_runner.options import Request
+from benchsuite_runner.manager.tasks import EnvironmentMode, worker_groups
+from benchsuite_runner.options import RunOptions
+from benchsuite_runner.protocol import TimingConfig
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.evidence import ProbeResults
 
-# The limit probes, and convolutions, which can lose vector instructions while matmul does not.
-_PROBES = ("matmul", "membw", "launch", "transfer", "resnet18-infer")
-# Surplus threads cost a wake-up for each operation, which the probes' large ones hide.
-_SMALL_STEPS = "mlp-mnist-train"
-_PACE = {"block_seconds": 0.1, "timed_seconds": 0.65, "warmup_seconds": 0.3}
-_SHORT_LADDER = 2048
+_TIMING = TimingConfig(block_seconds=0.1, min_blocks=3, timed_seconds=0.65, warmup_seconds=0.3)
 _TIMEOUT_SECONDS = 120
-_SETTING = re.compile(
-    r"(OMP|GOMP|KMP|MKL|ONEDNN|DNNL|MKLDNN|ATEN|MALLOC|XLA|PYTORCH|TORCH)_\w+"
-    # Not every TF_: Terraform's variables start so too.
-    r"|TF_(ENABLE|DISABLE|NUM|XLA|DETERMINISTIC|CUDNN|GPU|FORCE|USE|ONEDNN|MKL)_\w+"
-    r"|CUDA_LAUNCH_BLOCKING|LD_PRELOAD|GLIBC_TUNABLES|PYTHON(MALLOC|TRACEMALLOC|DEVMODE)"
-)
-
-
-def own_settings() -> dict[str, str]:
-    return {name: value for name, value in sorted(os.environ.items()) if _SETTING.fullmatch(name)}
 
 
 class ProbeRunner:
-    def __init__(self, machine: Machine, request: Request, scratch: Path) -> None:
-        self._machine, self._scratch, self._every_device = machine, scratch, not request.devices
-        bundle = new_bundle(
-            Request(frameworks=request.frameworks, devices=request.devices), machine, None
-        )
-        assert bundle.plan
-        self._small_steps = [
-            key for key in bundle.plan.cases if (key.workload, key.device) == (_SMALL_STEPS, "cpu")
+    """The probes do the same work as in a run, so they compare with other machines' results."""
+
+    def __init__(self, machine: LocalMachine, options: RunOptions, scratch: Path) -> None:
+        self._machine, self._scratch, self._every_device = machine, scratch, not options.devices
+        machine = LocalMachine(machine.fingerprint, machine.frameworks)
+        options = RunOptions(frameworks=options.frameworks, devices=options.devices)
+        self._cases = [
+            case
+            for case in plan_cases(options, machine)
+            if case.workload.doctor and case.key.batch_size in (None, *case.workload.batch_sizes)
         ]
-        bundle.plan.cases = [
-            key
-            for key in bundle.plan.cases
-            if key.workload in _PROBES and key.batch_size in (None, 1)
-        ]
-        self._as_is = Record(bundle, machine)
-        self._clean = Record(bundle.model_copy(deep=True), machine)
+        self._recorders = {
+            mode: start_run(options, machine, self._cases) for mode in ("user", "clean")
+        }
 
-    def add_small_steps(self, frameworks: Collection[str | None]) -> list[CaseKey]:
-        """Plan a probe of small operations in those frameworks, and return its cases."""
-        keys = [key for key in self._small_steps if key.framework in frameworks]
-        for record in (self._as_is, self._clean):
-            record.plan.cases = [*record.plan.cases, *keys]
-        return keys
+    def usual_cases(self) -> list[CaseKey]:
+        return [case.key for case in self._cases if case.workload.doctor == "always"]
 
-    def measure(self, only: Iterable[CaseKey] | None = None, *, clean: bool = False) -> None:
-        """One more round, of those cases or of all."""
+    def excess_thread_cases(self, frameworks: Collection[str | None]) -> list[CaseKey]:
+        keys = (case.key for case in self._cases if case.workload.doctor == "excess_threads")
+        return [key for key in keys if key.device == "cpu" and key.framework in frameworks]
 
-        def adjust(jobs: list[dict[str, Any]], environment: dict[str, str]) -> None:
-            for case in jobs[0]["cases"]:
-                case["pace"] = _PACE
-                if case["workload"]["name"] == "matmul" and jobs[0]["device"] == "cpu":
-                    ladder = case["workload"]["ladder"]
-                    case["workload"]["ladder"] = [size for size in ladder if size <= _SHORT_LADDER]
-            if clean:
-                environment.update(dict.fromkeys(own_settings().keys() - environment.keys(), UNSET))
-            else:
-                as_the_user_has_it(jobs[0], environment)
+    def measure(self, keys: Iterable[CaseKey], mode: EnvironmentMode = "user") -> None:
+        """One more round of those cases."""
+        recorder, wanted = self._recorders[mode], {key.identity() for key in keys}
+        supervisor = Supervisor(self._scratch, _TIMEOUT_SECONDS, timing=_TIMING, mode=mode)
+        for group in worker_groups(c for c in recorder.pending() if c.key.identity() in wanted):
+            for outcome in supervisor.measure(group):
+                recorder.add(outcome)
 
-        record = self._clean if clean else self._as_is
-        keys = record.pending()
-        if only is not None:
-            wanted = {key.identity() for key in only}
-            keys = [key for key in keys if key.identity() in wanted]
-        with Nvml() as nvml:
-            supervisor = Supervisor(
-                self._machine, self._scratch, nvml, _TIMEOUT_SECONDS, adjust=adjust
-            )
-            for one_set in sets_of(keys):
-                for outcome in supervisor.measure(one_set):
-                    record.add(outcome)
-
-    def probe_results(self) -> ProbeResults:
-        clean = self._clean.bundle if any(c.rounds for c in self._clean.bundle.cases) else None
+    def results(self) -> ProbeResults:
+        clean = self._recorders["clean"].bundle
         return ProbeResults(
-            self._as_is.bundle, clean, own_settings(), _filesystem_here(), self._every_device
+            self._recorders["user"].bundle,
+            clean if any(case.rounds for case in clean.cases) else None,
+            user_settings(),
+            _working_folder_filesystem(),
+            self._every_device,
+            advice_by_framework(self._machine.fingerprint, self._machine.frameworks),
         )
 
 
-def as_the_user_has_it(job: dict[str, Any], environment: dict[str, str]) -> None:
-    """Leave the thread count to the framework and to the user's variables."""
-    job["threads"] = None
-    for name in THREAD_VARIABLES:
-        environment.pop(name, None)
-
-
-def _filesystem_here() -> str | None:
+def _working_folder_filesystem() -> str | None:
     mounts = [
         m for m in psutil.disk_partitions(all=True) if Path.cwd().is_relative_to(m.mountpoint)
     ]

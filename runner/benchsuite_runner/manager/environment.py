@@ -1,10 +1,10 @@
 """The environment variables that a worker gets, and those worth recording."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 # The user's own switches that change speed. They stay in force, so the bundle shows them.
 _RECORDED = (
     "ATEN_CPU_CAPABILITY",
@@ -22,6 +22,13 @@ _RECORDED = (
 )
 # These can hold paths.
 _RECORDED_AS_SET = ("LD_PRELOAD", "TF_XLA_FLAGS", "XLA_FLAGS")
+# Every variable that `doctor` suspects.
+_USER_SETTING = re.compile(
+    r"(OMP|GOMP|KMP|MKL|ONEDNN|DNNL|MKLDNN|ATEN|MALLOC|XLA|PYTORCH|TORCH)_\w+"
+    # Not every TF_: Terraform's variables start so too.
+    r"|TF_(ENABLE|DISABLE|NUM|XLA|DETERMINISTIC|CUDNN|GPU|FORCE|USE|ONEDNN|MKL)_\w+"
+    r"|CUDA_LAUNCH_BLOCKING|LD_PRELOAD|GLIBC_TUNABLES|PYTHON(MALLOC|TRACEMALLOC|DEVMODE)"
+)
 
 
 def worker_environment(
@@ -48,7 +55,7 @@ def worker_environment(
         # That takes a core for seconds, while the first case is timed.
         environment["TORCH_WARM_POOL"] = "0"
     if threads:
-        environment.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
+        environment.update(OMP_NUM_THREADS=str(threads), MKL_NUM_THREADS=str(threads))
     return environment
 
 
@@ -56,3 +63,7 @@ def recorded_environment() -> dict[str, str]:
     values = {name: os.environ.get(name, "")[:50] for name in _RECORDED}
     values |= {name: "set" for name in _RECORDED_AS_SET if os.environ.get(name)}
     return {name: value for name, value in values.items() if value}
+
+
+def user_settings() -> dict[str, str]:
+    return {k: value for k, value in sorted(os.environ.items()) if _USER_SETTING.fullmatch(k)}

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from benchsuite_runner import __version__
 from benchsuite_runner.errors import BenchsuiteError
-from benchsuite_runner.schema.fingerprint import Fingerprint
 
 _CONTEXT, _FAILURES = "context.txt", "failures.txt"
 _KEPT_BYTES = 2**18
@@ -25,10 +24,6 @@ def keep_log(scratch: Path, log: Path, title: str, *, failed: bool) -> None:
         file.seek(max(0, log.stat().st_size - _KEPT_BYTES))
         text = file.read().decode(errors="replace")
     add_to_report(scratch, title, text, failed=failed)
-
-
-def describe_machine(scratch: Path, fingerprint: Fingerprint) -> None:
-    add_to_report(scratch, "Machine", fingerprint.model_dump_json(indent=1, exclude_none=True))
 
 
 def add_to_report(scratch: Path, title: str, text: str, *, failed: bool = False) -> None:

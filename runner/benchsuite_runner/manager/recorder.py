@@ -1,122 +1,127 @@
-"""A run's bundle as it grows: a valid, resumable one after every case."""
+"""A run's bundle as it grows. It is valid, and can be resumed, after every case."""
 
 import uuid
+from collections.abc import Sequence
 from datetime import datetime, timezone
 
 from benchsuite_runner import __version__
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.identity import configuration_id
 from benchsuite_runner.manager.environment import recorded_environment
-from benchsuite_runner.manager.plan import Machine, plan_cases
+from benchsuite_runner.manager.local_machine import LocalMachine, PlannedCase
 from benchsuite_runner.manager.privacy import scrub
 from benchsuite_runner.manager.supervisor import Outcome
-from benchsuite_runner.options import Request
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.bundle import FORMAT_VERSION, Bundle, Plan
-from benchsuite_runner.schema.case import Case, CaseKey
+from benchsuite_runner.schema.case import CUSTOM_PREFIX, RETRIED_STATUSES, Case
 from benchsuite_runner.stats.stopping import disturbed, needs_round
 from benchsuite_runner.suite import SUITE_VERSION
 from benchsuite_runner.suite.profiles import PROFILES
+from benchsuite_runner.suite.workloads import WORKLOADS
 
 
-def new_bundle(request: Request, machine: Machine, host_id: str | None) -> Bundle:
-    profile = PROFILES[request.profile]
-    return Bundle(
+class Recorder:
+    def __init__(self, bundle: Bundle, planned: Sequence[PlannedCase]) -> None:
+        assert bundle.plan
+        self.bundle, self.plan, self._planned = bundle, bundle.plan, planned
+        stored = {case.identity(): case for case in bundle.cases}
+        self._cases = {p: stored[p.key.identity()] for p in planned if p.key.identity() in stored}
+        self._retried = {p for p, case in self._cases.items() if case.status in RETRIED_STATUSES}
+        for case in self.pending():
+            if case.obstacle:
+                self.add(Outcome(case, "unsupported", case.obstacle))
+
+    def step_seconds(self, case: PlannedCase) -> list[float]:
+        return [one.step_seconds for one in self._cases[case].rounds] if case in self._cases else []
+
+    def pending(self) -> list[PlannedCase]:
+        """The cases that need another round. One that failed is tried again only on a resume."""
+        failed = {p for p, case in self._cases.items() if case.status != "ok"} - self._retried
+        return [
+            case
+            for case in self._planned
+            if case not in failed
+            and needs_round(self.step_seconds(case), self.plan.rounds, self.plan.max_rounds)
+        ]
+
+    def add(self, outcome: Outcome) -> None:
+        planned, earlier = outcome.case, self._cases.get(outcome.case)
+        rounds = [*(earlier.rounds if earlier else []), *filter(None, [outcome.round])]
+        for one, mark in zip(rounds, disturbed([r.step_seconds for r in rounds]), strict=True):
+            one.disturbed = mark
+        settings = outcome.settings | recorded_environment()
+        self._retried.discard(planned)
+        self._cases[planned] = Case(
+            **planned.key.model_dump(),
+            workload_digest=planned.digest,
+            gpu_model=planned.gpu_model,
+            status=outcome.status,
+            reason=outcome.reason and scrub(outcome.reason),
+            steps_per_epoch=planned.workload.steps_per_epoch(planned.key.batch_size),
+            settings=earlier.settings if earlier and earlier.rounds else settings,
+            rounds=rounds,
+        )
+        self.bundle.cases = [self._cases[case] for case in self._planned if case in self._cases]
+        self.bundle.complete = not self.pending()
+
+
+def start_run(
+    options: RunOptions,
+    machine: LocalMachine,
+    cases: Sequence[PlannedCase],
+    host_id: str | None = None,
+) -> Recorder:
+    profile = PROFILES[options.profile]
+    bundle = Bundle(
         format_version=FORMAT_VERSION,
         suite_version=SUITE_VERSION,
         benchsuite_version=__version__,
         origin="measured",
         run_id=uuid.uuid4().hex,
         host_id=host_id,
-        label=request.label,
+        label=options.label,
         started_at=datetime.now(timezone.utc).replace(microsecond=0),
         complete=False,
         fingerprint=machine.fingerprint,
         plan=Plan(
             profile=profile.name,
-            rounds=request.rounds or profile.rounds,
-            max_rounds=request.rounds or profile.max_rounds,
-            cases=plan_cases(request, machine),
+            rounds=options.rounds or profile.rounds,
+            max_rounds=options.rounds or profile.max_rounds,
+            cases=[case.key for case in cases],
         ),
         cases=[],
     )
+    return Recorder(bundle, cases)
 
 
-def check_resumable(bundle: Bundle, machine: Machine) -> None:
-    """Rounds from another machine, other software or other work must not be mixed in."""
+def resume_run(bundle: Bundle, machine: LocalMachine) -> Recorder:
+    """Rounds from another machine, other software, settings or work must not be mixed in."""
+    assert bundle.plan
     then, now = bundle.fingerprint, machine.fingerprint
-    differences = []
-    if configuration_id(then) != configuration_id(now):
-        differences.append("the hardware or the usable CPUs")
-    if then.software.image != now.software.image:
-        differences.append("the image")
-    if then.driver_version != now.driver_version:
-        differences.append("the GPU driver")
+
+    def require(unchanged: object, what: str) -> None:
+        if not unchanged:
+            raise InputError(f"that run cannot be resumed, because {what} changed; start a new run")
+
+    require(configuration_id(then) == configuration_id(now), "the hardware or the usable CPUs")
+    require(then.software.image == now.software.image, "the image")
+    require(then.driver_version == now.driver_version, "the GPU driver")
     for name, software in then.software.frameworks.items():
         current = now.software.frameworks.get(name)
-        if current is None or current.version != software.version:
-            differences.append(f"the version of {name} ({software.version} then)")
-    for key in bundle.plan.cases if bundle.plan else []:
-        named = (key.framework, key.device, key.variant, key.precision, key.threads)
-        if None in named or machine.digest(key) is None:
-            differences.append(f"{key.workload} (for your own model, give --model again)")
-        elif key.framework not in then.software.frameworks:
-            differences.append(f"the version of {key.framework}")
-    differences += [
-        f"the definition of {case.workload}"
-        for case in bundle.cases
-        if case.workload_digest != machine.digest(case)
-    ]
-    if differences:
-        raise InputError(
-            f"that run cannot be resumed, because {differences[0]} changed; start a new run"
-        )
-
-
-class Record:
-    def __init__(self, bundle: Bundle, machine: Machine) -> None:
-        assert bundle.plan
-        self.bundle, self.plan, self._machine = bundle, bundle.plan, machine
-        self._cases = {case.identity(): case for case in bundle.cases}
-        for key in self.pending():
-            if obstacle := machine.obstacle(key):
-                self.add(Outcome(key, "unsupported", obstacle))
-
-    def figures(self, key: CaseKey) -> list[float]:
-        case = self._cases.get(key.identity())
-        return [one.step_seconds for one in case.rounds] if case else []
-
-    def pending(self) -> list[CaseKey]:
-        """The cases that need another round. A case that failed is not tried again."""
-        failed = {identity for identity, case in self._cases.items() if case.status != "ok"}
-        return [
-            key
-            for key in self.plan.cases
-            if key.identity() not in failed
-            and needs_round(self.figures(key), self.plan.rounds, self.plan.max_rounds)
-        ]
-
-    def add(self, outcome: Outcome) -> None:
-        key = outcome.key
-        earlier = self._cases.get(key.identity())
-        rounds = [*(earlier.rounds if earlier else []), *filter(None, [outcome.round])]
-        for one, mark in zip(rounds, disturbed([r.step_seconds for r in rounds]), strict=True):
-            one.disturbed = mark
-        self._cases[key.identity()] = Case.model_validate(
-            {
-                **key.model_dump(),
-                "workload_digest": self._machine.digest(key),
-                "gpu_model": self._machine.gpu_model(key),
-                "status": outcome.status,
-                "reason": outcome.reason and scrub(outcome.reason),
-                "steps_per_epoch": self._machine.workload(key.workload).steps_per_epoch(
-                    key.batch_size
-                ),
-                "settings": earlier.settings
-                if earlier
-                else outcome.settings | recorded_environment(),
-                "rounds": rounds,
-            }
-        )
-        planned = (self._cases.get(key.identity()) for key in self.plan.cases)
-        self.bundle.cases = [case for case in planned if case]
-        self.bundle.complete = not self.pending()
+        same = current and current.version == software.version
+        require(same, f"the version of {name} ({software.version} then)")
+    user_model = machine.user_model and machine.user_model.name
+    for key in bundle.plan.cases:
+        if key.workload.startswith(CUSTOM_PREFIX) and key.workload != user_model:
+            raise InputError(f"that run measures {key.workload}; add the same --model to resume it")
+        is_whole = None not in (key.device, key.variant, key.precision, key.threads)
+        require(is_whole and key.workload in (*WORKLOADS, user_model), key.workload)
+        require(key.framework in then.software.frameworks, f"the version of {key.framework}")
+    planned = {key.identity(): machine.resolve(key) for key in bundle.plan.cases}
+    for case in bundle.cases:
+        found = planned.get(case.identity())
+        require(found and found.digest == case.workload_digest, f"the definition of {case.workload}")
+        variables = {name: value for name, value in case.settings.items() if name.isupper()}
+        changed = {name for name, _ in variables.items() ^ recorded_environment().items()}
+        require(not (case.rounds and changed), ", ".join(sorted(changed)))
+    return Recorder(bundle, list(planned.values()))

@@ -1,12 +1,14 @@
-"""The user's own model, named on the command line. Its code is only ever run by a worker."""
+"""The user's own model, named by a file or a function. Its code is only ever run by a worker."""
 
 import hashlib
+import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.schema.base import Framework
+from benchsuite_runner.files import data_folder, write_atomically
+from benchsuite_runner.protocol import Framework, WorkloadOptions
 from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.suite.workloads import Workload
 
@@ -27,13 +29,10 @@ def user_workload(text: str, frameworks: Sequence[Framework]) -> Workload:
                 f"--model takes FILE.py:factory, or a .keras or .h5 file, not {text!r}"
             )
     path = Path(name).expanduser().resolve()
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}; check the name") from None
+    content = read_source(path)
     if factory:
         content = content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    options = {
+    options: WorkloadOptions = {
         "file": str(path),
         "factory": factory,
         "framework": _framework(name, content, frameworks) if factory else "tensorflow",
@@ -41,6 +40,37 @@ def user_workload(text: str, frameworks: Sequence[Framework]) -> Workload:
     }
     title = re.sub(r"[^\w.-]", "-", ".".join(filter(None, [path.stem, factory])))[:100]
     return Workload(CUSTOM_PREFIX + title, "custom", "Your own model", options)
+
+
+def factory_reference(factory: Callable[[], object]) -> str:
+    """A function as `FILE.py:factory`. One from a notebook is saved alone in a file of its own."""
+    try:
+        source, file = inspect.getsource(factory), inspect.getfile(factory)
+    except (OSError, TypeError):
+        source = file = ""
+    name = getattr(factory, "__qualname__", "")
+    if not (source and name.isidentifier()):
+        raise InputError("model must be FILE.py:factory, or a top-level function that has a source")
+    # Importing the running script again would run it again.
+    if factory.__module__ == "__main__":
+        folder = data_folder() / "models" / hashlib.sha256(source.encode()).hexdigest()[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+        used = {*inspect.getclosurevars(factory).globals} - {name}
+        if used:
+            raise InputError(
+                f"{name} runs in another process, so it must import or define "
+                f"{', '.join(sorted(used))} inside itself; or put it in a module"
+            )
+        file = str(folder / "notebook.py")
+        write_atomically(Path(file), source.encode())
+    return f"{file}:{name}"
+
+
+def read_source(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the name") from None
 
 
 def frameworks_imported(source: bytes) -> list[Framework]:

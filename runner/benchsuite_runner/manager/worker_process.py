@@ -1,4 +1,4 @@
-"""A worker as a process: its interpreter, its events, its deadline and its end."""
+"""A worker as a process, and the one loop that reads workers' events."""
 
 from __future__ import annotations
 
@@ -10,64 +10,64 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import psutil
+from pydantic import TypeAdapter
 
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.fingerprint.tree import Tree
 from benchsuite_runner.manager.interpreters import interpreter, interpreter_variable
 from benchsuite_runner.manager.logs import keep_log
+from benchsuite_runner.protocol import EVENTS, Event, Failed, Task
 
-Event = dict[str, Any]
-
-# As a variable's value, takes it out of the worker's environment.
-UNSET = "\0"
+POLL_SECONDS = 0.25
 
 _START = Path(__file__).parents[1] / "worker" / "start.py"
 _LOG_TAIL_BYTES = 2**16
 
 
-def _kills_for_memory() -> int:
+def _oom_kills() -> int:
     counted = re.search(r"^oom_kill (\d+)", Tree().text("proc/vmstat"), re.MULTILINE)
     return int(counted[1]) if counted else 0
 
 
-class Worker:
-    """Results come through a file of their own; the frameworks' noise goes to a log."""
+@cache
+def _validator(name: str) -> TypeAdapter[Event]:
+    return TypeAdapter(next(kind for kind in EVENTS if kind.__name__ == name))
 
-    def __init__(
-        self, job: Mapping[str, Any], environment: Mapping[str, str], scratch: Path
-    ) -> None:
+
+class Worker:
+    """Events come through a file of their own; what the frameworks print goes to a log."""
+
+    def __init__(self, task: Task, environment: Mapping[str, str | None], scratch: Path) -> None:
         stem = scratch / uuid.uuid4().hex
         self._log, events = stem.with_suffix(".log"), stem.with_suffix(".events")
         events.touch()
-        stem.with_suffix(".json").write_text(json.dumps({**job, "events": str(events)}))
-        self._kills_before = _kills_for_memory()
-        python = job.get("python") or interpreter(job["framework"])
-        self._title = f"{job['task']} in {job['framework']}, with {python}"
-        self._is_discovery = job["task"] == "discover"
-        self._framework = job["framework"]
+        stem.with_suffix(".json").write_text(json.dumps(task))
+        self._task, self._python = task, interpreter(task["framework"])
+        self._oom_kills_before = _oom_kills()
         self._failures: list[str] = []
         try:
             with self._log.open("wb") as log:
                 self._process = subprocess.Popen(
-                    [python, str(_START), str(stem.with_suffix(".json"))],
+                    [self._python, str(_START), str(stem.with_suffix(".json"))],
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
-                    env={k: v for k, v in {**os.environ, **environment}.items() if v != UNSET},
+                    env={k: v for k, v in {**os.environ, **environment}.items() if v is not None},
                     # Apart from the terminal, so that Ctrl-C reaches the manager alone.
                     start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 )
         except OSError as error:
             raise InputError(
-                f"cannot start {python}: {error.strerror}; set "
-                f"{interpreter_variable(job['framework'])} to a Python program, or unset it"
+                f"cannot start {self._python}: {error.strerror}; set "
+                f"{interpreter_variable(task['framework'])} to a Python program, or unset it"
             ) from None
         self.pid = self._process.pid
         self._events, self._partial = events.open("rb"), b""
@@ -78,9 +78,20 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """End the worker and all that it started, and keep its log if it failed."""
-        if self._process.returncode:
-            self._failures.append(self.cause_of_death()[1])
+        """End the worker, and keep its log if it failed."""
+        if self.crashed:
+            self._failures.append(self.exit_failure().reason)
+        self.kill()
+        self._events.close()
+        if self._process.stdin:
+            self._process.stdin.close()
+        if self._failures or self._task["task"] == "discover":
+            title = f"{self._task['task']} in {self._task['framework']}, with {self._python}"
+            title = "\n".join([title, *self._failures])
+            keep_log(self._log.parent, self._log, title, failed=bool(self._failures))
+
+    def kill(self) -> None:
+        """End the worker and all that it started."""
         with contextlib.suppress(OSError, psutil.Error):
             if sys.platform == "win32":
                 for child in psutil.Process(self.pid).children(recursive=True):
@@ -90,35 +101,29 @@ class Worker:
         self._process.kill()
         # Bounded: a process stuck in a GPU driver cannot be killed.
         self.ended.wait(30)
-        self._events.close()
-        if self._process.stdin:
-            self._process.stdin.close()
-        if self._failures or self._is_discovery:
-            title = "\n".join([self._title, *self._failures])
-            keep_log(self._log.parent, self._log, title, failed=bool(self._failures))
+
+    @property
+    def crashed(self) -> bool:
+        return bool(self._process.returncode)
+
+    def new_events(self) -> Iterator[Event]:
+        *lines, self._partial = (self._partial + self._events.read()).split(b"\n")
+        for fields in map(json.loads, lines):
+            event = _validator(fields.pop("event")).validate_python(fields)
+            # A framework that is not installed has not failed.
+            if isinstance(event, Failed) and event.missing != self._task["framework"]:
+                self._failures.append(f"{event.status}: {event.reason}")
+            yield event
 
     def give_up(self, reason: str) -> None:
-        """Count a worker that hangs as failed, and have it print where its threads are."""
+        """Count a worker that hangs as failed, and have it print its threads' stacks."""
         self._failures.append(reason)
         if sys.platform != "win32":
             self._process.send_signal(signal.SIGUSR1)
             self.ended.wait(0.5)
 
-    @property
-    def succeeded(self) -> bool:
-        return self._process.returncode == 0
-
-    def new_events(self) -> Sequence[Event]:
-        *lines, self._partial = (self._partial + self._events.read()).split(b"\n")
-        events = [json.loads(line) for line in lines]
-        for event in events:
-            # A framework that is not installed has not failed.
-            if event["event"] in ("failed", "broken") and event.get("missing") != self._framework:
-                self._failures.append(f"{event.get('status', 'error')}: {event['reason']}")
-        return events
-
-    def cause_of_death(self) -> tuple[str, str]:
-        """A status and a reason for a worker that ended without a word."""
+    def exit_failure(self) -> Failed:
+        """Why a worker ended before it had finished its task."""
         code = self._process.returncode
         with self._log.open("rb") as log:
             log.seek(max(0, self._log.stat().st_size - _LOG_TAIL_BYTES))
@@ -127,15 +132,47 @@ class Worker:
         lines = text.partition("Fatal Python error")[0].strip().splitlines()
         lines = [line for line in lines if not line.startswith("Measuring ")] or [""]
         # Behind a shell wrapper, a signal shows as 128 plus its number.
-        if code in (-9, 137) and _kills_for_memory() > self._kills_before:
-            return "oom", "the system ran out of memory and killed the worker"
+        if code in (-9, 137) and _oom_kills() > self._oom_kills_before:
+            return Failed("oom", "the system ran out of memory and killed the worker")
         if re.search(r"bad_alloc|MemoryError|out of memory", " ".join(lines[-3:]), re.IGNORECASE):
-            return "oom", f"the worker ran out of memory: {lines[-1]}"
+            return Failed("oom", f"the worker ran out of memory: {lines[-1]}")
         if code == -9:
-            return "error", "the worker was killed (signal 9)"
+            return Failed("error", "the worker was killed (signal 9)")
         how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-        return "error", f"the worker {how}" + (f": {lines[-1]}" if lines[-1] else "")
+        return Failed("error", f"the worker {how}" + (f": {lines[-1]}" if lines[-1] else ""))
 
     def _reap(self) -> None:
         self._process.wait()
         self.ended.set()
+
+
+def events_of(
+    workers: Sequence[Worker],
+    timeout_after: Callable[[Event | None], float],
+    on_poll: Callable[[], None] = lambda: None,
+) -> Iterator[Event]:
+    """The first worker's events and any worker's failure. The caller stops when it has its result.
+
+    Otherwise the last event is `Failed`: a worker ended, or was silent for longer than
+    `timeout_after` allows after the latest event.
+    """
+    first, *others = workers
+    allowed, since = timeout_after(None), time.monotonic()
+    while True:
+        ended = [first] if first.ended.wait(POLL_SECONDS) else []
+        ended = [other for other in others if other.crashed] + ended
+        on_poll()
+        for other in others:
+            yield from (event for event in other.new_events() if isinstance(event, Failed))
+        for event in first.new_events():
+            yield event
+            allowed, since = timeout_after(event), time.monotonic()
+        if ended:
+            yield ended[0].exit_failure()
+            return
+        if time.monotonic() - since > allowed:
+            reason = f"no result in {allowed:g} s"
+            for worker in workers:
+                worker.give_up(reason)
+            yield Failed("timeout", reason)
+            return

@@ -1,10 +1,9 @@
 """Value types that the models share. Every one is bounded, so a valid bundle is safe to index."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from benchsuite_runner.errors import InputError
 
 MAX_NAME_LENGTH = 200
 MAX_NOTE_LENGTH = 1000
@@ -18,21 +17,8 @@ Amount = Annotated[float, Field(ge=0, le=1e12)]
 Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
 Seconds = Annotated[float, Field(ge=1e-9, le=1e8)]
 
-Framework = Literal["torch", "tensorflow"]
-Device = Literal["cpu", "cuda", "mps", "xpu"]
-Variant = Literal["stock", "tuned", "compiled", "ipex", "data-parallel", "distributed"]
-Precision = Literal["fp32", "tf32", "bf16", "fp16"]
-Status = Literal["ok", "oom", "unsupported", "timeout", "invalid", "error"]
-
 
 class Model(BaseModel):
     """Refuses unknown fields, and values that only look like the right type."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
-
-
-def check_label(label: str | None) -> None:
-    if label and len(label) > MAX_NAME_LENGTH:
-        raise InputError(f"a label may have {MAX_NAME_LENGTH} characters, not {len(label)}")
-    if label and any("\ud800" <= character <= "\udfff" for character in label):
-        raise InputError("the label is not valid text; set the terminal to UTF-8")

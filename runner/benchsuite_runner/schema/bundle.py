@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AwareDatetime, Field, field_validator, model_validator
 
 from benchsuite_runner.schema.base import Count, Model, Name, Note, Token
-from benchsuite_runner.schema.case import Case, CaseKey
+from benchsuite_runner.schema.case import RETRIED_STATUSES, Case, CaseKey
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
 FORMAT_VERSION = 1
@@ -78,6 +78,17 @@ class Bundle(Model):
                 if getattr(case, name) is None:
                     raise ValueError(f"cases.{number}.{name}: a measured case needs it")
         return self
+
+    @property
+    def can_resume(self) -> bool:
+        retry = any(case.status in RETRIED_STATUSES for case in self.cases)
+        return self.origin == "measured" and self.plan is not None and (retry or not self.complete)
+
+    @property
+    def total_failure(self) -> str | None:
+        """The first case's reason, if no case that ran gave a figure."""
+        ran = [case for case in self.cases if case.status != "unsupported"]
+        return ran[0].reason if ran and not any(case.usable_rounds for case in ran) else None
 
     def to_json(self) -> str:
         """The file's text: ASCII, so that no shell redirect can damage it, and one case a line."""

@@ -7,21 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from benchsuite_runner.schema.base import (
-    Amount,
-    Count,
-    Device,
-    Framework,
-    Index,
-    Model,
-    Name,
-    Note,
-    Positive,
-    Precision,
-    Seconds,
-    Status,
-    Variant,
-)
+from benchsuite_runner.protocol import Device, Framework, Precision, Status, Variant
+from benchsuite_runner.schema.base import Amount, Count, Index, Model, Name, Note, Positive, Seconds
 
 CUSTOM_PREFIX = "custom/"
 # `run --resume` tries these again.

@@ -5,16 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from benchsuite_runner.schema.base import (
-    Amount,
-    Count,
-    Framework,
-    Index,
-    Model,
-    Name,
-    Note,
-    Positive,
-)
+from benchsuite_runner.protocol import Framework
+from benchsuite_runner.schema.base import Amount, Count, Index, Model, Name, Note, Positive
 
 
 class Cache(Model):
@@ -115,6 +107,10 @@ class Fingerprint(Model):
         if self.platform.os == "macos" and self.cpu.performance_cores:
             return min(self.cpu.performance_cores, self.usable_cores)
         return self.usable_cores
+
+    @property
+    def in_ipex_image(self) -> bool:
+        return ":ipex" in (self.software.image or "")
 
     def summary(self) -> dict[str, Any]:
         """The flat hardware keys, None where unknown."""

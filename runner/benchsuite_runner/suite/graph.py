@@ -6,9 +6,9 @@ the list, and names the shape and the seeded range of each of its weights.
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
-Layer = dict[str, Any]
+from benchsuite_runner.protocol import Layer, Weight
 
 _BIAS_SPREAD = 0.05
 # Every operator that has weights. Those that multiply list them as kernel, bias, kernel, ...
@@ -18,18 +18,18 @@ _MULTIPLIES_BY_KERNELS = {
 }
 
 
-def _weight(shape: list[int], spread: float, centre: float = 0.0) -> dict[str, Any]:
+def _weight(shape: list[int], spread: float, centre: float = 0.0) -> Weight:
     # Rounded, so that the digest does not depend on the platform's last bit.
     return {"shape": shape, "centre": centre, "spread": round(spread, 8)}
 
 
-def _affine(shape: list[int], gain: float) -> list[dict[str, Any]]:
+def _affine(shape: list[int], gain: float) -> list[Weight]:
     """A kernel that scales its input's variance by `gain`, and a bias."""
     spread = math.sqrt(3 * gain / math.prod(shape[:-1]))
     return [_weight(shape, spread), _weight(shape[-1:], _BIAS_SPREAD)]
 
 
-def _scale_and_shift(width: int, scale: float) -> list[dict[str, Any]]:
+def _scale_and_shift(width: int, scale: float) -> list[Weight]:
     return [_weight([width], 0.1 * scale, scale), _weight([width], _BIAS_SPREAD)]
 
 
@@ -91,6 +91,7 @@ class Graph:
     def embedding(self, x: int, width: int) -> int:
         """A learned vector for each token plus one for each position."""
         (length,), vocabulary = self.shape(x), self.layers[x]["vocabulary"]
+        assert vocabulary
         weights = [_weight([vocabulary, width], 1.0), _weight([length, width], 1.0)]
         return self._add("embedding", [x], [length, width], weights)
 
@@ -132,11 +133,11 @@ class Graph:
         op: str,
         inputs: list[int],
         shape: list[int],
-        weights: list[dict[str, Any]] | None = None,
-        **options: object,
+        weights: list[Weight] | None = None,
+        **options: Any,
     ) -> int:
         layer = {"op": op, "inputs": inputs, "shape": shape, "weights": weights or []}
-        self.layers.append({**layer, **options})
+        self.layers.append(cast(Layer, {**layer, **options}))
         return len(self.layers) - 1
 
 

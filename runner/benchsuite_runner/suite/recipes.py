@@ -1,10 +1,7 @@
 """What each variant does, by framework and kind of device. No run chooses one by timing it."""
 
-from typing import Any
-
+from benchsuite_runner.protocol import Recipe
 from benchsuite_runner.suite.workloads import Workload
-
-Recipe = dict[str, Any]
 
 # Tells glibc to keep freed tensors' pages for the next step instead of faulting them in again.
 _KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
@@ -21,9 +18,9 @@ _TUNED: dict[str, Recipe] = {
     "tensorflow/mps": _KERAS_TUNED,
 }
 
-# A variant has no recipe where it does not exist.
+# Except for stock, a variant does not exist where it has no recipe.
 RECIPES: dict[str, dict[str, Recipe]] = {
-    "stock": {where: {} for where in _TUNED},
+    "stock": {},
     "tuned": _TUNED,
     "compiled": {
         where: {**recipe, "compile": True, "freeze_for_inference": where.startswith("torch/")}
@@ -59,10 +56,5 @@ def variants_of(workload: Workload) -> tuple[str, ...]:
     return _VARIANTS_BY_KIND[workload.kind]
 
 
-def has_precisions(workload: Workload) -> bool:
-    """Whether the workload does arithmetic whose precision can be chosen."""
-    return workload.network is not None or workload.name == "matmul"
-
-
 def recipe(variant: str, framework: str | None, device: str | None) -> Recipe | None:
-    return RECIPES[variant].get(f"{framework}/{device}")
+    return {} if variant == "stock" else RECIPES[variant].get(f"{framework}/{device}")

@@ -3,22 +3,22 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from benchsuite_runner.suite.graph import Layer
+from benchsuite_runner.protocol import Definition, Framework, Layer, WorkloadKind, WorkloadOptions
 from benchsuite_runner.suite.networks import facenet, resnet, small, transformer
 
 _ADAM = {"learning_rate": 1e-3, "beta_1": 0.9, "beta_2": 0.999, "epsilon": 1e-8}
-_CLASSIFIER = {"loss": "cross_entropy", "adam": _ADAM}
+_CLASSIFIER: WorkloadOptions = {"loss": "cross_entropy", "adam": _ADAM}
 _MIB = 2**20
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
-    kind: Literal["probe", "train", "infer", "dqn", "pipeline", "custom"]
+    kind: WorkloadKind
     summary: str
-    options: dict[str, Any] = field(default_factory=dict)
+    options: WorkloadOptions = field(default_factory=WorkloadOptions)
     network: Callable[[], list[Layer]] | None = None
     batch_sizes: tuple[int, ...] = ()
     full_batch_sizes: tuple[int, ...] = ()
@@ -30,9 +30,20 @@ class Workload:
     rate_unit: str | None = None
     # The rate is this many units a second when a step takes one second.
     rate_scale: float = 1.0
+    # It runs first in its worker, because its cold first call is of interest.
+    runs_first: bool = False
+    # `doctor` runs it always, or only when there are more threads than CPUs.
+    doctor: Literal["always", "excess_threads"] | None = None
+    # A run ends with this workload in that framework, beside the field reports that timed it.
+    headline: Framework | None = None
 
-    def definition(self) -> dict[str, Any]:
-        layers = {"layers": self.network()} if self.network else {}
+    @property
+    def has_precisions(self) -> bool:
+        """Whether it does arithmetic whose precision can be chosen."""
+        return self.network is not None or self.rate_unit == "FLOP/s"
+
+    def definition(self) -> Definition:
+        layers: WorkloadOptions = {"layers": self.network()} if self.network else {}
         return {"name": self.name, "kind": self.kind, "seed": 1, **self.options, **layers}
 
     def steps_per_epoch(self, batch_size: int | None) -> int | None:
@@ -49,6 +60,7 @@ _ALL = (
         # Large powers of two collide in a CPU's caches, and fall short of its peak.
         {"ladder": [256, 512, 768, 1536, 3072, 6144, 12288]},
         rate_unit="FLOP/s",
+        doctor="always",
         rate_scale=1e9,
     ),
     Workload(
@@ -57,9 +69,12 @@ _ALL = (
         "Add one array to another, both too large for the caches",
         {"ladder": [2**n * _MIB // 8 for n in range(5, 14)], "past_caches": 4},
         rate_unit="B/s",
+        doctor="always",
         rate_scale=1e9,
     ),
-    Workload("launch", "probe", "One tiny operation", {"ladder": [1]}, rate_unit="op/s"),
+    Workload(
+        "launch", "probe", "One tiny operation", {"ladder": [1]}, rate_unit="op/s", doctor="always"
+    ),
     Workload(
         "transfer",
         "probe",
@@ -67,6 +82,7 @@ _ALL = (
         {"ladder": [2**n * _MIB // 4 for n in range(0, 9, 2)]},
         runs_on="accelerator",
         rate_unit="B/s",
+        doctor="always",
         rate_scale=1e9,
     ),
     Workload(
@@ -75,6 +91,8 @@ _ALL = (
         "Train a 784-128-10 perceptron",
         _CLASSIFIER,
         small.mlp,
+        # Excess threads cost a wake-up for each operation, which large operations hide.
+        doctor="excess_threads",
         batch_sizes=(32,),
         epoch_samples=60_000,
     ),
@@ -95,6 +113,7 @@ _ALL = (
         "Embed one 160×160 face with Inception-ResNet-v1, host array to host array",
         {"keras_call": "predict"},
         facenet.facenet,
+        runs_first=True,
         batch_sizes=(1,),
         accelerator_batch_sizes=(32, 128),
     ),
@@ -116,6 +135,7 @@ _ALL = (
         batch_sizes=(64,),
         accelerator_batch_sizes=(256, 1024),
         epoch_samples=50_000,
+        headline="tensorflow",
     ),
     Workload(
         "resnet18-train",
@@ -126,6 +146,7 @@ _ALL = (
         batch_sizes=(8,),
         accelerator_batch_sizes=(32, 128),
         epoch_samples=13_673,
+        headline="torch",
     ),
     Workload(
         "resnet18-infer",
@@ -136,6 +157,8 @@ _ALL = (
         batch_sizes=(1,),
         accelerator_batch_sizes=(32, 128),
         epoch_samples=3_419,
+        # Convolutions can lose their vector instructions while matmul does not.
+        doctor="always",
     ),
     Workload(
         "transformer-train",

@@ -33,7 +33,7 @@ class HostReading:
     celsius: float | None = None
 
 
-class Host:
+class HostMonitor:
     """Finds the few files worth reading once, so that a reading is cheap."""
 
     def __init__(self, tree: Tree | None = None) -> None:

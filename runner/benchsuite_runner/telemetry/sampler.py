@@ -9,9 +9,8 @@ from typing import Any
 
 from benchsuite_runner.fingerprint.nvml import GpuReading, Nvml
 from benchsuite_runner.schema.case import Conditions, GpuConditions
-from benchsuite_runner.telemetry.host import Host, HostReading, power_source
+from benchsuite_runner.telemetry.host import HostMonitor, HostReading, power_source
 
-INTERVAL_SECONDS = 0.25
 _KEPT_SAMPLES = 20_000
 
 
@@ -23,7 +22,7 @@ class Sample:
 
 
 class Sampler:
-    def __init__(self, host: Host, nvml: Nvml, gpu_uuids: Sequence[str | None]) -> None:
+    def __init__(self, host: HostMonitor, nvml: Nvml, gpu_uuids: Sequence[str | None]) -> None:
         self._host, self._nvml = host, nvml
         handles: list[Any] = [nvml.find(uuid) for uuid in gpu_uuids]
         # Some of the GPUs would understate the power of all.

@@ -6,7 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from benchsuite_runner.worker.seeded import Array, Definition
+from benchsuite_runner.protocol import Definition
+from benchsuite_runner.worker.seeded import Array
 
 _GRAVITY, _CART_MASS, _POLE_MASS, _HALF_POLE, _FORCE, _TICK = 9.8, 1.0, 0.1, 0.5, 10.0, 0.02
 _TRACK_END, _FALLEN = 2.4, math.radians(12)

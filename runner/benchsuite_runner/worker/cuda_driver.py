@@ -26,4 +26,6 @@ def device_uuids() -> list[str]:
 def native_precisions(capability: tuple[int, int]) -> list[str]:
     """Consumer Pascal (6.1) accepts fp16 but runs it far slower than fp32."""
     half = capability >= (7, 0) or capability in ((5, 3), (6, 0), (6, 2))
-    return ["fp32", *["fp16"] * half, *["tf32", "bf16"] * (capability >= (8, 0))]
+    if capability >= (8, 0):
+        return ["fp32", "fp16", "tf32", "bf16"]
+    return ["fp32", "fp16"] if half else ["fp32"]

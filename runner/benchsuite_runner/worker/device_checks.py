@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Mapping
 
+from benchsuite_runner.protocol import Emit, Progress
 from benchsuite_runner.worker.failures import classify
 
 
@@ -11,19 +12,19 @@ class DeviceChecks:
     it which checks were `fatal`, and why.
     """
 
-    def __init__(self, fatal: Mapping[str, str], emit: Callable[..., None]) -> None:
+    def __init__(self, fatal: Mapping[str, str], emit: Emit) -> None:
         self._fatal, self._emit = fatal, emit
 
     def failure(self, name: str, check: Callable[[], None]) -> str | None:
         """Why the check fails, if it does."""
         if name in self._fatal:
             return self._fatal[name]
-        self._emit("checking", name=name)
+        self._emit(Progress("checking", name))
         try:
             check()
         except Exception as error:
             traceback.print_exc()
             return classify(error).reason
         finally:
-            self._emit("checked")
+            self._emit(Progress("working"))
         return None

@@ -1,5 +1,7 @@
 """Turns what went wrong into a case's status and reason."""
 
+from benchsuite_runner.protocol import Status
+
 _OUT_OF_MEMORY = (
     "out of memory",
     "outofmemory",
@@ -27,9 +29,9 @@ _UNSUPPORTED = (
 
 
 class CaseFailure(Exception):
-    """A verdict on one case that leaves the worker fit for the next."""
+    """One case failed, and the worker can go on with the next."""
 
-    def __init__(self, status: str, reason: str) -> None:
+    def __init__(self, status: Status, reason: str) -> None:
         super().__init__(reason)
         self.status = status
         self.reason = reason

@@ -5,8 +5,9 @@ import io
 import numpy as np
 from PIL import Image
 
+from benchsuite_runner.protocol import Definition
 from benchsuite_runner.worker import checks, seeded
-from benchsuite_runner.worker.seeded import Array, Definition
+from benchsuite_runner.worker.seeded import Array
 
 # Decoders and resizers differ in rounding and filtering, so only coarse means are compared.
 _CELLS, _TOLERANCE = 8, 0.05

@@ -1,4 +1,4 @@
-"""Runs a job: finds the devices, measures cases, studies a model or watches a script."""
+"""Runs a task: finds the devices, measures cases, profiles a model or watches a script."""
 
 import contextlib
 import faulthandler
@@ -8,83 +8,85 @@ import os
 import signal
 import sys
 import threading
-import time
 import traceback
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from benchsuite_runner.protocol import CaseStarted, Emit, Event, Failed, MeasureTask, Progress, Task
 from benchsuite_runner.worker.device_checks import DeviceChecks
 from benchsuite_runner.worker.failures import CaseFailure, classify
 
+if TYPE_CHECKING:
+    from benchsuite_runner.worker.backends.base import Backend
+
 _BACKENDS = {"torch": "pytorch", "tensorflow": "tensorflow"}
 
-Emit = Callable[..., None]
 
-
-def main(job_file: Path) -> None:
-    job = json.loads(job_file.read_text(encoding="utf-8"))
-    _die_with_the_manager()
+def main(task_file: Path) -> None:
+    task: Task = json.loads(task_file.read_text(encoding="utf-8"))
+    _exit_with_the_manager()
     _log_crashes_and_hangs()
-    with open(job["events"], "a", encoding="utf-8", buffering=1) as events:
+    with task_file.with_suffix(".events").open("a", encoding="utf-8", buffering=1) as events:
 
-        def emit(event: str, **fields: Any) -> None:
-            events.write(json.dumps({"event": event, **fields}) + "\n")
+        def emit(event: Event) -> None:
+            fields = {"event": type(event).__name__, **vars(event)}
+            events.write(json.dumps(fields, default=vars) + "\n")
 
         try:
-            _run(job, emit)
+            _run(task, emit)
         except Exception as error:
             traceback.print_exc()
             missing = error.name if isinstance(error, ModuleNotFoundError) else None
-            emit("broken", reason=classify(error).reason, missing=missing)
-    # The frameworks take seconds to tear themselves down, and nothing is left to save.
+            emit(Failed("error", classify(error).reason, missing=missing))
+    # The frameworks take seconds to shut down, and nothing is left to save.
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)
 
 
-def _run(job: dict[str, Any], emit: Emit) -> None:
-    if job["task"] == "watch":
-        importlib.import_module("benchsuite_runner.worker.profiling.script.script").watch(job, emit)
-        return
-    started = time.perf_counter()
-    importlib.import_module(job["framework"])
-    package = f"benchsuite_runner.worker.backends.{_BACKENDS[job['framework']]}"
-    if job["task"] == "discover":
-        checks = DeviceChecks(job["fatal"], emit)
-        emit("found", **importlib.import_module(f"{package}.discovery").discover(checks))
-        return
+def _run(task: Task, emit: Emit) -> None:
+    """Imports come late, so that a missing library is reported and a script imports its own."""
+    if task["task"] == "watch":
+        from benchsuite_runner.worker.profiling.script.script import watch
 
+        watch(task, emit)
+        return
+    importlib.import_module(task["framework"])
+    package = f"benchsuite_runner.worker.backends.{_BACKENDS[task['framework']]}"
+    if task["task"] == "discover":
+        discovery = importlib.import_module(f"{package}.discovery")
+        emit(discovery.discover(DeviceChecks(task["fatal"], emit)))
+        return
+    settle_allocator()
+    backend: Backend = importlib.import_module(f"{package}.backend").start(task["placement"])
+    emit(Progress("ready"))
+    if task["task"] == "measure":
+        _measure_cases(backend, task, emit)
+    else:
+        from benchsuite_runner.worker.profiling.model import profile_model
+
+        emit(profile_model(backend, task, emit))
+
+
+def _measure_cases(backend: "Backend", task: MeasureTask, emit: Emit) -> None:
     from benchsuite_runner.worker.measure import measure
 
-    settle_allocator()
-    backend = importlib.import_module(f"{package}.backend").start(job)
-    emit("ready", seconds=time.perf_counter() - started)
-    if job["task"] == "study":
-        importlib.import_module("benchsuite_runner.worker.profiling.model").study(
-            backend, job, emit
+    for number, case in enumerate(task["cases"]):
+        emit(CaseStarted(number))
+        print(
+            f"Measuring {case['workload']['name']}: batch {case['batch_size']}, "
+            f"{case['precision']}, recipe {case['recipe']}, {task['placement']}",
+            flush=True,
         )
-        return
-    for number, case in enumerate(job["cases"]):
-        emit("start", case=number)
-        print(_describe(job, case), flush=True)
         try:
-            emit("done", case=number, **measure(backend, case, cold=number == 0))
+            emit(measure(backend, case, cold=number == 0))
         except Exception as error:
             traceback.print_exc()
             failure = classify(error)
-            emit("failed", case=number, status=failure.status, reason=failure.reason)
+            emit(Failed(failure.status, failure.reason, number))
             if not isinstance(error, CaseFailure):
                 # The device may be left in a bad state; the manager starts a new worker.
                 return
-
-
-def _describe(job: dict[str, Any], case: dict[str, Any]) -> str:
-    return (
-        f"Measuring {case['workload']['name']} on {job['device']} {job['device_indices']}: "
-        f"batch {case['batch_size']}, {case['precision']}, {job['threads']} threads, "
-        f"recipe {case['recipe']}"
-    )
 
 
 def _log_crashes_and_hangs() -> None:
@@ -102,17 +104,17 @@ def settle_allocator() -> None:
     bytes(31 * 2**20)
 
 
-def _die_with_the_manager() -> None:
-    """The manager holds standard input open. Also volunteer to the out-of-memory killer."""
+def _exit_with_the_manager() -> None:
+    """Exit when the manager closes standard input. Also be the out-of-memory killer's choice."""
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     if sys.platform == "win32":
         return  # A pending read of standard input stalls the loading of DLLs there.
-    lifeline = os.dup(0)
+    manager_pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def watch() -> None:
-        os.read(lifeline, 1)
+        os.read(manager_pipe, 1)
         if os.getpgrp() == os.getpid():
             os.killpg(0, signal.SIGKILL)
         os._exit(1)

@@ -3,40 +3,28 @@
 import gc
 import sys
 import time
-from typing import Any
 
 import numpy as np
 
+from benchsuite_runner.protocol import CaseMeasured, CaseSpec
 from benchsuite_runner.worker import cartpole, checks, images, probes, seeded
-from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Network
-from benchsuite_runner.worker.timing import BlockTimer, TimingConfig
-
-Measured = tuple[BlockTimer, dict[str, Any]]
+from benchsuite_runner.worker.backends.base import Backend, Network
+from benchsuite_runner.worker.timing import BlockTimer
 
 _frozen_modules: set[str] = set()
 
 
-def measure(backend: Backend, case: CaseSpec, *, cold: bool) -> dict[str, Any]:
+def measure(backend: Backend, case: CaseSpec, *, cold: bool) -> CaseMeasured:
     began = time.perf_counter()
     backend.reset()
     if not cold:
         _collect_garbage()
     backend.prepare(case)
-    timer, extra = _KINDS[case["workload"]["kind"]](backend, case)
-    return {
-        "round": {
-            "setup_seconds": (timer.first_began or began) - began,
-            "first_step_seconds": timer.first_step_seconds,
-            "cold": cold,
-            "warmup": timer.warmup,
-            "settled": timer.settled,
-            "blocks": timer.blocks,
-            "peak_memory_mib": backend.peak_memory_mib(),
-            **extra,
-        },
-        "window": timer.window,
-        "settings": backend.settings(),
-    }
+    timer = _KINDS[case["workload"]["kind"]](backend, case)
+    times = timer.times
+    times.setup_seconds, times.cold = timer.first_began - began, cold
+    times.peak_memory_mib = backend.peak_memory_mib()
+    return CaseMeasured(times, timer.window, backend.settings())
 
 
 def _collect_garbage() -> None:
@@ -52,9 +40,11 @@ def _collect_garbage() -> None:
 
 
 def _timer(backend: Backend, case: CaseSpec, step_multiple: int = 1) -> BlockTimer:
-    pace = TimingConfig(**case.get("pace", {}))
     return BlockTimer(
-        backend.synchronize, pace=pace, agree=backend.max_across_ranks, step_multiple=step_multiple
+        backend.synchronize,
+        case["timing"],
+        max_across_ranks=backend.max_across_ranks,
+        step_multiple=step_multiple,
     )
 
 
@@ -62,15 +52,16 @@ def _check_reference(case: CaseSpec, output: seeded.Array) -> None:
     checks.check_close(checks.sample_of(output), case["reference"], case["tolerance"])
 
 
-def _probe(backend: Backend, case: CaseSpec) -> Measured:
+def _probe(backend: Backend, case: CaseSpec) -> BlockTimer:
     operation, size, work = probes.best_operation(backend, case)
     timer = _timer(backend, case)
     timer.run(operation.step)
     checks.check_finite(operation.head(), "the output")
-    return timer, {"size": size, "work": work}
+    timer.times.size, timer.times.work = size, work
+    return timer
 
 
-def _infer(backend: Backend, case: CaseSpec) -> Measured:
+def _infer(backend: Backend, case: CaseSpec) -> BlockTimer:
     """The timed steps take the fixed input themselves, so nothing runs before the first."""
     network = backend.network(case)
     network.check_placement()
@@ -80,10 +71,10 @@ def _infer(backend: Backend, case: CaseSpec) -> Measured:
     output = step()
     checks.check_finite(output, "the output")
     _check_reference(case, output)
-    return timer, {}
+    return timer
 
 
-def _learn(backend: Backend, case: CaseSpec) -> Measured:
+def _learn(backend: Backend, case: CaseSpec) -> BlockTimer:
     definition = case["workload"]
     network: Network = backend.network(case)
     network.check_placement()
@@ -96,26 +87,26 @@ def _learn(backend: Backend, case: CaseSpec) -> Measured:
         network.train(seeded.batches(definition, case["batch_size"]), timer)
     checks.check_finite(network.loss(), "the loss")
     checks.check_trained(before, network.watched_weights())
-    return timer, {}
+    return timer
 
 
-def _pipeline(backend: Backend, case: CaseSpec) -> Measured:
+def _pipeline(backend: Backend, case: CaseSpec) -> BlockTimer:
     jpegs = images.jpegs(case["workload"])
     first = backend.first_image(next(backend.loader(case, jpegs)[0]))
     images.check_first_image(case["workload"], first)
     loader, together = backend.loader(case, jpegs)
     timer = _timer(backend, case, together)
     timer.run(lambda: next(loader))
-    return timer, {}
+    return timer
 
 
-def _custom(backend: Backend, case: CaseSpec) -> Measured:
+def _custom(backend: Backend, case: CaseSpec) -> BlockTimer:
     """The user's own model has no reference output, so only finiteness can be checked."""
     model, timer = backend.profiled_model(case), _timer(backend, case)
     with model.stepping({}) as step:
         timer.run(step)
     model.check()
-    return timer, {}
+    return timer
 
 
 _KINDS = {

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchsuite_runner.protocol import CaseSpec
 from benchsuite_runner.worker import checks, seeded
-from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Operation
+from benchsuite_runner.worker.backends.base import Backend, ProbeOperation
 from benchsuite_runner.worker.failures import CaseFailure, classify
 from benchsuite_runner.worker.seeded import Array
 
@@ -18,17 +19,17 @@ _LONGEST_STEP_SECONDS = 0.5
 _TILE = 256
 
 
-class Probe(NamedTuple):
+class LimitProbe(NamedTuple):
     """`build` gives the operation and what its first step must produce."""
 
-    build: Callable[[Backend, int], tuple[Operation, Array]]
+    build: Callable[[Backend, int], tuple[ProbeOperation, Array]]
     work: Callable[[int], float] | None
     footprint: Callable[[int], int]
     # Rungs without a gain before the climb ends. Matrix kernels have dips; copies do not.
     patience: int = 1
 
 
-def _matmul(backend: Backend, size: int) -> tuple[Operation, Array]:
+def _matmul(backend: Backend, size: int) -> tuple[ProbeOperation, Array]:
     tiles = [seeded.uniform([size, n], [_TILE, _TILE]) for n in range(2)]
     left, right = (np.tile(tile, (size // _TILE, size // _TILE)) for tile in tiles)
     # Not NumPy's matrix product: its BLAS threads would spin on while the framework is timed.
@@ -36,20 +37,20 @@ def _matmul(backend: Backend, size: int) -> tuple[Operation, Array]:
     return backend.matmul(left, right), first_row
 
 
-def _transfer(backend: Backend, size: int) -> tuple[Operation, Array]:
+def _transfer(backend: Backend, size: int) -> tuple[ProbeOperation, Array]:
     values = seeded.uniform([size], [size])
     return backend.transfer(values), values[:_TILE]
 
 
 PROBES = {
-    "matmul": Probe(_matmul, lambda n: 2 * n**3 / 1e9, lambda n: 20 * n * n, patience=2),
-    "membw": Probe(
+    "matmul": LimitProbe(_matmul, lambda n: 2 * n**3 / 1e9, lambda n: 20 * n * n, patience=2),
+    "membw": LimitProbe(
         lambda backend, n: (backend.accumulate(n), np.ones(_TILE)),
         lambda n: 12 * n / 1e9,
         lambda n: 12 * n,
     ),
-    "launch": Probe(lambda backend, _: (backend.launch(), np.full(1, 2.0)), None, lambda _: 0),
-    "transfer": Probe(_transfer, lambda n: 8 * n / 1e9, lambda n: 12 * n),
+    "launch": LimitProbe(lambda backend, _: (backend.launch(), np.full(1, 2.0)), None, lambda _: 0),
+    "transfer": LimitProbe(_transfer, lambda n: 8 * n / 1e9, lambda n: 12 * n),
 }
 
 
@@ -75,11 +76,11 @@ def climb(
     return best
 
 
-def best_operation(backend: Backend, case: CaseSpec) -> tuple[Operation, int, float | None]:
+def best_operation(backend: Backend, case: CaseSpec) -> tuple[ProbeOperation, int, float | None]:
     """The checked operation to time, its size, and its work in one step."""
     probe, ladder = PROBES[case["workload"]["name"]], _ladder(case)
 
-    def build(size: int) -> Operation:
+    def build(size: int) -> ProbeOperation:
         operation, wanted = probe.build(backend, size)
         operation.step()
         checks.check_close(operation.head()[: len(wanted)], wanted, case["tolerance"])
@@ -105,7 +106,7 @@ def _ladder(case: CaseSpec) -> list[int]:
     return ladder[:1] + [size for size in ladder[1:] if footprint(size) <= case["memory_bytes"] / 4]
 
 
-def _trial(operation: Operation, wait: Callable[[], None]) -> float:
+def _trial(operation: ProbeOperation, wait: Callable[[], None]) -> float:
     steps, best = 1, math.inf
     for _ in range(3):
         wait()

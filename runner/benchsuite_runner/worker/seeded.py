@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from benchsuite_runner.protocol import Definition
+
 Array = NDArray[Any]
 Batch = tuple[Array, Array]
-Definition = dict[str, Any]
 
 _WEIGHTS, _FIXED_INPUT, _INPUTS, _LABELS = range(4)
-# Enough different samples that a small network cannot learn them by heart while it is timed:
+# Enough different samples that a small network cannot memorise them while it is timed:
 # a loss near zero brings denormal numbers, which some processors handle slowly.
 _POOL_VALUES = 2**23
 _MAX_POOL_BATCHES = 512

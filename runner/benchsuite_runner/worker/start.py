@@ -1,4 +1,4 @@
-"""Starts the worker under any interpreter: `python start.py JOB.json`.
+"""Starts the worker under any interpreter: `python start.py TASK.json`.
 
 Putting the package's parent on `sys.path` would bring the rest of benchsuite's environment
 along and shadow the interpreter's own NumPy, so the package is loaded by its location.
@@ -21,13 +21,15 @@ def load_package() -> None:
     spec.loader.exec_module(package)
 
 
-def restart_with_cuda_libraries(job_file: Path) -> None:
+def restart_with_cuda_libraries(task_file: Path) -> None:
     """The dynamic loader reads its search path only when a process starts."""
-    job = json.loads(job_file.read_text(encoding="utf-8"))
-    if job["task"] == "watch":
+    task = json.loads(task_file.read_text(encoding="utf-8"))
+    if task["task"] == "watch":
         return  # The user's script runs in the user's environment.
     libraries = importlib.import_module("benchsuite_runner.worker.cuda_libraries")
-    changes = libraries.cuda_environment(job["framework"], job_file.with_suffix(".lib"), os.environ)
+    changes = libraries.cuda_environment(
+        task["framework"], task_file.with_suffix(".lib"), os.environ
+    )
     if any(os.environ.get(name) != value for name, value in changes.items()):
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | changes)
 

@@ -3,23 +3,11 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
-Block = tuple[int, float]
+from benchsuite_runner.protocol import DEFAULT_TIMING, RoundTimes, TimingConfig
 
-
-@dataclass(frozen=True)
-class TimingConfig:
-    """How long to measure. A slow machine takes fewer steps; the work never changes."""
-
-    block_seconds: float = 0.2
-    min_blocks: int = 3
-    timed_seconds: float = 1.0
-    warmup_seconds: float = 3.0
-    settled_within: float = 0.05
-
-
-DEFAULT_TIMING = TimingConfig()
+_SETTLED_WITHIN = 0.05
+_MOST_WARMUP_BLOCKS, _MOST_BLOCKS = 200, 50
 
 
 class BlockTimer:
@@ -31,24 +19,20 @@ class BlockTimer:
 
     def __init__(
         self,
-        wait: Callable[[], object],
+        synchronize: Callable[[], object],
+        config: TimingConfig = DEFAULT_TIMING,
         *,
-        pace: TimingConfig = DEFAULT_TIMING,
         clock: Callable[[], float] = time.perf_counter,
-        agree: Callable[[float], float] = float,
+        max_across_ranks: Callable[[float], float] = float,
         step_multiple: int = 1,
     ) -> None:
-        """`agree` gives every replica the same reading, so that all take the same steps."""
-        self._wait, self._pace, self._clock, self._agree = wait, pace, clock, agree
-        self._multiple = step_multiple
+        """`max_across_ranks` gives every replica the same reading, so all take the same steps."""
+        self._synchronize, self._config, self._clock = synchronize, config, clock
+        self._max_across_ranks, self._multiple = max_across_ranks, step_multiple
         self._steps = 1
-        self._began = 0.0
+        self._began = self.first_began = 0.0
         self._warm = False
-        self.first_began: float | None = None
-        self.first_step_seconds: float | None = None
-        self.warmup: list[Block] = []
-        self.blocks: list[Block] = []
-        self.settled = False
+        self.times = RoundTimes()
         # Wall-clock times around the timed blocks, for telemetry taken outside this process.
         self.window = [0.0, 0.0]
 
@@ -61,37 +45,40 @@ class BlockTimer:
 
     def begin(self) -> int:
         if self._steps:
-            self._wait()
-            if self._warm and not self.blocks:
+            self._synchronize()
+            if self._warm and not self.times.blocks:
                 self.window[0] = time.time()
             self._began = self._clock()
         return self._steps
 
     def end(self) -> None:
-        self._wait()
-        seconds = self._agree(max(self._clock() - self._began, 1e-9))
-        if self.first_step_seconds is None:
-            self.first_began, self.first_step_seconds = self._began, seconds
+        self._synchronize()
+        seconds = self._max_across_ranks(max(self._clock() - self._began, 1e-9))
+        if not self.times.first_step_seconds:
+            self.first_began, self.times.first_step_seconds = self._began, seconds
             self._steps = self._multiple
         elif not self._warm:
             self._end_warmup_block(seconds)
         else:
-            self.blocks.append((self._steps, seconds))
+            blocks = self.times.blocks
+            blocks.append((self._steps, seconds))
             self.window[1] = time.time()
-            enough = sum(took for _, took in self.blocks) >= 0.95 * self._pace.timed_seconds
-            if len(self.blocks) >= self._pace.min_blocks and (enough or len(self.blocks) >= 50):
+            enough = sum(took for _, took in blocks) >= 0.95 * self._config["timed_seconds"]
+            if len(blocks) >= self._config["min_blocks"] and (
+                enough or len(blocks) >= _MOST_BLOCKS
+            ):
                 self._steps = 0
 
     def _end_warmup_block(self, seconds: float) -> None:
-        pace = self._pace
-        self.warmup.append((self._steps, seconds))
-        full = [took / steps for steps, took in self.warmup if took >= pace.block_seconds / 2]
+        warmup, block_seconds = self.times.warmup, self._config["block_seconds"]
+        warmup.append((self._steps, seconds))
+        full = [took / steps for steps, took in warmup if took >= block_seconds / 2]
         if len(full) >= 2:
             # Cold code only speeds up, and noise mostly slows: allow twice as much that way.
             change = full[-1] / full[-2] - 1
-            self.settled = -pace.settled_within <= change <= 2 * pace.settled_within
-        spent = sum(took for _, took in self.warmup)
-        out_of_time = spent >= pace.warmup_seconds and len(full) >= 2
-        self._warm = self.settled or out_of_time or len(self.warmup) >= 200
-        wanted = min(pace.block_seconds / seconds, 100) * self._steps
+            self.times.settled = -_SETTLED_WITHIN <= change <= 2 * _SETTLED_WITHIN
+        spent = sum(took for _, took in warmup)
+        out_of_time = spent >= self._config["warmup_seconds"] and len(full) >= 2
+        self._warm = self.times.settled or out_of_time or len(warmup) >= _MOST_WARMUP_BLOCKS
+        wanted = min(block_seconds / seconds, 100) * self._steps
         self._steps = self._multiple * math.ceil(wanted / self._multiple)

@@ -10,11 +10,12 @@ from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_runner.hardware.cards import Card
 from benchsuite_runner.hardware.cuda import has_kernels
 from benchsuite_runner.manager import advice as module
-from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
+from benchsuite_runner.manager.discovery import Frameworks, Installed
 from benchsuite_runner.manager.interpreters import separate_environment
 from benchsuite_runner.manager.plan import Machine
 from benchsuite_runner.manager.recorder import new_bundle
 from benchsuite_runner.options import make_request
+from benchsuite_runner.protocol import Accelerator
 from benchsuite_runner.schema.evidence import ProbeResults
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
 from tests.support.commands import ROOT

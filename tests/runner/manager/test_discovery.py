@@ -4,9 +4,10 @@ import pytest
 
 from benchmarks.stand_in import patched_workers
 from benchsuite_runner.manager import discovery
-from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed, discover
+from benchsuite_runner.manager.discovery import Frameworks, Installed, discover
 from benchsuite_runner.manager.plan import Machine
 from benchsuite_runner.manager.tasks import case_spec
+from benchsuite_runner.protocol import Accelerator
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
 

@@ -4,11 +4,12 @@ import pytest
 
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.identity import configuration_id
-from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
+from benchsuite_runner.manager.discovery import Frameworks, Installed
 from benchsuite_runner.manager.plan import Machine, plan_cases
 from benchsuite_runner.manager.privacy import scrub
 from benchsuite_runner.manager.tasks import jobs_for, sets_of, shuffled
 from benchsuite_runner.options import make_request
+from benchsuite_runner.protocol import Accelerator
 from benchsuite_runner.schema.fingerprint import (
     Cpu,
     Fingerprint,

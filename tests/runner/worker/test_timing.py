@@ -2,8 +2,9 @@ import statistics
 
 import pytest
 
+from benchsuite_runner.protocol import TimingConfig
 from benchsuite_runner.worker.probes import climb
-from benchsuite_runner.worker.timing import BlockTimer, TimingConfig
+from benchsuite_runner.worker.timing import BlockTimer
 
 
 class FakeDevice:

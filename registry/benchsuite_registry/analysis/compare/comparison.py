@@ -42,7 +42,7 @@ def why_not_comparable(a: Timing, b: Timing) -> str | None:
 
 
 @dataclass(frozen=True)
-class Row:
+class ComparisonRow:
     side: Side
     a: Timing
     b: Timing
@@ -64,7 +64,7 @@ class NotShared:
 @dataclass(frozen=True)
 class Comparison:
     sides: Sequence[Side]
-    rows: list[Row]
+    rows: list[ComparisonRow]
     not_shared: list[NotShared]
     warnings: list[str]
 
@@ -119,7 +119,7 @@ def compare(sides: Sequence[Side]) -> Comparison:
             elif reason := why_not_comparable(a, b):
                 not_shared.append(NotShared(other, job, reason))
             else:
-                rows.append(Row(other, a, b, ratio_of(a, b)))
+                rows.append(ComparisonRow(other, a, b, ratio_of(a, b)))
     warnings = (text for row in rows for text in _warnings(first, row))
     return Comparison(sides, rows, not_shared, list(dict.fromkeys(warnings)))
 
@@ -139,7 +139,7 @@ def _pairs(a: Side, b: Side) -> Iterator[tuple[Job, Timing | None, Timing | None
         yield job, first.get(job), second.get(job)
 
 
-def _warnings(first: Side, row: Row) -> Iterator[str]:
+def _warnings(first: Side, row: ComparisonRow) -> Iterator[str]:
     versions = [(t.framework_version or "not stated").split("+")[0] for t in (row.a, row.b)]
     if row.a.framework == row.b.framework and versions[0] != versions[1]:
         yield (

@@ -10,7 +10,8 @@ from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.results.pooling import grouped, latest_series, machine_and_case
 from benchsuite_registry.analysis.results.records import Machine, Timing
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.schema.base import Device, Framework, Precision, Variant
+from benchsuite_runner.options import ALIASES
+from benchsuite_runner.protocol import Device, Framework, Precision, Variant
 
 _VALUES = {
     "device": get_args(Device),
@@ -19,7 +20,6 @@ _VALUES = {
     "framework": get_args(Framework),
 }
 _KEYS = (*_VALUES, "threads")
-_ALIASES = {"pytorch": "torch", "tf": "tensorflow", "keras": "tensorflow"}
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def split_side(text: str) -> tuple[str, dict[str, Any]]:
     asked: dict[str, Any] = {}
     for pair in filter(str.strip, rest.split(",")):
         key, _, value = (part.strip().lower() for part in pair.partition("="))
-        value = _ALIASES.get(value, value)
+        value = ALIASES.get(value, value)
         if key not in _KEYS:
             raise InputError(f"{key!r} in {text!r} is not one of {', '.join(_KEYS)}")
         if key in asked:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from benchsuite_registry.analysis.compare.comparison import job_order, ratio_of, why_not_comparable
 from benchsuite_registry.analysis.results.records import Machine, Timing
 from benchsuite_runner.stats.ratio import Ratio
+from benchsuite_runner.suite.workloads import WORKLOADS
 
-# The jobs that the field reports timed, and so the ones with well-known machines to stand beside.
-_HEADLINE = {("resnet18-train", "torch"), ("resnet50-cifar-train", "tensorflow")}
 _NEAREST = {"reported": 10, "measured": 4}
 _FALLBACK_JOBS = 2
 
@@ -38,7 +37,7 @@ def headline_results(timings: Sequence[Timing]) -> list[Timing]:
 
     best = {t.job: t for t in sorted(timings, key=merit) if t.log_mean is not None}
     chosen = sorted(best.values(), key=lambda t: (t.rate is not None, job_order(t.job)))
-    headline = [t for t in chosen if (t.workload, t.framework) in _HEADLINE]
+    headline = [t for t in chosen if t.is_current and WORKLOADS[t.workload].headline == t.framework]
     return headline or chosen[:_FALLBACK_JOBS]
 
 

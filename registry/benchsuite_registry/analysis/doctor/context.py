@@ -1,4 +1,4 @@
-"""An probe_results, with the questions that the rules about a setup ask of it."""
+"""The probes' results, with the figures that `doctor`'s rules derive from them."""
 
 import math
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import Case, Conditions
 from benchsuite_runner.schema.evidence import ProbeResults
 from benchsuite_runner.schema.fingerprint import Fingerprint
+from benchsuite_runner.suite.workloads import WORKLOADS
 
 # Identical processes on a noisy machine differ by up to this much, even at their best of two.
 CONFIRMS = 1.6
@@ -39,9 +40,11 @@ class Probe:
 
     @property
     def flops(self) -> float | None:
-        if self.case.workload == "matmul":
-            return 1e9 / self.seconds
-        size = suite_size(self.timing.job) if self.case.workload == "resnet18-infer" else None
+        if rate := self.best.rate:
+            return rate[0] if rate[1] == "FLOP/s" else None
+        workload = WORKLOADS[self.case.workload]
+        is_probe = workload.doctor == "always" and self.case.batch_size in workload.batch_sizes
+        size = suite_size(self.timing.job) if is_probe else None
         return size.flop / self.seconds if size else None
 
 
@@ -97,7 +100,7 @@ class SetupContext:
             used or self.hardware.limits.affinity_cpus or self.hardware.cpu.logical_cpus or 1
         )
 
-    def crowded(self) -> list[Probe]:
+    def oversubscribed(self) -> list[Probe]:
         """The CPU's probes that ran on more threads than there are usable CPUs."""
         usable = self.hardware.usable_cpus or 1
         return [probe for probe in self.on_cpu if self.threads(probe) > usable]
@@ -117,15 +120,13 @@ class SetupContext:
         return best if best and best[0] >= CONFIRMS else None
 
     def share_of_expected(self, probe: Probe) -> float | None:
-        threads = probe.case.threads or 1
+        threads, is_matmul = probe.case.threads or 1, probe.timing.rate is not None
         if probe.case.device == "cpu":
-            few = min(threads, _CORES_FOR_ONE_IMAGE)
-            expected = cpu_flops(self.hardware, threads if probe.case.workload == "matmul" else few)
+            busy = threads if is_matmul else min(threads, _CORES_FOR_ONE_IMAGE)
+            expected = cpu_flops(self.hardware, busy)
         else:
             cards = (gpu for gpu in self.hardware.gpus if gpu.model == probe.case.gpu_model)
-            expected = (
-                next(map(gpu_flops, cards), None) if probe.case.workload == "matmul" else None
-            )
+            expected = next(map(gpu_flops, cards), None) if is_matmul else None
         return probe.flops / expected if probe.flops and expected else None
 
     def slowdown_against_peers(self, probe: Probe) -> float | None:

@@ -29,18 +29,21 @@ def _with_threads(setup: SetupContext, code: str, probes: list[Probe]) -> Findin
 
 def too_many_threads(setup: SetupContext) -> Finding | None:
     usable = setup.hardware.usable_cpus or 1
-    crowded = setup.crowded()
+    oversubscribed = setup.oversubscribed()
     shares = [
-        r.conditions.throttled_share or 0 for p in crowded for r in p.case.rounds if r.conditions
+        r.conditions.throttled_share or 0
+        for p in oversubscribed
+        for r in p.case.rounds
+        if r.conditions
     ]
     if setup.probe_results.clean is None and shares and statistics.median(shares) > _THROTTLED:
         return Finding(
             "too-many-threads",
-            f"{setup.threads(crowded[0])} threads share a quota of {usable} CPUs, and were "
+            f"{setup.threads(oversubscribed[0])} threads share a quota of {usable} CPUs, and were "
             f"throttled in {statistics.median(shares):.0%} of its periods.",
             f"Use {usable} threads.",
         )
-    return _with_threads(setup, "too-many-threads", crowded)
+    return _with_threads(setup, "too-many-threads", oversubscribed)
 
 
 def too_few_threads(setup: SetupContext) -> Finding | None:

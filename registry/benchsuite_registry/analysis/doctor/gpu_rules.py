@@ -7,6 +7,7 @@ from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.variants import gains
 from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.finding import Finding
+from benchsuite_registry.analysis.results.plausibility import spill_evidence
 from benchsuite_registry.analysis.results.records import timings_of
 from benchsuite_runner.hardware.cuda import OLDEST_DRIVER, has_kernels, leading_number
 
@@ -40,7 +41,11 @@ def cpu_only_build(setup: SetupContext) -> Finding | None:
 def gpu_not_supported(setup: SetupContext) -> Finding | None:
     hardware = setup.hardware
     if hardware.gpu_problem:
-        return Finding("gpu-driver", f"NVML says that {hardware.gpu_problem}.", "Mend the driver.")
+        return Finding(
+            "gpu-driver",
+            f"NVML says that {hardware.gpu_problem}.",
+            "Reinstall the driver, or restart.",
+        )
     for (name, software), gpu in itertools.product(
         hardware.software.frameworks.items(), hardware.gpus
     ):
@@ -60,7 +65,7 @@ def gpu_not_supported(setup: SetupContext) -> Finding | None:
 
 
 def gpu_unused(setup: SetupContext) -> Finding | None:
-    """Only for an probe_results made here: a bundle may have been asked for the CPU alone."""
+    """Only for probes that ran here: a bundle may have been asked for the CPU alone."""
     probe_results = setup.probe_results
     if not probe_results.every_device or cpu_only_build(setup) or gpu_not_supported(setup):
         return None
@@ -78,25 +83,12 @@ def gpu_unused(setup: SetupContext) -> Finding | None:
 
 
 def gpu_memory_spill(setup: SetupContext) -> Finding | None:
-    if setup.hardware.platform.os not in ("windows", "wsl"):
-        return None
     for case in setup.probe_results.bundle.cases:
-        card = next((gpu for gpu in setup.hardware.gpus if gpu.model == case.gpu_model), None)
-        seen = [gpu for one in case.rounds if one.conditions for gpu in one.conditions.gpus]
-        if not (card and card.memory_mib and card.power_limit_watts and seen):
-            continue
-        full = all(
-            (gpu.memory_mib or 0) > 0.97 * card.memory_mib and (gpu.load or 0) > 0.9 for gpu in seen
-        )
-        if full and all(gpu.watts and gpu.watts < 0.4 * card.power_limit_watts for gpu in seen):
+        if evidence := spill_evidence(case, setup.hardware):
             return Finding(
                 "gpu-memory-spill",
-                f"In {case.workload} the GPU's memory is full, and it is busy at only "
-                f"{seen[0].watts:.0f} "
-                f"of {card.power_limit_watts:.0f} W: it is waiting for memory that "
-                "spilled into RAM.",
-                "Use a smaller batch, or turn off the driver's sysmem fallback to get an "
-                "error instead.",
+                f"In {case.workload}, GPU memory spilled into RAM: {evidence}.",
+                "Use a smaller batch, or turn off the driver's sysmem fallback to get an error.",
             )
     return None
 

@@ -14,7 +14,7 @@ from benchsuite_registry.analysis.explain.remedies import Remedy, RemedyResult, 
 from benchsuite_registry.analysis.explain.timeline import Timeline
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.roofline import Bound, Roofline, breakdown
-from benchsuite_runner.schema.evidence import ModelProfile, ScriptTrace
+from benchsuite_runner.protocol import ModelProfile, ScriptTrace
 
 RULES: tuple[Callable[[ProfileContext], Finding | None], ...] = (
     model_rules.debug_switch,
@@ -79,11 +79,11 @@ class Explanation:
         return "hardware" if self.doctor.verdict == "healthy" and self.bound else "inconclusive"
 
     def against_the_cpu(self) -> dict[str, int | None] | None:
-        fast = self.context.survey
-        cpu = next((other.survey for other in self.others if other.survey.device == "cpu"), None)
+        fast = self.context.profile
+        cpu = next((other.profile for other in self.others if other.profile.device == "cpu"), None)
         if cpu is None or fast.device == "cpu":
             return None
-        calls = [(survey.first_step_seconds, survey.step_seconds) for survey in (cpu, fast)]
+        calls = [(profile.first_step_seconds, profile.step_seconds) for profile in (cpu, fast)]
         return {
             "wins_from_batch_size": devices.crossover(cpu.sweep, fast.sweep),
             "pays_back_after_calls": devices.payback_calls(*calls),
@@ -93,7 +93,7 @@ class Explanation:
         timeline = self.context.timeline
         return {
             "name": self.name,
-            "framework": self.context.survey.framework,
+            "framework": self.context.profile.framework,
             "bound": self.bound,
             "verdict": self.verdict,
             "findings": [finding.to_json() for finding in self.findings],
@@ -114,19 +114,19 @@ def _ratio_json(tried: RemedyResult) -> dict[str, Any]:
 
 
 def _device_json(context: ProfileContext) -> dict[str, Any]:
-    survey, parts = context.survey, context.parts
+    profile, parts = context.profile, context.parts
     counted = {
-        "flop": sum(operation[0] for operation in survey.operations),
-        "bytes": sum(operation[1] for operation in survey.operations),
-        "operations": len(survey.operations),
+        "flop": sum(operation[0] for operation in profile.operations),
+        "bytes": sum(operation[1] for operation in profile.operations),
+        "operations": len(profile.operations),
     }
     return {
-        **{key: getattr(survey, key) for key in ("device", "first_step_seconds", "step_seconds")},
-        **(counted if survey.operations else dict.fromkeys(counted)),
+        **{key: getattr(profile, key) for key in ("device", "first_step_seconds", "step_seconds")},
+        **(counted if profile.operations else dict.fromkeys(counted)),
         "bound": parts and parts.bound,
         "seconds": parts and parts.seconds,
         "roofline": context.roofline and vars(context.roofline),
-        "sweep": [{"batch_size": size, "step_seconds": took} for size, took in survey.sweep],
+        "sweep": [{"batch_size": size, "step_seconds": took} for size, took in profile.sweep],
     }
 
 
@@ -141,8 +141,8 @@ def _timeline_json(timeline: Timeline) -> dict[str, Any]:
     return {"steps": len(timeline.steps) + 1, **{key: getattr(timeline, key) for key in shown}}
 
 
-def model_context(survey: ModelProfile, roofline: Roofline | None) -> ProfileContext:
-    return ProfileContext(survey, breakdown(survey, roofline) if roofline else None, roofline)
+def model_context(profile: ModelProfile, roofline: Roofline | None) -> ProfileContext:
+    return ProfileContext(profile, breakdown(profile, roofline) if roofline else None, roofline)
 
 
 def script_context(
@@ -150,7 +150,7 @@ def script_context(
 ) -> ProfileContext:
     steady = timeline.steady
     working = max(statistics.median(step.seconds - step.waited for step in steady), 1e-9)
-    survey = ModelProfile(
+    profile = ModelProfile(
         framework=watch.framework,
         device=watch.device,
         weights=watch.weights,
@@ -160,8 +160,8 @@ def script_context(
         step_seconds=working,
         loaded_step_seconds=working + timeline.waited_seconds / len(steady),
     )
-    parts = breakdown(survey, roofline) if roofline and watch.operations else None
-    return ProfileContext(survey, parts, roofline, _anomaly_trial(timeline), watch, timeline)
+    parts = breakdown(profile, roofline) if roofline and watch.operations else None
+    return ProfileContext(profile, parts, roofline, _anomaly_trial(timeline), watch, timeline)
 
 
 def _anomaly_trial(timeline: Timeline) -> dict[str, RemedyResult]:

@@ -8,7 +8,7 @@ from benchsuite_registry.analysis.explain.remedies import RemedyResult
 from benchsuite_registry.analysis.explain.timeline import Timeline
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.roofline import Breakdown, Roofline
-from benchsuite_runner.schema.evidence import ModelInfo, ModelProfile, ScriptTrace
+from benchsuite_runner.protocol import ModelInfo, ModelProfile, ScriptTrace
 
 _COLD_FACTOR = 3
 _WORTH_MENDING = 1.3
@@ -18,9 +18,9 @@ _STARVED = 0.25
 
 @dataclass
 class ProfileContext:
-    """`survey` is measured for a model, and pieced together from its steps for a script."""
+    """`profile` is measured for a model, and pieced together from its steps for a script."""
 
-    survey: ModelProfile
+    profile: ModelProfile
     parts: Breakdown | None = None
     roofline: Roofline | None = None
     tried: Mapping[str, RemedyResult] = field(default_factory=dict)
@@ -29,7 +29,7 @@ class ProfileContext:
 
     @property
     def facts(self) -> ModelInfo:
-        return self.watch or self.survey
+        return self.watch or self.profile
 
     def gain(self, remedy: str) -> RemedyResult | None:
         """The remedy, if every round showed it to be worth taking."""
@@ -50,14 +50,14 @@ def _measured(tried: RemedyResult) -> str:
 
 
 def tiny_operations(context: ProfileContext) -> Finding | None:
-    survey, parts = context.survey, context.parts
+    profile, parts = context.profile, context.parts
     if parts is None or parts.bound != "overhead" or context.facts.anomaly_detection:
         return None
     return Finding(
         "tiny-operations",
         f"{parts.share('overhead'):.0%} of a step of "
-        f"{formatting.duration(survey.step_seconds)} goes into "
-        f"starting its {len(survey.operations):,} operations and the calls around them, "
+        f"{formatting.duration(profile.step_seconds)} goes into "
+        f"starting its {len(profile.operations):,} operations and the calls around them, "
         "not into their work.",
         "Do more in each call: a larger batch, or compilation. A faster GPU will not "
         "help, and may lose to the CPU.",
@@ -66,7 +66,7 @@ def tiny_operations(context: ProfileContext) -> Finding | None:
 
 
 def cold_call(context: ProfileContext) -> Finding | None:
-    first, warm = context.survey.first_step_seconds, context.survey.step_seconds
+    first, warm = context.profile.first_step_seconds, context.profile.step_seconds
     if first < _COLD_FACTOR * warm or first - warm < 0.01:
         return None
     return Finding(
@@ -100,7 +100,7 @@ def debug_switch(context: ProfileContext) -> Finding | None:
 
 
 def recurrent_dropout(context: ProfileContext) -> Finding | None:
-    if not (layers := context.facts.recurrent_dropout_layers) or not context.survey.training:
+    if not (layers := context.facts.recurrent_dropout_layers) or not context.profile.training:
         return None
     tried = context.gain("no-recurrent-dropout")
     return Finding(
@@ -135,8 +135,8 @@ def emulated_half_precision(context: ProfileContext) -> Finding | None:
 
 
 def slow_loader(context: ProfileContext) -> Finding | None:
-    waiting = (context.survey.loaded_step_seconds or 0) - context.survey.step_seconds
-    share = waiting / (context.survey.loaded_step_seconds or 1)
+    waiting = (context.profile.loaded_step_seconds or 0) - context.profile.step_seconds
+    share = waiting / (context.profile.loaded_step_seconds or 1)
     # A whole step's difference can be noise; time seen inside the loader cannot.
     if share < (_STARVED if context.watch else 2 * _STARVED):
         return None
@@ -151,11 +151,11 @@ def slow_loader(context: ProfileContext) -> Finding | None:
 
 def float_upload(context: ProfileContext) -> Finding | None:
     share = context.parts.share("transfer") if context.parts else 0
-    if share < _STARVED or not context.survey.float_batch:
+    if share < _STARVED or not context.profile.float_batch:
         return None
     return Finding(
         "float-upload",
-        f"Copying {context.survey.batch_bytes / 2**20:.1f} MiB of floats to the device is "
+        f"Copying {context.profile.batch_bytes / 2**20:.1f} MiB of floats to the device is "
         f"{share:.0%} of a step.",
         "Copy bytes from pinned memory, and convert them on the device.",
         saves=0.75 * share,
@@ -177,10 +177,10 @@ def unsynchronised_timing(context: ProfileContext) -> Finding | None:
 
 
 def memory_bandwidth_limit(context: ProfileContext) -> Finding | None:
-    parts, roofline, survey = context.parts, context.roofline, context.survey
+    parts, roofline, profile = context.parts, context.roofline, context.profile
     if not (parts and roofline) or parts.bound != "memory" or parts.efficiency < 0.25:
         return None
-    moved = sum(operation[1] for operation in survey.operations) / survey.step_seconds
+    moved = sum(operation[1] for operation in profile.operations) / profile.step_seconds
     return Finding(
         "memory-bandwidth-limit",
         f"It moves {formatting.rate(moved, 'B/s')}, where this device was measured at "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.analysis.compare.comparison import Comparison, Row
+from benchsuite_registry.analysis.compare.comparison import Comparison, ComparisonRow
 from benchsuite_registry.analysis.compare.sides import Side
 from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_registry.analysis.roofline import (
@@ -25,7 +25,7 @@ _ACCOUNTS_FOR = math.log(1.5)
 class Reason:
     """A cause is always `inferred`: nothing was run to confirm it."""
 
-    row: Row
+    row: ComparisonRow
     code: str
     text: str
     bound: Bound | None = None
@@ -58,7 +58,7 @@ def reasons(comparison: Comparison) -> list[Reason]:
     return [_reason(comparison.sides[0], row) for row in comparison.rows if not row.a.rate]
 
 
-def _reason(first: Side, row: Row) -> Reason:
+def _reason(first: Side, row: ComparisonRow) -> Reason:
     fact = f"{row.side.name} is {formatting.relative(row.ratio)}."
     if row.ratio.verdict in ("equivalent", "inconclusive"):
         return Reason(
@@ -95,7 +95,7 @@ def _reason(first: Side, row: Row) -> Reason:
     return Reason(row, f"{bound}-bound" if fits else "unexplained", text, bound, inferred=True)
 
 
-def _reported(row: Row, fact: str) -> Reason:
+def _reported(row: ComparisonRow, fact: str) -> Reason:
     if row.a.measure == "first_call" or "first_epoch" in (row.a.basis, row.b.basis):
         text = f"{fact} That is of one cold start, so it says little of the speed when warm."
         return Reason(row, "cold-call", text)

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from benchsuite_registry.analysis.roofline import Bound
-from benchsuite_runner.schema.evidence import ModelProfile
+from benchsuite_runner.protocol import ModelChanges, ModelProfile
 from benchsuite_runner.stats.ratio import Ratio, paired_ratio
 
 AS_GIVEN, WITH_LOADER, WITH_PREDICT = "as given", "with its loader", "with predict"
-BASELINES: dict[str, dict[str, Any]] = {
+BASELINES: dict[str, ModelChanges] = {
     AS_GIVEN: {},
     WITH_LOADER: {"loader": None},
     WITH_PREDICT: {"call": "predict"},
@@ -22,7 +22,7 @@ _LARGER = 8
 class Remedy:
     code: str
     line: str
-    changes: dict[str, Any]
+    changes: ModelChanges
     baseline: str = AS_GIVEN
 
 
@@ -41,14 +41,14 @@ class RemedyResult:
 
 
 def remedies_for(
-    survey: ModelProfile, bound: Bound, precisions: Sequence[str], cores: int
+    profile: ModelProfile, bound: Bound, precisions: Sequence[str], cores: int
 ) -> list[Remedy]:
     found = (
-        _for_torch(survey, bound, cores)
-        if survey.framework == "torch"
-        else _for_keras(survey, bound)
+        _for_torch(profile, bound, cores)
+        if profile.framework == "torch"
+        else _for_keras(profile, bound)
     )
-    larger = min((s for s, _ in survey.sweep if s >= _LARGER * survey.batch_size), default=None)
+    larger = min((s for s, _ in profile.sweep if s >= _LARGER * profile.batch_size), default=None)
     if larger and bound in ("overhead", "memory"):
         found.append(Remedy("larger-batch", f"batch_size = {larger}", {"batch_size": larger}))
     half = next((name for name in ("bf16", "fp16") if name in precisions), None)
@@ -56,26 +56,26 @@ def remedies_for(
     if (
         half
         and bound in ("compute", "memory")
-        and not survey.half_slowdown
-        and (half == "bf16" or not survey.training)
+        and not profile.half_slowdown
+        and (half == "bf16" or not profile.training)
     ):
         kind = {"bf16": "bfloat16", "fp16": "float16"}[half]
-        line = f'with torch.autocast("{survey.device}", torch.{kind}):'
-        if survey.framework != "torch":
+        line = f'with torch.autocast("{profile.device}", torch.{kind}):'
+        if profile.framework != "torch":
             line = f'keras.mixed_precision.set_global_policy("mixed_{kind}")'
         found.append(Remedy("lower-precision", line, {"precision": half}))
     return found
 
 
-def _for_torch(survey: ModelProfile, bound: Bound, cores: int) -> list[Remedy]:
+def _for_torch(profile: ModelProfile, bound: Bound, cores: int) -> list[Remedy]:
     threads = 1 if bound == "overhead" else cores
-    workers = max(2, min(cores, 8), 2 * (survey.loader_workers or 0))
+    workers = max(2, min(cores, 8), 2 * (profile.loader_workers or 0))
     found = []
 
-    def offer(code: str, line: str, **changes: object) -> None:
-        found.append(Remedy(code, line, changes))
+    def offer(code: str, line: str, **changes: Any) -> None:
+        found.append(Remedy(code, line, cast(ModelChanges, changes)))
 
-    if survey.anomaly_detection:
+    if profile.anomaly_detection:
         offer(
             "no-anomaly-detection",
             "torch.autograd.set_detect_anomaly(False)",
@@ -83,44 +83,46 @@ def _for_torch(survey: ModelProfile, bound: Bound, cores: int) -> list[Remedy]:
         )
     elif bound != "input":
         offer("compile", "model = torch.compile(model)", compile=True)
-    if survey.denormal_share > _DENORMAL_SHARE:
+    if profile.denormal_share > _DENORMAL_SHARE:
         offer("no-denormals", "torch.set_flush_denormal(True)  # first of all", zero_denormals=True)
-    if (survey.half_slowdown or 0) > 1:
+    if (profile.half_slowdown or 0) > 1:
         offer("fp32", "model = model.float()", precision="fp32")
-    if bound == "compute" and survey.has_images:
+    if bound == "compute" and profile.has_images:
         offer("channels-last", "model.to(memory_format=torch.channels_last)", channels_last=True)
-    if survey.training and bound in ("overhead", "memory"):
+    if profile.training and bound in ("overhead", "memory"):
         offer(
             "fused-optimizer",
             "torch.optim.Adam(model.parameters(), fused=True)",
             fused_optimizer=True,
         )
-    if survey.device == "cpu" and bound != "input" and threads != survey.threads:
+    if profile.device == "cpu" and bound != "input" and threads != profile.threads:
         offer("threads", f"torch.set_num_threads({threads})", threads=threads)
-    if bound == "input" and survey.loader_workers is not None:
+    if bound == "input" and profile.loader_workers is not None:
         line = f"DataLoader(..., num_workers={workers}, persistent_workers=True)"
         found.append(Remedy("loader-workers", line, {"loader": workers}, WITH_LOADER))
     return found
 
 
-def _for_keras(survey: ModelProfile, bound: Bound) -> list[Remedy]:
+def _for_keras(profile: ModelProfile, bound: Bound) -> list[Remedy]:
     found = []
     if bound != "input":
         step = (
-            "step = tf.function(model.train_step" if survey.training else "call = tf.function(model"
+            "step = tf.function(model.train_step"
+            if profile.training
+            else "call = tf.function(model"
         )
-        baseline = AS_GIVEN if survey.training or survey.uses_predict else WITH_PREDICT
-        note = "" if survey.training else "  # in place of model.predict"
+        baseline = AS_GIVEN if profile.training or profile.uses_predict else WITH_PREDICT
+        note = "" if profile.training else "  # in place of model.predict"
         found.append(Remedy("tf-function", f"{step}){note}", {"call": "function"}, baseline))
         found.append(Remedy("compile", f"{step}, jit_compile=True)", {"call": "xla"}))
-    if survey.recurrent_dropout_layers:
+    if profile.recurrent_dropout_layers:
         found.append(
             Remedy("no-recurrent-dropout", "recurrent_dropout=0.0", {"recurrent_dropout": 0.0})
         )
     return found
 
 
-def trials_of(remedies: Sequence[Remedy]) -> dict[str, dict[str, Any]]:
+def trials_of(remedies: Sequence[Remedy]) -> dict[str, ModelChanges]:
     baselines = {remedy.baseline: BASELINES[remedy.baseline] for remedy in remedies}
     return baselines | {remedy.code: remedy.changes for remedy in remedies}
 
@@ -132,7 +134,7 @@ def tried_by_rounds(
     return RemedyResult(remedy, paired_ratio(gains), min(gains))
 
 
-def judged(
+def results_of(
     remedies: Sequence[Remedy], seconds: Mapping[str, Sequence[float]], batch_size: int
 ) -> list[RemedyResult]:
     """Each round timed a remedy and its baseline in one process, so rounds are paired."""

@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchsuite_runner.schema.evidence import ScriptTrace
+from benchsuite_runner.protocol import ScriptTrace
 
 
-class Step(NamedTuple):
+class ScriptStep(NamedTuple):
     seconds: float
     waited: float
     shape: str | None
@@ -19,14 +19,14 @@ class Step(NamedTuple):
 class Timeline:
     start_up_seconds: float
     first_step_seconds: float
-    steps: list[Step]
+    steps: list[ScriptStep]
     total_seconds: float
 
-    def of_kind(self, kind: str) -> list[Step]:
+    def of_kind(self, kind: str) -> list[ScriptStep]:
         return [step for step in self.steps if step.kind == kind]
 
     @property
-    def steady(self) -> list[Step]:
+    def steady(self) -> list[ScriptStep]:
         """With one step an epoch, as in full-batch training, every step follows a boundary."""
         return self.of_kind("plain") or self.of_kind("boundary")
 
@@ -61,7 +61,7 @@ def timeline_of(watch: ScriptTrace) -> Timeline | None:
         return None
     ends = [end for end, *_ in watch.steps]
     steps = [
-        Step(end - before, waited, shape, kind)
+        ScriptStep(end - before, waited, shape, kind)
         for before, (end, waited, shape, kind) in zip(ends, watch.steps[1:], strict=False)
     ]
     began = min(watch.work_began or 0, ends[0])

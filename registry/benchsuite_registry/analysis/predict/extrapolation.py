@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Floats = NDArray[Any]
 
 LEAST_ROWS = 6
 COVERAGE = 0.9
@@ -24,9 +24,9 @@ _PENALTIES = np.logspace(-3, 3, 13)
 class Extrapolation(NamedTuple):
     """Arrays with one value for each query. `low` to `high` is a 90% interval."""
 
-    seconds: Array
-    low: Array
-    high: Array
+    seconds: Floats
+    low: Floats
+    high: Floats
 
 
 def extrapolate(
@@ -54,12 +54,12 @@ def extrapolate(
     return Extrapolation(np.exp(centre), np.exp(centre - margin), np.exp(centre + margin))
 
 
-def _log_seconds(rows: Array, times: Array, wanted: Array) -> Array:
+def _log_seconds(rows: Floats, times: Floats, wanted: Floats) -> Floats:
     added = np.log(least_squares(rows, times, wanted))
     return np.asarray((added + _bent_ratio(rows, times, wanted)) / 2)
 
 
-def least_squares(rows: Array, times: Array, wanted: Array) -> Array:
+def least_squares(rows: Floats, times: Floats, wanted: Floats) -> Floats:
     """Non-negative, with a constant. There are so few columns that every subset is tried."""
     design = np.column_stack([rows, np.ones(len(rows))]) / times[:, None]
     scale = np.linalg.norm(design, axis=0)
@@ -73,7 +73,7 @@ def least_squares(rows: Array, times: Array, wanted: Array) -> Array:
     return np.asarray(np.column_stack([wanted, np.ones(len(wanted))]) @ (best / scale))
 
 
-def _bent_ratio(rows: Array, times: Array, wanted: Array) -> Array:
+def _bent_ratio(rows: Floats, times: Floats, wanted: Floats) -> Floats:
     logs, asked = np.log(rows), np.log(wanted)
     ratios, centre = np.log(times) - logs[:, 0], logs.mean(axis=0)
     left, singular, right = np.linalg.svd(logs - centre, full_matrices=False)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from benchsuite_registry.analysis.predict.extrapolation import LEAST_ROWS, extrapolate
 from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_registry.analysis.roofline import Size, size_of, suite_size
-from benchsuite_runner.schema.evidence import ModelProfile
+from benchsuite_runner.protocol import ModelProfile
 from benchsuite_runner.schema.series import SETUP_FIELDS, WORK_FIELDS, Job
 
 # A purchase is spread over three years of eight hours a day.
@@ -21,7 +21,7 @@ _FRAMEWORK_BYTES = 2**30
 _SURELY_FITS = 0.5
 
 
-class Host(NamedTuple):
+class TargetMachine(NamedTuple):
     """What a prediction needs to know of a machine."""
 
     title: str
@@ -45,17 +45,17 @@ class Prediction:
     epoch_cost: float | None
 
 
-def memory_bytes(survey: ModelProfile) -> float:
+def memory_bytes(profile: ModelProfile) -> float:
     """Weights, and for training their gradients and Adam's state, with the activations kept."""
-    if survey.training:
-        return 16 * survey.weights + 4 * max(size_of(survey).activations - survey.weights, 0)
-    return 4 * survey.weights + max((operation[1] for operation in survey.operations), default=0)
+    if profile.training:
+        return 16 * profile.weights + 4 * max(size_of(profile).activations - profile.weights, 0)
+    return 4 * profile.weights + max((operation[1] for operation in profile.operations), default=0)
 
 
-def fits(needed: float, host: Host, timing: Timing) -> bool | None:
+def fits(needed: float, host: TargetMachine, timing: Timing) -> bool | None:
     """None where it is close, or where the memory is not known."""
     gib = host.memory_gib
-    if timing.device in ("cuda", "xpu"):
+    if timing.device not in ("cpu", "mps", None):
         gib = (host.gpu_memory_mib.get(timing.gpu_model) or 0) / 1024
     if not gib or _SURELY_FITS * (gib * 2**30 - _FRAMEWORK_BYTES) < needed <= gib * 2**30:
         return None
@@ -77,10 +77,10 @@ def _place(timing: Timing) -> tuple[Any, ...]:
 
 def predictions(
     here: Timing,
-    survey: ModelProfile,
+    profile: ModelProfile,
     steps_per_epoch: int | None,
     timings: Sequence[Timing],
-    hosts: Mapping[str, Host],
+    hosts: Mapping[str, TargetMachine],
 ) -> list[Prediction]:
     """`timings` are every machine's sound stock results in the model's framework."""
     places: dict[tuple[Any, ...], dict[Job, Timing]] = defaultdict(dict)
@@ -89,8 +89,8 @@ def predictions(
     own = places.pop(_place(here), {})
     found = [(here, "measured here", *_direct(here))]
     for jobs in places.values():
-        found += _estimate(here, size_of(survey), own, jobs)
-    needed, result = memory_bytes(survey), []
+        found += _estimate(here, size_of(profile), own, jobs)
+    needed, result = memory_bytes(profile), []
     for timing, basis, seconds, low, high in sorted(found, key=lambda row: row[2]):
         host, epoch = hosts[timing.machine_id], steps_per_epoch and seconds * steps_per_epoch
         where = (timing.machine_id, host.title, timing.device, timing.threads, basis)

@@ -62,12 +62,13 @@ def spill_evidence(case: Case, fingerprint: Fingerprint) -> str | None:
 
 
 def _shortest(case: Case, fingerprint: Fingerprint) -> float:
-    if case.workload == "launch":
+    unit = WORKLOADS[case.workload].rate_unit
+    if unit == "op/s":
         return _SHORTEST_OPERATION_SECONDS
-    if case.workload in ("membw", "transfer"):
+    if unit == "B/s":
         return 1e9 / bandwidth_ceiling(fingerprint, case.device)
     flops = case.device_count * flops_ceiling(fingerprint, case.device, case.precision)
-    if case.workload == "matmul":
+    if unit == "FLOP/s":
         return 1e9 / flops
     least_flop = _sample_flop(case.workload) * (case.batch_size or 1) / _SKIPPED_ARITHMETIC
     return max(least_flop / flops, _SHORTEST_STEP_SECONDS)

@@ -10,7 +10,7 @@ from benchsuite_registry.importers.decoding import Line
 from benchsuite_registry.importers.findings import Doubt, Duration, Finding, Pass, Record, Timing
 from benchsuite_runner.errors import InputError, TooLargeError
 from benchsuite_runner.hardware.names import model_key, tidy
-from benchsuite_runner.schema.base import Device, Framework, Precision, Variant
+from benchsuite_runner.protocol import Device, Framework, Precision, Variant
 from benchsuite_runner.schema.fingerprint import Gpu
 
 FORM = "a CSV of timings"

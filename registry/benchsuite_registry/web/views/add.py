@@ -17,7 +17,8 @@ from benchsuite_registry.store.transaction import Receipt
 from benchsuite_registry.web import context, widgets
 from benchsuite_registry.web.rate import WRITES
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.schema.base import MAX_NAME_LENGTH, Device, Framework
+from benchsuite_runner.protocol import Device, Framework
+from benchsuite_runner.schema.base import MAX_NAME_LENGTH
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 _MOST_PASTED = 2_000_000

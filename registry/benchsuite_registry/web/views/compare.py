@@ -39,7 +39,8 @@ def compare() -> None:
     )
 
     widgets.table(tables.sides(result), heading=False)
-    widgets.table(tables.speedups(result))
+    for table in tables.speedups(result):
+        widgets.table(table)
     widgets.table(tables.overall(result))
     _charts(result)
     widgets.table(tables.times(result))

@@ -1,29 +1,30 @@
 """FaceNet's Inception-ResNet-v1, with a 512-number embedding."""
 
-from benchsuite_runner.suite.graph import Graph, Layer
+from benchsuite_runner.protocol import Layer
+from benchsuite_runner.suite.graph import Graph
 
 # A convolution: channels, kernel, and whether it halves the picture.
-Step = tuple[int, int | tuple[int, int], bool]
+Convolution = tuple[int, int | tuple[int, int], bool]
 
-_BLOCK_35: list[list[Step]] = [
+_BLOCK_35: list[list[Convolution]] = [
     [(32, 1, False)],
     [(32, 1, False), (32, 3, False)],
     [(32, 1, False), (32, 3, False), (32, 3, False)],
 ]
-_REDUCTION_A: list[list[Step]] = [
+_REDUCTION_A: list[list[Convolution]] = [
     [(384, 3, True)],
     [(192, 1, False), (192, 3, False), (256, 3, True)],
 ]
-_BLOCK_17: list[list[Step]] = [
+_BLOCK_17: list[list[Convolution]] = [
     [(128, 1, False)],
     [(128, 1, False), (128, (1, 7), False), (128, (7, 1), False)],
 ]
-_REDUCTION_B: list[list[Step]] = [
+_REDUCTION_B: list[list[Convolution]] = [
     [(256, 1, False), (384, 3, True)],
     [(256, 1, False), (256, 3, True)],
     [(256, 1, False), (256, 3, False), (256, 3, True)],
 ]
-_BLOCK_8: list[list[Step]] = [
+_BLOCK_8: list[list[Convolution]] = [
     [(192, 1, False)],
     [(192, 1, False), (192, (1, 3), False), (192, (3, 1), False)],
 ]
@@ -35,17 +36,17 @@ def facenet() -> list[Layer]:
     def normalised(x: int) -> int:
         return net.batch_norm(x, epsilon=1e-3, momentum=0.995)
 
-    def chain(x: int, steps: list[Step], padded: bool = True) -> int:
+    def chain(x: int, steps: list[Convolution], padded: bool = True) -> int:
         for channels, kernel, halves in steps:
             x = net.conv(x, channels, kernel, stride=1 + halves, padded=padded and not halves)
             x = net.relu(normalised(x))
         return x
 
-    def residual(x: int, branches: list[list[Step]], scale: float) -> int:
+    def residual(x: int, branches: list[list[Convolution]], scale: float) -> int:
         mixed = net.concat(*(chain(x, branch) for branch in branches))
         return net.add(x, net.conv(mixed, net.shape(x)[-1], 1, bias=True), scale=scale)
 
-    def reduction(x: int, branches: list[list[Step]]) -> int:
+    def reduction(x: int, branches: list[list[Convolution]]) -> int:
         return net.concat(*(chain(x, branch) for branch in branches), net.max_pool(x, 3))
 
     x = chain(0, [(32, 3, True), (32, 3, False)], padded=False)

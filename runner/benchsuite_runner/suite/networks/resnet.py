@@ -1,6 +1,7 @@
 """ResNet-18 as torchvision lays it out, and ResNet50 as Keras does."""
 
-from benchsuite_runner.suite.graph import Graph, Layer
+from benchsuite_runner.protocol import Layer
+from benchsuite_runner.suite.graph import Graph
 
 # An untrained network's activations double with each block. Starting each branch small keeps
 # them within fp16's range, and changes no amount of work.

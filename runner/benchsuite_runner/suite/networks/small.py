@@ -1,6 +1,7 @@
 """The small networks of the field reports."""
 
-from benchsuite_runner.suite.graph import Graph, Layer
+from benchsuite_runner.protocol import Layer
+from benchsuite_runner.suite.graph import Graph
 
 
 def _perceptron(inputs: int, hidden: list[int], outputs: int) -> list[Layer]:

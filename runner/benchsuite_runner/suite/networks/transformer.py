@@ -1,6 +1,7 @@
 """A GPT-style decoder, normalised before each branch, with an untied output layer."""
 
-from benchsuite_runner.suite.graph import Graph, Layer
+from benchsuite_runner.protocol import Layer
+from benchsuite_runner.suite.graph import Graph
 
 _VOCABULARY, _TOKENS, _WIDTH, _HEADS, _DEPTH = 8192, 256, 512, 8, 6
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
+from benchsuite_runner.protocol import CaseSpec, Settings
 from benchsuite_runner.worker.profiling.user_model import ProfiledModel
 from benchsuite_runner.worker.seeded import Array, Batch
 from benchsuite_runner.worker.timing import BlockTimer
 
-CaseSpec = dict[str, Any]
 
-
-class Operation(NamedTuple):
+class ProbeOperation(NamedTuple):
     """A limit probe's step, and a way to read the start of what it produced."""
 
     step: Callable[[], object]
@@ -54,7 +53,7 @@ class Backend(Protocol):
     def max_across_ranks(self, seconds: float) -> float:
         """The slowest replica's reading."""
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         """The switches in force, as the framework itself reports them."""
 
     def peak_memory_mib(self) -> float | None: ...
@@ -63,15 +62,15 @@ class Backend(Protocol):
 
     def profiled_model(self, case: CaseSpec) -> ProfiledModel: ...
 
-    def matmul(self, left: Array, right: Array) -> Operation: ...
+    def matmul(self, left: Array, right: Array) -> ProbeOperation: ...
 
-    def accumulate(self, size: int) -> Operation:
+    def accumulate(self, size: int) -> ProbeOperation:
         """Add `size` ones to `size` zeros, in place."""
 
-    def launch(self) -> Operation:
+    def launch(self) -> ProbeOperation:
         """Add one to one."""
 
-    def transfer(self, values: Array) -> Operation: ...
+    def transfer(self, values: Array) -> ProbeOperation: ...
 
     def loader(self, case: CaseSpec, jpegs: list[bytes]) -> tuple[Iterator[Any], int]:
         """Endless batches, and how many of them arrive together."""

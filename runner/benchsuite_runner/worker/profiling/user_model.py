@@ -1,4 +1,4 @@
-"""A model to be studied: a network of the suite, or the user's own."""
+"""A model to be profiled: a network of the suite, or the user's own."""
 
 import functools
 import importlib.util
@@ -10,11 +10,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from benchsuite_runner.protocol import ModelChanges, ModelProfile, OperationCost
 from benchsuite_runner.worker.failures import CaseFailure, classify
 
 Step = Callable[[], object]
-# What differs from the model as it was given, such as {"compile": True} or {"batch_size": 64}.
-Changes = dict[str, Any]
 
 
 class Parts(NamedTuple):
@@ -27,13 +26,13 @@ class Parts(NamedTuple):
 class ProfiledModel(Protocol):
     batch_size: int
 
-    def facts(self) -> dict[str, Any]:
+    def describe(self) -> ModelProfile:
         """What can be seen without running it."""
 
-    def stepping(self, changes: Changes) -> AbstractContextManager[Step]:
+    def stepping(self, changes: ModelChanges) -> AbstractContextManager[Step]:
         """One step from a host batch, with the changes in force."""
 
-    def count(self) -> list[tuple[float, float, float]]:
+    def count(self) -> list[OperationCost]:
         """The FLOP, bytes moved and output elements of each operation of one step."""
 
     def copy_step(self) -> Step:
@@ -44,7 +43,7 @@ class ProfiledModel(Protocol):
 
 
 def model_error(reason: str) -> CaseFailure:
-    return CaseFailure("model_error", reason)
+    return CaseFailure("error", reason)
 
 
 def blame(error: BaseException, file: str, doing: str) -> CaseFailure:

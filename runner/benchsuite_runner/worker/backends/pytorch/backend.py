@@ -1,14 +1,14 @@
-"""PyTorch behind the worker's seam."""
+"""PyTorch as a back end."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import torch
 
+from benchsuite_runner.protocol import CaseSpec, Placement, Settings
 from benchsuite_runner.worker import checks
-from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Network, Operation
-from benchsuite_runner.worker.backends.pytorch.devices import Devices
+from benchsuite_runner.worker.backends.base import Backend, Network, ProbeOperation
+from benchsuite_runner.worker.backends.pytorch.devices import TorchDevices
 from benchsuite_runner.worker.backends.pytorch.loader import loader
 from benchsuite_runner.worker.backends.pytorch.network import HALF_TYPES, TorchNetwork
 from benchsuite_runner.worker.backends.pytorch.profiled_model import ProfiledTorchModel
@@ -18,8 +18,8 @@ from benchsuite_runner.worker.seeded import Array
 _HEAD = 256
 
 
-def start(job: dict[str, Any]) -> Backend:
-    return TorchBackend(job)
+def start(placement: Placement) -> Backend:
+    return TorchBackend(placement)
 
 
 def _allows_tf32(switches: Any) -> bool:
@@ -30,30 +30,30 @@ def _allows_tf32(switches: Any) -> bool:
 
 
 class TorchBackend:
-    def __init__(self, job: dict[str, Any]) -> None:
+    def __init__(self, placement: Placement) -> None:
         # Before the first parallel region: threads inherit the switch when they are made.
-        self._flushes = bool(job.get("flush_denormals")) and torch.set_flush_denormal(True)
-        if job["threads"]:
-            torch.set_num_threads(job["threads"])
+        self._flushes = placement["flush_denormals"] and torch.set_flush_denormal(True)
+        if placement["threads"]:
+            torch.set_num_threads(placement["threads"])
         self._threads = torch.get_num_threads()
-        self.devices = Devices(job["device"], job["device_indices"])
-        self._ranks = job.get("ranks", 1)
-        self._case: CaseSpec = {}
+        self.devices = TorchDevices(placement["device"], placement["device_indices"])
+        self._ranks = placement["ranks"]
+        self._precision, self._compiles = "fp32", False
         if self._ranks > 1:
-            nccl = job["device"] == "cuda" and torch.distributed.is_nccl_available()
+            nccl = placement["device"] == "cuda" and torch.distributed.is_nccl_available()
             torch.distributed.init_process_group(
                 "nccl" if nccl else "gloo",
-                store=torch.distributed.FileStore(str(Path(job["rendezvous"])), self._ranks),
-                rank=job["rank"],
+                store=torch.distributed.FileStore(placement["rendezvous"], self._ranks),
+                rank=placement["rank"],
                 world_size=self._ranks,
             )
 
     def reset(self) -> None:
-        if self._case and self._case["recipe"].get("compile"):
+        if self._compiles:
             torch.compiler.reset()
 
     def prepare(self, case: CaseSpec) -> None:
-        self._case = case
+        self._precision, self._compiles = case["precision"], case["recipe"].get("compile", False)
         torch.manual_seed(0)
         # A user's model has a worker of its own, and runs with PyTorch's defaults.
         if case["workload"]["kind"] != "custom":
@@ -72,7 +72,7 @@ class TorchBackend:
         torch.distributed.all_reduce(slowest, torch.distributed.ReduceOp.MAX)
         return float(slowest.item())
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         return {
             "intra_op_threads": torch.get_num_threads(),
             "inter_op_threads": torch.get_num_interop_threads(),
@@ -81,7 +81,7 @@ class TorchBackend:
             "tf32": _allows_tf32(getattr(torch.backends.cudnn, "conv", torch.backends.cudnn)),
             "tf32_matmul": _allows_tf32(torch.backends.cuda.matmul),
             "cudnn_benchmark": bool(torch.backends.cudnn.benchmark),
-            "compiled": bool(self._case["recipe"].get("compile")),
+            "compiled": self._compiles,
         }
 
     def peak_memory_mib(self) -> float | None:
@@ -93,26 +93,26 @@ class TorchBackend:
     def profiled_model(self, case: CaseSpec) -> ProfiledModel:
         return ProfiledTorchModel(case, self.devices)
 
-    def matmul(self, left: Array, right: Array) -> Operation:
-        dtype = HALF_TYPES.get(self._case["precision"], torch.float32)
+    def matmul(self, left: Array, right: Array) -> ProbeOperation:
+        dtype = HALF_TYPES.get(self._precision, torch.float32)
         a, b = (torch.from_numpy(side).to(self.devices.first, dtype) for side in (left, right))
         product = torch.empty_like(a)
-        return Operation(lambda: torch.mm(a, b, out=product), lambda: self._head(product))
+        return ProbeOperation(lambda: torch.mm(a, b, out=product), lambda: self._head(product))
 
-    def accumulate(self, size: int) -> Operation:
+    def accumulate(self, size: int) -> ProbeOperation:
         total = torch.zeros(size, device=self.devices.first)
         ones = torch.ones_like(total)
-        return Operation(lambda: total.add_(ones), lambda: self._head(total))
+        return ProbeOperation(lambda: total.add_(ones), lambda: self._head(total))
 
-    def launch(self) -> Operation:
+    def launch(self) -> ProbeOperation:
         one = torch.ones(1, device=self.devices.first)
-        return Operation(lambda: torch.add(one, one), lambda: self._head(torch.add(one, one)))
+        return ProbeOperation(lambda: torch.add(one, one), lambda: self._head(torch.add(one, one)))
 
-    def transfer(self, values: Array) -> Operation:
+    def transfer(self, values: Array) -> ProbeOperation:
         host = torch.from_numpy(values)
         there, back = torch.empty_like(host, device=self.devices.first), torch.zeros_like(host)
         checks.check_device({there.device.type}, self.devices.kind)
-        return Operation(lambda: back.copy_(there.copy_(host)), lambda: back[:_HEAD].numpy())
+        return ProbeOperation(lambda: back.copy_(there.copy_(host)), lambda: back[:_HEAD].numpy())
 
     def loader(self, case: CaseSpec, jpegs: list[bytes]) -> tuple[Iterator[Any], int]:
         return loader(case, jpegs, self._threads)

@@ -8,13 +8,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from benchsuite_runner.protocol import Definition, Layer
 from benchsuite_runner.worker import seeded
-from benchsuite_runner.worker.seeded import Array, Definition
-
-Layer = dict[str, Any]
+from benchsuite_runner.worker.seeded import Array
 
 
-class Embedding(nn.Module):  # type: ignore[misc]
+class TorchEmbedding(nn.Module):  # type: ignore[misc]
     def __init__(self, vocabulary: int, length: int, width: int) -> None:
         super().__init__()
         # Registered in the description's order.
@@ -63,7 +62,7 @@ _MODULES: dict[str, Callable[[Layer, Layer], Any]] = {
     ),
     "batch_norm": _batch_norm,
     "layer_norm": lambda layer, _: nn.LayerNorm(layer["shape"][-1], eps=layer["epsilon"]),
-    "embedding": lambda layer, source: Embedding(source["vocabulary"], *layer["shape"]),
+    "embedding": lambda layer, source: TorchEmbedding(source["vocabulary"] or 0, *layer["shape"]),
     "causal_attention": lambda layer, _: CausalAttention(layer["shape"][-1], layer["heads"]),
     "relu": lambda *_: nn.ReLU(inplace=True),
     "gelu": lambda *_: nn.GELU(),

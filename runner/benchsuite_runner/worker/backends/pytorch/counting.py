@@ -41,7 +41,7 @@ def _flop(func: Any, args: Any, kwargs: Any, result: Any) -> float:
     return 0.0
 
 
-class Counter(TorchDispatchMode):  # type: ignore[misc]
+class OperationCounter(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.operations: list[tuple[float, float, float]] = []

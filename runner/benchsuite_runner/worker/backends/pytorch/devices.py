@@ -1,16 +1,16 @@
-"""The device seam: what differs between cpu, cuda (ROCm too), mps and xpu."""
+"""What differs between cpu, cuda (ROCm too), mps and xpu."""
 
 import torch
 
 _MIB = 2**20
 
 
-class Devices:
+class TorchDevices:
     """The devices that one worker uses. The first holds the weights."""
 
     def __init__(self, kind: str, indices: list[int]) -> None:
         self.kind, self.indices = kind, indices
-        self._indexed = kind in ("cuda", "xpu")
+        self._indexed = kind not in ("cpu", "mps")
         self._api = None if kind == "cpu" else getattr(torch, kind)
         self.first = torch.device(kind, indices[0]) if self._indexed else torch.device(kind)
         if self._api and self._indexed:

@@ -5,17 +5,17 @@ import importlib.metadata
 import platform
 import re
 import warnings
-from typing import Any
 
 import torch
 
+from benchsuite_runner.protocol import Accelerator, Discovered
 from benchsuite_runner.worker import cuda_driver
 from benchsuite_runner.worker.device_checks import DeviceChecks
 from benchsuite_runner.worker.failures import classify
 
 
-def discover(checks: DeviceChecks) -> dict[str, Any]:
-    devices: list[dict[str, Any]] = []
+def discover(checks: DeviceChecks) -> Discovered:
+    devices: list[Accelerator] = []
     problems: list[str] = []
     # Why CUDA did not start, such as too old a driver, is only ever said in a warning.
     with warnings.catch_warnings(record=True) as warned:
@@ -30,18 +30,13 @@ def discover(checks: DeviceChecks) -> dict[str, Any]:
                     problems.append(f"{name}: {reason}")
                     continue
                 try:
-                    devices.append({"kind": kind, "index": index, **describe(index)})
+                    devices.append(describe(index))
                 except Exception as error:
                     problems.append(f"{name}: {classify(error).reason}")
     if not devices:
         problems += [str(w.message) for w in warned if "CUDA" in str(w.message)][:1]
-    return {
-        "version": str(torch.__version__),
-        "python": platform.python_version(),
-        "libraries": _libraries(),
-        "devices": devices,
-        "problems": problems,
-    }
+    version = str(torch.__version__)
+    return Discovered(version, platform.python_version(), _libraries(), devices, problems)
 
 
 def _try_real_work(device: str) -> None:
@@ -51,29 +46,28 @@ def _try_real_work(device: str) -> None:
         raise RuntimeError("a small convolution gave the wrong answer")
 
 
-def _cuda(index: int) -> dict[str, Any]:
+def _cuda(index: int) -> Accelerator:
     found = torch.cuda.get_device_properties(index)
-    described = {"name": found.name, "memory_mib": found.total_memory >> 20}
-    if torch.version.hip:
-        matrix_cores = found.gcnArchName.startswith(("gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"))
-        return {**described, "precisions": ["fp32", "fp16", *["bf16"] * matrix_cores]}
-    uuids = cuda_driver.device_uuids()
-    return {
-        **described,
-        "precisions": cuda_driver.native_precisions((found.major, found.minor)),
-        "uuid": uuids[index] if index < len(uuids) else None,
-    }
+    device = Accelerator("cuda", index, ["fp32", "fp16"], found.name, found.total_memory >> 20)
+    if not torch.version.hip:
+        uuids = cuda_driver.device_uuids()
+        device.precisions = cuda_driver.native_precisions((found.major, found.minor))
+        device.uuid = uuids[index] if index < len(uuids) else None
+    elif found.gcnArchName.startswith(("gfx90a", "gfx94", "gfx95", "gfx11", "gfx12")):
+        device.precisions.append("bf16")
+    return device
 
 
-def _xpu(index: int) -> dict[str, Any]:
+def _xpu(index: int) -> Accelerator:
     found = torch.xpu.get_device_properties(index)
-    bf16 = bool(getattr(found, "has_bfloat16_conversions", False))
-    precisions = ["fp32", *["fp16"] * bool(found.has_fp16), *["bf16"] * bf16]
-    return {"name": found.name, "memory_mib": found.total_memory >> 20, "precisions": precisions}
+    bf16 = getattr(found, "has_bfloat16_conversions", False)
+    native = {"fp32": True, "fp16": found.has_fp16, "bf16": bf16}
+    precisions = [name for name, has in native.items() if has]
+    return Accelerator("xpu", index, precisions, found.name, found.total_memory >> 20)
 
 
-def _mps(_: int) -> dict[str, Any]:
-    return {"precisions": ["fp32", "fp16"]}
+def _mps(index: int) -> Accelerator:
+    return Accelerator("mps", index, ["fp32", "fp16"])
 
 
 def _libraries() -> dict[str, str]:

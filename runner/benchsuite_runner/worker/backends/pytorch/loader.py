@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from PIL import Image
 
+from benchsuite_runner.protocol import CaseSpec
+
 _MAX_WORKERS = 8
 _ENDLESS = 2**30
 
@@ -25,7 +27,7 @@ class ImageDataset:
         return torch.from_numpy(np.array(resized)).permute(2, 0, 1).contiguous().float().div_(255)
 
 
-def loader(case: dict[str, Any], jpegs: list[bytes], threads: int) -> tuple[Iterator[Any], int]:
+def loader(case: CaseSpec, jpegs: list[bytes], threads: int) -> tuple[Iterator[Any], int]:
     workers = min(threads, _MAX_WORKERS) if case["recipe"].get("loader_workers") else 0
     pictures = ImageDataset(jpegs, case["workload"]["side"])
     batches = torch.utils.data.DataLoader(pictures, case["batch_size"], num_workers=workers)

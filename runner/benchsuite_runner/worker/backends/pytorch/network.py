@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from benchsuite_runner.protocol import CaseSpec, Recipe
 from benchsuite_runner.worker import checks
-from benchsuite_runner.worker.backends.base import CaseSpec
 from benchsuite_runner.worker.backends.pytorch.build import build, host_tensor
-from benchsuite_runner.worker.backends.pytorch.devices import Devices
+from benchsuite_runner.worker.backends.pytorch.devices import TorchDevices
 from benchsuite_runner.worker.seeded import Array, Batch, fixed_input
 from benchsuite_runner.worker.timing import BlockTimer
 
@@ -30,7 +30,7 @@ LOSSES: dict[str, Any] = {"cross_entropy": cross_entropy, "mse": functional.mse_
 
 
 class TorchNetwork:
-    def __init__(self, case: CaseSpec, devices: Devices) -> None:
+    def __init__(self, case: CaseSpec, devices: TorchDevices) -> None:
         definition, recipe = case["workload"], case["recipe"]
         self._devices, self._device = devices, devices.first
         self._channels_last = bool(recipe.get("channels_last"))
@@ -138,7 +138,7 @@ class TorchNetwork:
         else:
             self.model = ipex.optimize(self.model, **options)
 
-    def _wrapped(self, recipe: dict[str, Any]) -> Any:
+    def _wrapped(self, recipe: Recipe) -> Any:
         if recipe.get("compile"):
             # Weights become constants, so batch norm is folded and kernels are packed once.
             # Not as an option of `compile`: the tracer reads it before those apply.

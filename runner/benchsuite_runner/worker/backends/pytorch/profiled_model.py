@@ -1,4 +1,4 @@
-"""A PyTorch model to be studied."""
+"""A PyTorch model to be profiled."""
 
 import contextlib
 import copy
@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
+from benchsuite_runner.protocol import CaseSpec, ModelChanges, ModelProfile, OperationCost
 from benchsuite_runner.worker import cartpole, checks, seeded
-from benchsuite_runner.worker.backends.base import CaseSpec
 from benchsuite_runner.worker.backends.pytorch import counting
 from benchsuite_runner.worker.backends.pytorch.build import build, host_tensor
-from benchsuite_runner.worker.backends.pytorch.devices import Devices
+from benchsuite_runner.worker.backends.pytorch.devices import TorchDevices
 from benchsuite_runner.worker.backends.pytorch.network import HALF_TYPES, LOSSES
-from benchsuite_runner.worker.profiling import user_model as common
-from benchsuite_runner.worker.profiling.user_model import Changes, Parts, Step
+from benchsuite_runner.worker.profiling import user_model
+from benchsuite_runner.worker.profiling.user_model import Parts, Step
 from benchsuite_runner.worker.seeded import Array
 
 
@@ -28,10 +28,10 @@ def _suite_parts(case: CaseSpec) -> Parts:
     return Parts(build(definition), (inputs, targets), LOSSES[definition["loss"]])
 
 
-class _Running:
+class _TorchTrial:
     """One copy of the model, with one set of changes."""
 
-    def __init__(self, parts: Parts, devices: Devices, changes: Changes) -> None:
+    def __init__(self, parts: Parts, devices: TorchDevices, changes: ModelChanges) -> None:
         self._devices, self._loss, self._changes = devices, parts.loss, changes
         self.latest: Any = None
         model = (
@@ -46,7 +46,7 @@ class _Running:
             weight.data.masked_fill_(counting.denormal(weight.data), 0)
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         if parts.loss is not None and not weights:
-            raise common.model_error("a loss was given, but the model has no weight to train")
+            raise user_model.model_error("a loss was given, but the model has no weight to train")
         fused = changes.get("fused_optimizer")
         self._optimizer = None if parts.loss is None else torch.optim.Adam(weights, fused=fused)
         self._model = torch.compile(model) if changes.get("compile") else model
@@ -60,14 +60,14 @@ class _Running:
         return tensor
 
     def step(self, batch: Any, *, learn: bool = True) -> Any:
-        batch = common.mapped(lambda tensor: tensor.to(self._devices.first), batch)
+        batch = user_model.mapped(lambda tensor: tensor.to(self._devices.first), batch)
         learns = learn and self._optimizer is not None
         inputs, targets = batch, None
         if (
             learns
             and isinstance(batch, list)
             and len(batch) > 1
-            and common.takes_targets(self._loss)
+            and user_model.takes_targets(self._loss)
         ):
             inputs, targets = batch[:-1], batch[-1]
         half = HALF_TYPES.get(self._changes.get("precision", ""))
@@ -88,7 +88,7 @@ class _Running:
     def _loss_of(self, output: Any, targets: Any) -> Any:
         if targets is not None:
             return self._loss(output, targets)
-        if not common.takes_targets(self._loss):
+        if not user_model.takes_targets(self._loss):
             return self._loss(output)
         name = getattr(self._loss, "__name__", type(self._loss).__name__).lower()
         if "nll" in name or ("entropy" in name and "binary" not in name):
@@ -104,57 +104,57 @@ class _Running:
 
 
 class ProfiledTorchModel:
-    def __init__(self, case: CaseSpec, devices: Devices) -> None:
+    def __init__(self, case: CaseSpec, devices: TorchDevices) -> None:
         self._definition, self._devices = case["workload"], devices
         own = self._definition["kind"] == "custom"
         parts = (
-            common.load_parts(self._definition["file"], self._definition["factory"])
+            user_model.load_parts(self._definition["file"], self._definition["factory"])
             if own
             else _suite_parts(case)
         )
         if not isinstance(parts.model, torch.nn.Module):
-            raise common.model_error(
+            raise user_model.model_error(
                 f"the model is a {type(parts.model).__name__}, not a torch.nn.Module; "
                 "for a Keras model add --framework tensorflow"
             )
         if parts.loss is not None and not callable(parts.loss):
-            raise common.model_error("the third item must be a loss function, or None")
-        self._parts = parts._replace(batch=common.mapped(torch.as_tensor, parts.batch))
+            raise user_model.model_error("the third item must be a loss function, or None")
+        self._parts = parts._replace(batch=user_model.mapped(torch.as_tensor, parts.batch))
         if case["batch_size"]:
             self._parts = self._parts._replace(
-                batch=common.resized(self._parts.batch, case["batch_size"])
+                batch=user_model.resized(self._parts.batch, case["batch_size"])
             )
-        self.batch_size = common.batch_size_of(self._parts.batch)
-        self._running: _Running | None = None
+        self.batch_size = user_model.batch_size_of(self._parts.batch)
+        self._running: _TorchTrial | None = None
 
-    def facts(self) -> dict[str, Any]:
+    def describe(self) -> ModelProfile:
         parts = self._parts
-        weights, arrays = list(parts.model.parameters()), common.arrays_of(parts.batch)
+        weights, arrays = list(parts.model.parameters()), user_model.arrays_of(parts.batch)
         dataset = getattr(parts.loader, "dataset", None)
-        with self.stepping({}) as step, counting.Counter() as counter:
+        with self.stepping({}) as step, counting.OperationCounter() as counter:
             step()
-        return {
-            "batch_size": self.batch_size,
-            "training": parts.loss is not None,
-            "weights": sum(weight.numel() for weight in weights),
-            "batch_bytes": sum(array.numel() * array.element_size() for array in arrays),
-            "float_batch": arrays[0].is_floating_point(),
-            "has_images": any(weight.ndim == 4 for weight in weights),
-            "has_loader": parts.loader is not None,
-            "loader_workers": getattr(parts.loader, "num_workers", None),
-            "epoch_samples": len(dataset)
+        return ModelProfile(
+            batch_size=self.batch_size,
+            training=parts.loss is not None,
+            weights=sum(weight.numel() for weight in weights),
+            batch_bytes=sum(array.numel() * array.element_size() for array in arrays),
+            float_batch=arrays[0].is_floating_point(),
+            has_images=any(weight.ndim == 4 for weight in weights),
+            has_loader=parts.loader is not None,
+            loader_workers=getattr(parts.loader, "num_workers", None),
+            epoch_samples=len(dataset)
             if dataset is not None and hasattr(dataset, "__len__")
             else None,
-            "threads": torch.get_num_threads(),
-            "anomaly_detection": torch.is_anomaly_enabled(),
-            "launch_blocking": os.environ.get("CUDA_LAUNCH_BLOCKING") == "1",
-            "denormal_share": counting.denormal_share(weights),
-            "half_slowdown": counting.half_slowdown(counter.half_type),
-        }
+            threads=torch.get_num_threads(),
+            anomaly_detection=torch.is_anomaly_enabled(),
+            launch_blocking=os.environ.get("CUDA_LAUNCH_BLOCKING") == "1",
+            denormal_share=counting.denormal_share(weights),
+            half_slowdown=counting.half_slowdown(counter.half_type),
+        )
 
     @contextlib.contextmanager
-    def stepping(self, changes: Changes) -> Iterator[Step]:
-        self._running = running = _Running(self._parts, self._devices, changes)
+    def stepping(self, changes: ModelChanges) -> Iterator[Step]:
+        self._running = running = _TorchTrial(self._parts, self._devices, changes)
         size = changes.get("batch_size", self.batch_size)
         threads, anomaly = torch.get_num_threads(), torch.is_anomaly_enabled()
         if "threads" in changes:
@@ -164,10 +164,12 @@ class ProfiledTorchModel:
             if self._definition["kind"] == "dqn":
                 yield cartpole.Agent(running, self._definition, size).step
             elif "loader" in changes:
-                batches = common.endless(self._loader(changes["loader"]))
+                batches = user_model.endless(self._loader(changes["loader"]))
                 yield lambda: running.step(self._like_the_example(next(batches)))
             else:
-                batch = common.mapped(running.on_host, common.resized(self._parts.batch, size))
+                batch = user_model.mapped(
+                    running.on_host, user_model.resized(self._parts.batch, size)
+                )
                 yield lambda: running.step(batch)
         finally:
             if "threads" in changes:
@@ -175,20 +177,20 @@ class ProfiledTorchModel:
             if "anomaly_detection" in changes:
                 torch.set_anomaly_enabled(anomaly)
 
-    def count(self) -> list[tuple[float, float, float]]:
+    def count(self) -> list[OperationCost]:
         with self.stepping({}) as step:
             step()  # The first also makes the optimiser's state.
-            with counting.Counter() as counter:
+            with counting.OperationCounter() as counter:
                 step()
         return list(counter.operations)
 
     def copy_step(self) -> Step:
-        return lambda: common.mapped(
+        return lambda: user_model.mapped(
             lambda tensor: tensor.to(self._devices.first), self._parts.batch
         )
 
     def check(self) -> None:
-        for output in common.arrays_of(self._running and self._running.latest)[:1]:
+        for output in user_model.arrays_of(self._running and self._running.latest)[:1]:
             checks.check_finite(output.detach().float().cpu().numpy(), "the model's output or loss")
 
     def _loader(self, workers: int | None) -> Any:
@@ -206,5 +208,5 @@ class ProfiledTorchModel:
     def _like_the_example(self, batch: Any) -> Any:
         """A loader may add labels that the example lacks."""
         drops = isinstance(batch, (list, tuple)) and hasattr(self._parts.batch, "shape")
-        wanted = self._parts.loss is not None and common.takes_targets(self._parts.loss)
+        wanted = self._parts.loss is not None and user_model.takes_targets(self._parts.loss)
         return batch[0] if drops and not wanted else batch

@@ -1,4 +1,4 @@
-"""Keras and TensorFlow behind the worker's seam."""
+"""Keras and TensorFlow as a back end."""
 
 import threading
 from collections.abc import Iterator
@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.util import _pywrap_util_port
 
-from benchsuite_runner.worker.backends.base import Backend, CaseSpec, Network, Operation
-from benchsuite_runner.worker.backends.tensorflow.devices import Devices
+from benchsuite_runner.protocol import CaseSpec, Placement, Settings
+from benchsuite_runner.worker.backends.base import Backend, Network, ProbeOperation
+from benchsuite_runner.worker.backends.tensorflow.devices import TensorFlowDevices
 from benchsuite_runner.worker.backends.tensorflow.loader import loader
 from benchsuite_runner.worker.backends.tensorflow.network import FunctionNetwork, KerasNetwork
 from benchsuite_runner.worker.backends.tensorflow.profiled_model import ProfiledKerasModel
@@ -21,23 +22,23 @@ _HEAD = 256
 HALF_TYPES = {"bf16": "bfloat16", "fp16": "float16"}
 
 
-def start(job: dict[str, Any]) -> Backend:
-    return TensorFlowBackend(job)
+def start(placement: Placement) -> Backend:
+    return TensorFlowBackend(placement)
 
 
 class TensorFlowBackend:
-    def __init__(self, job: dict[str, Any]) -> None:
+    def __init__(self, placement: Placement) -> None:
         # 0 leaves it to TensorFlow.
-        self._threads = job["threads"] or 0
+        self._threads = placement["threads"] or 0
         tf.config.threading.set_intra_op_parallelism_threads(self._threads)
         tf.config.threading.set_inter_op_parallelism_threads(self._threads)
         keras.config.set_image_data_format("channels_last")
         keras.config.set_floatx("float32")
-        self.devices = Devices(job["device"], job["device_indices"])
+        self.devices = TensorFlowDevices(placement["device"], placement["device_indices"])
         self.strategy = None
         if len(self.devices.names) > 1:
             self.strategy = tf.distribute.MirroredStrategy(self.devices.names)
-        self._case: CaseSpec = {}
+        self._precision = "fp32"
         self._network: KerasNetwork | None = None
         self._old_iterators: list[Any] = []
 
@@ -51,7 +52,7 @@ class TensorFlowBackend:
             # tf.data's tuning thread can miss the call to stop and sleep on, for up to a minute.
             # Whoever drops the iterator waits for it, idle.
             threading.Thread(target=self._old_iterators.clear, daemon=True).start()
-        self._case = case
+        self._precision = case["precision"]
         keras.utils.set_random_seed(0)
         half = HALF_TYPES.get(case["precision"])
         keras.mixed_precision.set_global_policy(f"mixed_{half}" if half else "float32")
@@ -66,7 +67,7 @@ class TensorFlowBackend:
     def max_across_ranks(self, seconds: float) -> float:
         return seconds
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         return {
             "intra_op_threads": tf.config.threading.get_intra_op_parallelism_threads(),
             "inter_op_threads": tf.config.threading.get_inter_op_parallelism_threads(),
@@ -89,28 +90,28 @@ class TensorFlowBackend:
     def profiled_model(self, case: CaseSpec) -> ProfiledModel:
         return ProfiledKerasModel(case, self.devices)
 
-    def matmul(self, left: Array, right: Array) -> Operation:
-        dtype = HALF_TYPES.get(self._case["precision"], "float32")
+    def matmul(self, left: Array, right: Array) -> ProbeOperation:
+        dtype = HALF_TYPES.get(self._precision, "float32")
         a, b = (tf.cast(self._to_device(side), dtype) for side in (left, right))
-        return Operation(lambda: tf.matmul(a, b), lambda: self._head(tf.matmul(a, b)[0]))
+        return ProbeOperation(lambda: tf.matmul(a, b), lambda: self._head(tf.matmul(a, b)[0]))
 
-    def accumulate(self, size: int) -> Operation:
+    def accumulate(self, size: int) -> ProbeOperation:
         total, ones = tf.Variable(tf.zeros([size])), tf.ones([size])
-        return Operation(
+        return ProbeOperation(
             lambda: total.assign_add(ones, read_value=False), lambda: self._head(total)
         )
 
-    def launch(self) -> Operation:
+    def launch(self) -> ProbeOperation:
         one = self._to_device(np.ones(1, np.float32))
-        return Operation(lambda: tf.add(one, one), lambda: self._head(tf.add(one, one)))
+        return ProbeOperation(lambda: tf.add(one, one), lambda: self._head(tf.add(one, one)))
 
-    def transfer(self, values: Array) -> Operation:
+    def transfer(self, values: Array) -> ProbeOperation:
         def there_and_back() -> Array:
             # A new tensor each time: TensorFlow would reuse an old one's copy on the device.
             return np.asarray(self._to_device(values))
 
         self.devices.check([self._to_device(values)])
-        return Operation(there_and_back, lambda: there_and_back()[:_HEAD])
+        return ProbeOperation(there_and_back, lambda: there_and_back()[:_HEAD])
 
     def loader(self, case: CaseSpec, jpegs: list[bytes]) -> tuple[Iterator[Any], int]:
         return loader(case, jpegs, self._threads)

@@ -6,13 +6,11 @@ from typing import Any
 import keras
 from keras import layers as kl
 
+from benchsuite_runner.protocol import Definition, Layer
 from benchsuite_runner.worker import seeded
-from benchsuite_runner.worker.seeded import Definition
-
-Layer = dict[str, Any]
 
 
-class Embedding(kl.Layer):  # type: ignore[misc]
+class KerasEmbedding(kl.Layer):  # type: ignore[misc]
     def __init__(self, vocabulary: int, length: int, width: int) -> None:
         super().__init__()
         self.tokens = self.add_weight(shape=(vocabulary, width), initializer="zeros")
@@ -69,7 +67,9 @@ _APPLY: dict[str, Callable[..., Any]] = {
         epsilon=layer["epsilon"], momentum=layer["momentum"]
     )(x),
     "layer_norm": lambda layer, x: kl.LayerNormalization(epsilon=layer["epsilon"])(x),
-    "embedding": lambda layer, x: Embedding(layer["weights"][0]["shape"][0], *layer["shape"])(x),
+    "embedding": lambda layer, x: KerasEmbedding(layer["weights"][0]["shape"][0], *layer["shape"])(
+        x
+    ),
     "causal_attention": _attention,
     "relu": lambda _, x: kl.Activation("relu")(x),
     "gelu": lambda _, x: kl.Activation("gelu")(x),

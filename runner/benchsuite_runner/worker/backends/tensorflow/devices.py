@@ -1,4 +1,4 @@
-"""The device seam. TensorFlow calls every accelerator a GPU, and fixes its devices at start."""
+"""TensorFlow calls every accelerator a GPU, and fixes its devices at start."""
 
 import contextlib
 from typing import Any
@@ -8,7 +8,7 @@ import tensorflow as tf
 from benchsuite_runner.worker import checks
 
 
-class Devices:
+class TensorFlowDevices:
     def __init__(self, kind: str, indices: list[int]) -> None:
         self.kind = kind
         self._type = "CPU" if kind == "cpu" else "GPU"

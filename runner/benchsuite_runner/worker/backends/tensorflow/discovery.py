@@ -3,18 +3,18 @@
 import functools
 import platform
 import sys
-from typing import Any
 
 import keras
 import numpy as np
 import PIL
 import tensorflow as tf
 
+from benchsuite_runner.protocol import Accelerator, Discovered
 from benchsuite_runner.worker import cuda_driver
 from benchsuite_runner.worker.device_checks import DeviceChecks
 
 
-def discover(checks: DeviceChecks) -> dict[str, Any]:
+def discover(checks: DeviceChecks) -> Discovered:
     kind = "mps" if sys.platform == "darwin" else "cuda"
     gpus = tf.config.list_physical_devices("GPU")
     if kind == "cuda":
@@ -39,17 +39,11 @@ def discover(checks: DeviceChecks) -> dict[str, Any]:
                 "default; here it runs without XLA, which the results record, and the variant "
                 "compiled is unsupported"
             )
-        devices.append(
-            {
-                "kind": kind,
-                "index": index,
-                "name": details.get("device_name") if kind == "cuda" else None,
-                "precisions": cuda_driver.native_precisions(capability or (6, 0)),
-                # TensorFlow leaves out cards that it cannot use; then the orders differ.
-                "uuid": uuids[index] if len(uuids) == len(gpus) else None,
-                "xla": xla,
-            }
-        )
+        model = details.get("device_name") if kind == "cuda" else None
+        precisions = cuda_driver.native_precisions(capability or (6, 0))
+        # TensorFlow leaves out cards that it cannot use; then the orders differ.
+        uuid = uuids[index] if len(uuids) == len(gpus) else None
+        devices.append(Accelerator(kind, index, precisions, model, uuid=uuid, xla=xla))
     built = tf.sysconfig.get_build_info()
     libraries = {
         "keras": keras.__version__,
@@ -59,13 +53,8 @@ def discover(checks: DeviceChecks) -> dict[str, Any]:
         "numpy": np.__version__,
         "pillow": PIL.__version__,
     }
-    return {
-        "version": tf.__version__,
-        "python": platform.python_version(),
-        "libraries": {name: str(value) for name, value in libraries.items() if value},
-        "devices": devices,
-        "problems": problems,
-    }
+    versions = {name: str(value) for name, value in libraries.items() if value}
+    return Discovered(tf.__version__, platform.python_version(), versions, devices, problems)
 
 
 def _try_real_work(index: int) -> None:

@@ -5,8 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from benchsuite_runner.protocol import CaseSpec
 
-def loader(case: dict[str, Any], jpegs: list[bytes], threads: int) -> tuple[Iterator[Any], int]:
+
+def loader(case: CaseSpec, jpegs: list[bytes], threads: int) -> tuple[Iterator[Any], int]:
     side = case["workload"]["side"]
 
     def decode(jpeg: Any) -> Any:

@@ -9,10 +9,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from benchsuite_runner.worker.backends.base import CaseSpec
+from benchsuite_runner.protocol import CaseSpec
 from benchsuite_runner.worker.backends.tensorflow.build import build
 from benchsuite_runner.worker.backends.tensorflow.callbacks import StepCallback
-from benchsuite_runner.worker.backends.tensorflow.devices import Devices
+from benchsuite_runner.worker.backends.tensorflow.devices import TensorFlowDevices
 from benchsuite_runner.worker.seeded import Array, Batch
 from benchsuite_runner.worker.timing import BlockTimer
 
@@ -58,7 +58,7 @@ def loss_named(name: str) -> Any:
 class KerasNetwork:
     """Keras as people use it: `fit`, `predict`, `predict_on_batch` and `train_on_batch`."""
 
-    def __init__(self, case: CaseSpec, devices: Devices, strategy: Any = None) -> None:
+    def __init__(self, case: CaseSpec, devices: TensorFlowDevices, strategy: Any = None) -> None:
         self._definition, self._devices = case["workload"], devices
         self._loss: Any = float("nan")
         # Of `fit`, where they hold only host memory.
@@ -112,7 +112,7 @@ class KerasNetwork:
 class FunctionNetwork(KerasNetwork):
     """The same model in plain `tf.function` loops, with or without XLA."""
 
-    def __init__(self, case: CaseSpec, devices: Devices) -> None:
+    def __init__(self, case: CaseSpec, devices: TensorFlowDevices) -> None:
         super().__init__(case, devices)
         self._xla = bool(case["recipe"].get("compile"))
         traced = tf.function(jit_compile=self._xla, autograph=False)

@@ -1,4 +1,4 @@
-"""A Keras model to be studied."""
+"""A Keras model to be profiled."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,15 +8,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from benchsuite_runner.protocol import CaseSpec, ModelChanges, ModelProfile, OperationCost
 from benchsuite_runner.worker import cartpole, checks, seeded
-from benchsuite_runner.worker.backends.base import CaseSpec
 from benchsuite_runner.worker.backends.tensorflow import counting
 from benchsuite_runner.worker.backends.tensorflow.build import build
-from benchsuite_runner.worker.backends.tensorflow.devices import Devices
+from benchsuite_runner.worker.backends.tensorflow.devices import TensorFlowDevices
 from benchsuite_runner.worker.backends.tensorflow.network import loss_named
 from benchsuite_runner.worker.failures import CaseFailure
-from benchsuite_runner.worker.profiling import user_model as common
-from benchsuite_runner.worker.profiling.user_model import Changes, Parts, Step
+from benchsuite_runner.worker.profiling import user_model
+from benchsuite_runner.worker.profiling.user_model import Parts, Step
 from benchsuite_runner.worker.seeded import Array
 
 _POLICIES = {"bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
@@ -31,14 +31,14 @@ def _parts(case: CaseSpec) -> Parts:
         targets = np.zeros((len(inputs), 2), np.float32) if definition["kind"] == "dqn" else labels
         return Parts(build(definition)[0], (inputs, targets), loss_named(definition["loss"]))
     if definition["factory"]:
-        return common.load_parts(definition["file"], definition["factory"])
+        return user_model.load_parts(definition["file"], definition["factory"])
     try:
         model = keras.models.load_model(definition["file"], compile=False)
         shapes = [(1, *given.shape[1:]) for given in model.inputs]
     except Exception as error:
-        raise common.blame(error, "", "loading it") from None
+        raise user_model.blame(error, "", "loading it") from None
     if any(None in shape for shape in shapes):
-        raise common.model_error(
+        raise user_model.model_error(
             "its input has no fixed shape; give an example with FILE.py:factory"
         )
     arrays = [
@@ -47,7 +47,7 @@ def _parts(case: CaseSpec) -> Parts:
     return Parts(model, arrays[0] if len(arrays) == 1 else arrays)
 
 
-class _Running:
+class _KerasTrial:
     """The model, called in one way."""
 
     def __init__(self, model: Any, call: str) -> None:
@@ -59,7 +59,7 @@ class _Running:
 
     def predict(self, inputs: Any) -> Array:
         if self._call == "predict":
-            size = common.batch_size_of(inputs)
+            size = user_model.batch_size_of(inputs)
             self.latest = self._model.predict(inputs, batch_size=size, verbose=0)
         elif self._call == "on_batch":
             self.latest = self._model.predict_on_batch(inputs)
@@ -74,42 +74,42 @@ class _Running:
 
 
 class ProfiledKerasModel:
-    def __init__(self, case: CaseSpec, devices: Devices) -> None:
+    def __init__(self, case: CaseSpec, devices: TensorFlowDevices) -> None:
         self._definition, self._devices = case["workload"], devices
         self._xla_works: bool = case["xla"]
         self._parts = parts = _parts(case)
         if not isinstance(parts.model, keras.Model):
-            raise common.model_error(
+            raise user_model.model_error(
                 f"the model is a {type(parts.model).__name__}, not a Keras model; "
                 "for a PyTorch module add --framework torch"
             )
         self._training = parts.loss is not None
-        self.batch_size: int = case["batch_size"] or common.batch_size_of(parts.batch)
+        self.batch_size: int = case["batch_size"] or user_model.batch_size_of(parts.batch)
         self._batch = self._split(
-            common.resized(common.mapped(np.asarray, parts.batch), self.batch_size)
+            user_model.resized(user_model.mapped(np.asarray, parts.batch), self.batch_size)
         )
         self._models: dict[object, Any] = {}
-        self._running: _Running | None = None
+        self._running: _KerasTrial | None = None
 
-    def facts(self) -> dict[str, Any]:
-        model, arrays = self._parts.model, common.arrays_of(self._batch)
-        return {
-            "batch_size": self.batch_size,
-            "training": self._training,
-            "weights": sum(int(np.prod(weight.shape)) for weight in model.trainable_weights),
-            "batch_bytes": sum(array.nbytes for array in arrays),
-            "float_batch": arrays[0].dtype.kind == "f",
-            "has_loader": self._parts.loader is not None,
-            "recurrent_dropout_layers": counting.recurrent_dropout_layers(model),
-            "uses_predict": self._definition.get("keras_call") == "predict",
-        }
+    def describe(self) -> ModelProfile:
+        model, arrays = self._parts.model, user_model.arrays_of(self._batch)
+        return ModelProfile(
+            batch_size=self.batch_size,
+            training=self._training,
+            weights=sum(int(np.prod(weight.shape)) for weight in model.trainable_weights),
+            batch_bytes=sum(array.nbytes for array in arrays),
+            float_batch=arrays[0].dtype.kind == "f",
+            has_loader=self._parts.loader is not None,
+            recurrent_dropout_layers=counting.recurrent_dropout_layers(model),
+            uses_predict=self._definition.get("keras_call") == "predict",
+        )
 
     @contextlib.contextmanager
-    def stepping(self, changes: Changes) -> Iterator[Step]:
+    def stepping(self, changes: ModelChanges) -> Iterator[Step]:
         if changes.get("call") == "xla" and not self._xla_works:
             raise CaseFailure("unsupported", "XLA does not work on this device")
         usual = "predict" if self._definition.get("keras_call") == "predict" else "on_batch"
-        self._running = running = _Running(self._model(changes), changes.get("call", usual))
+        self._running = running = _KerasTrial(self._model(changes), changes.get("call", usual))
         size = changes.get("batch_size", self.batch_size)
 
         def step(batch: list[Any]) -> None:
@@ -118,13 +118,13 @@ class ProfiledKerasModel:
         if self._definition["kind"] == "dqn":
             yield cartpole.Agent(running, self._definition, size).step
         elif "loader" in changes:
-            batches = common.endless(self._parts.loader)
+            batches = user_model.endless(self._parts.loader)
             yield lambda: step(self._split(next(batches), from_loader=True))
         else:
-            batch = common.resized(self._batch, size)
+            batch = user_model.resized(self._batch, size)
             yield lambda: step(batch)
 
-    def count(self) -> list[tuple[float, float, float]]:
+    def count(self) -> list[OperationCost]:
         model = self._model({})
 
         def step(inputs: Any, *targets: Any) -> Any:
@@ -132,14 +132,14 @@ class ProfiledKerasModel:
                 model.train_step((inputs, *targets)) if targets else model(inputs, training=False)
             )
 
-        tensors = common.mapped(tf.constant, self._batch)
+        tensors = user_model.mapped(tf.constant, self._batch)
         traced = tf.function(step, autograph=False).get_concrete_function(*tensors)
         return list(counting.operations(traced.graph))
 
     def copy_step(self) -> Step:
         def copy() -> object:
             with tf.device(self._devices.names[0]):
-                return common.mapped(tf.identity, self._batch)
+                return user_model.mapped(tf.identity, self._batch)
 
         return copy
 
@@ -156,13 +156,13 @@ class ProfiledKerasModel:
         if is_pair:
             return list(batch)
         if from_loader:
-            return [batch, common.resized(self._batch[1], common.batch_size_of(batch))]
+            return [batch, user_model.resized(self._batch[1], user_model.batch_size_of(batch))]
         shape = tuple(self._parts.model(batch).shape)
         loss = self._parts.loss
         sparse = "sparse" in str(getattr(loss, "__name__", loss)).lower()
         return [batch, np.zeros(shape[:-1] if sparse else shape, np.float32)]
 
-    def _model(self, changes: Changes) -> Any:
+    def _model(self, changes: ModelChanges) -> Any:
         """The given model, or a copy with other layer options. Each is compiled once."""
         options: dict[str, Any] = {}
         if changes.get("precision") in _POLICIES:
@@ -175,7 +175,7 @@ class ProfiledKerasModel:
             self._models[key] = model = _with_options(model, options) if options else model
             if self._training:
                 loss = self._parts.loss
-                one_sided = callable(loss) and not common.takes_targets(loss)
+                one_sided = callable(loss) and not user_model.takes_targets(loss)
                 model.compile("adam", (lambda _, output: loss(output)) if one_sided else loss)
             if not self._xla_works:
                 model.jit_compile = False

@@ -4,8 +4,11 @@ import functools
 import os
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any
+
+from benchsuite_runner.protocol import Emit, ScriptTrace
 
 _BOUNDARIES = 2
 _STEPS_AFTER = 5
@@ -19,10 +22,10 @@ class Log:
     The kind is `plain`, `boundary` for an epoch's first, or the name of a trial that it served.
     """
 
-    def __init__(self, seconds: float, emit: Callable[..., None]) -> None:
+    def __init__(self, seconds: float, emit: Emit) -> None:
         self._began, self._seconds, self._emit = time.perf_counter(), seconds, emit
         self._pid = os.getpid()
-        self.steps: list[list[Any]] = []
+        self.steps: list[tuple[float, float, str | None, str]] = []
         self.facts: dict[str, Any] = {}
         self.work_began: float | None = None
         self.waited = 0.0
@@ -40,7 +43,7 @@ class Log:
         try:
             work()
         except Exception:  # A watcher's failure must never become the script's.
-            self.facts["incomplete"] = True
+            traceback.print_exc()
         self._own_seconds += time.perf_counter() - began
 
     def work_begins(self) -> None:
@@ -55,7 +58,7 @@ class Log:
         if self.at_boundary and self.steps:
             kind, self._last_boundary = "boundary", len(self.steps)
             self._boundaries += 1
-        self.steps.append([self.now(), self.waited, shape and str(shape), kind])
+        self.steps.append((self.now(), self.waited, str(shape) if shape else None, kind))
         self.waited, self.at_boundary = 0.0, False
         count = len(self.steps)
         seen = self._boundaries >= _BOUNDARIES and count >= max(
@@ -66,13 +69,16 @@ class Log:
             seen or count >= _MOST_STEPS or self.now() > self._seconds
         ) and os.getpid() == self._pid:
             # Between two steps no file is half written, and no `finally` can save a partial model.
-            self.finish("stopped")
+            self.finish()
             sys.stdout.flush()
             os._exit(0)
 
-    def finish(self, ending: str) -> None:
-        times = {"work_began": self.work_began, "ended": self.now()}
-        self._emit("result", **self.facts, **times, steps=self.steps, ending=ending)
+    def finish(self) -> None:
+        self._emit(
+            ScriptTrace(
+                **self.facts, work_began=self.work_began, ended=self.now(), steps=self.steps
+            )
+        )
 
 
 def wrap(owner: type, name: str, around: Callable[..., Any]) -> None:

@@ -4,26 +4,26 @@ import builtins
 import importlib
 import runpy
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchsuite_runner.protocol import Emit, Failed, WatchTask
 from benchsuite_runner.worker.profiling.script.log import Log
 from benchsuite_runner.worker.profiling.user_model import blame
 
 
-def watch(job: dict[str, Any], emit: Callable[..., None]) -> None:
-    log, script = Log(job["seconds"], emit), job["script"]
+def watch(task: WatchTask, emit: Emit) -> None:
+    log, script = Log(task["seconds"], emit), task["script"]
     _attach_after_import(log)
-    sys.argv[:] = [script, *job["arguments"]]
+    sys.argv[:] = [script, *task["arguments"]]
     sys.path.insert(0, str(Path(script).parent))
     try:
         runpy.run_path(script, run_name="__main__")
     except (Exception, SystemExit) as error:
         if not isinstance(error, SystemExit) or error.code:
-            emit("failed", status="model_error", reason=blame(error, script, "the script").reason)
+            emit(Failed("error", blame(error, script, "the script").reason))
             return
-    log.finish("finished")
+    log.finish()
 
 
 def _attach_after_import(log: Log) -> None:

@@ -28,7 +28,7 @@ class Steps(StepCallback):
         self._log.at_boundary = True
 
 
-class Watcher:
+class KerasWatcher:
     def __init__(self, log: Log) -> None:
         self._log, self._inside, self._fitted = log, False, False
         self._calls: dict[str, int] = {}
@@ -105,7 +105,7 @@ class Watcher:
 
 
 def attach(log: Log) -> None:
-    watcher = Watcher(log)
+    watcher = KerasWatcher(log)
     wrap(keras.Model, "fit", watcher.fit)
     wrap(keras.Model, "predict", watcher.predict)
     for name in ("train_on_batch", "predict_on_batch", "evaluate"):

@@ -16,7 +16,7 @@ _COUNTED_STEP = 3
 _TRIAL_STEPS = range(10, 40)
 
 
-class Watcher:
+class TorchWatcher:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._optimizer: Any = None
@@ -104,7 +104,7 @@ class Watcher:
         }
         # Counting would make a compiled model compile again.
         if not any(hasattr(module, "_orig_mod") for module in self._model.modules()):
-            self._counter, self._kind = counting.Counter().__enter__(), "counted"
+            self._counter, self._kind = counting.OperationCounter().__enter__(), "counted"
 
     def _end_count(self) -> None:
         counter, self._counter = self._counter, None
@@ -114,7 +114,7 @@ class Watcher:
 
 
 def attach(log: Log) -> None:
-    watcher = Watcher(log)
+    watcher = TorchWatcher(log)
     register_optimizer_step_post_hook(watcher.optimizer_stepped)
     for owner, name, around in (
         (torch.nn.Module, "__call__", watcher.call),

@@ -1,0 +1,41 @@
+"""The report of `doctor`."""
+
+from collections.abc import Iterable, Iterator
+
+from benchsuite.render.terminal import paragraph, table
+from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
+from benchsuite_registry.analysis.finding import Finding
+from benchsuite_registry.analysis.formatting import times
+
+_VERDICTS = {
+    "healthy": "healthy. Nothing that could be checked is wrong.",
+    "setup": "setup. Something here makes it slower than this hardware is.",
+    "inconclusive": "inconclusive. No fault was found, but there is nothing to compare it with.",
+}
+
+
+def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
+    for finding in findings:
+        saves = f", about {finding.saves:.0%} of the time" if finding.saves else ""
+        yield ""
+        yield f"{finding.code} ({'fault' if finding.fault else 'note'}{saves})"
+        yield from paragraph(finding.evidence, "  ")
+        yield from paragraph(finding.fix, "  Fix: ")
+
+
+def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
+    rows = [
+        (
+            *(probe[key] for key in ("workload", "framework", "device", "figure")),
+            probe["share_of_expected"] and times(probe["share_of_expected"]),
+            probe["slowdown_against_peers"] and times(1 / probe["slowdown_against_peers"]),
+        )
+        for probe in diagnosis.probes
+    ]
+    headers = ("Probe", "Framework", "Device", "Best round", "Of a modest peak", "Of like machines")
+    yield from table(headers, rows, headers[3:]) if rows else ()
+    yield from finding_lines([*diagnosis.findings, *diagnosis.notes])
+    yield ""
+    if diagnosis.unknown:
+        yield from paragraph("; ".join(diagnosis.unknown) + ".", "Unknown: ")
+    yield f"Verdict: {_VERDICTS[diagnosis.verdict]}"

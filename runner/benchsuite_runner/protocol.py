@@ -1,0 +1,322 @@
+"""Everything that crosses between the manager and a worker. Standard library only.
+
+A task is a JSON file, typed here as dictionaries. A worker answers with events, one JSON object a
+line, which are dataclasses here and which the manager validates.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+Framework = Literal["torch", "tensorflow"]
+Device = Literal["cpu", "cuda", "mps", "xpu"]
+Variant = Literal["stock", "tuned", "compiled", "ipex", "data-parallel", "distributed"]
+Precision = Literal["fp32", "tf32", "bf16", "fp16"]
+Status = Literal["ok", "oom", "unsupported", "timeout", "invalid", "error"]
+WorkloadKind = Literal["probe", "train", "infer", "dqn", "pipeline", "custom"]
+
+# Steps, and the seconds that they took.
+Block = tuple[int, float]
+# FLOP, bytes moved and output elements.
+OperationCost = tuple[float, float, float]
+Settings = dict[str, bool | int | str]
+
+
+class Weight(TypedDict):
+    shape: list[int]
+    centre: float
+    spread: float
+
+
+class LayerOptions(TypedDict, total=False):
+    vocabulary: int | None
+    kernel: list[int]
+    stride: int
+    padding: list[int]
+    epsilon: float
+    momentum: float
+    heads: int
+    rate: float
+    scale: float
+
+
+class Layer(LayerOptions):
+    op: str
+    inputs: list[int]
+    shape: list[int]
+    weights: list[Weight]
+
+
+class WorkloadOptions(TypedDict, total=False):
+    # Limit probes.
+    ladder: list[int]
+    past_caches: int
+    # Networks.
+    layers: list[Layer]
+    loss: str
+    adam: dict[str, float]
+    keras_call: str
+    discount: float
+    exploration: float
+    replay: int
+    # The input pipeline.
+    width: int
+    height: int
+    side: int
+    quality: int
+    images: int
+    # A user's model. A Keras file has an empty factory.
+    file: str
+    factory: str
+    framework: Framework
+    digest: str
+
+
+class Definition(WorkloadOptions):
+    name: str
+    kind: WorkloadKind
+    seed: int
+
+
+class Recipe(TypedDict, total=False):
+    environment: dict[str, str]
+    channels_last: bool
+    fused_optimizer: bool
+    loader_workers: bool
+    flush_denormals: bool
+    cudnn_benchmark: bool
+    tf_function: bool
+    parallel_map: bool
+    compile: bool
+    freeze_for_inference: bool
+    ipex: bool
+    sample_input: bool
+    replicas: str
+
+
+class TimingConfig(TypedDict):
+    """How long to measure. A slow machine takes fewer steps; the work never changes."""
+
+    block_seconds: float
+    min_blocks: int
+    timed_seconds: float
+    warmup_seconds: float
+
+
+DEFAULT_TIMING = TimingConfig(block_seconds=0.2, min_blocks=3, timed_seconds=1, warmup_seconds=3)
+
+
+class CaseSpec(TypedDict):
+    workload: Definition
+    recipe: Recipe
+    precision: str
+    batch_size: int  # 0 for a probe, or for the size of a user's example batch.
+    reference: list[float]
+    tolerance: float
+    cache_bytes: float
+    memory_bytes: float
+    xla: bool
+    timing: TimingConfig
+
+
+class Placement(TypedDict):
+    """Where one process runs. Ranks meet through the file `rendezvous`."""
+
+    device: str
+    device_indices: list[int]
+    threads: int | None  # None leaves it to the framework.
+    flush_denormals: bool
+    rank: int
+    ranks: int
+    rendezvous: str
+
+
+class ModelChanges(TypedDict, total=False):
+    """What a trial changes in the model as it was given."""
+
+    batch_size: int
+    loader: int | None  # Read from the loader, with this many workers or with its own.
+    precision: str
+    compile: bool
+    channels_last: bool
+    fused_optimizer: bool
+    zero_denormals: bool
+    anomaly_detection: bool
+    threads: int
+    call: str
+    recurrent_dropout: float
+
+
+class DiscoverTask(TypedDict):
+    task: Literal["discover"]
+    framework: Framework
+    fatal: dict[str, str]  # The checks that ended an earlier worker, and how.
+
+
+class MeasureTask(TypedDict):
+    task: Literal["measure"]
+    framework: Framework
+    placement: Placement
+    cases: list[CaseSpec]
+
+
+class ProfileTask(TypedDict):
+    """`describe` counts one step, `sweep` also times batch sizes, and `trials` times changes."""
+
+    task: Literal["describe", "sweep", "trials"]
+    framework: Framework
+    placement: Placement
+    case: CaseSpec
+    trials: dict[str, ModelChanges]
+
+
+class WatchTask(TypedDict):
+    task: Literal["watch"]
+    framework: Framework
+    script: str
+    arguments: list[str]
+    seconds: float
+
+
+Task = DiscoverTask | MeasureTask | ProfileTask | WatchTask
+
+
+@dataclass
+class Event:
+    """Its class's name is sent as `event`."""
+
+
+@dataclass
+class Progress(Event):
+    stage: Literal["ready", "working", "checking"]
+    check: str = ""
+
+
+@dataclass
+class Failed(Event):
+    """`case` is None if the whole worker failed. `missing` is a module that is not installed."""
+
+    status: Status
+    reason: str
+    case: int | None = None
+    missing: str | None = None
+
+
+@dataclass
+class Accelerator:
+    kind: str
+    index: int
+    precisions: list[str]
+    name: str | None = None
+    memory_mib: int | None = None
+    uuid: str | None = None
+    xla: bool = True  # False where TensorFlow can use the device but cannot compile for it.
+
+
+@dataclass
+class Discovered(Event):
+    version: str
+    python: str
+    libraries: dict[str, str]
+    devices: list[Accelerator]
+    problems: list[str]
+
+
+@dataclass
+class CaseStarted(Event):
+    case: int
+
+
+@dataclass
+class RoundTimes:
+    """The worker's part of a bundle's `Round`."""
+
+    setup_seconds: float = 0.0
+    first_step_seconds: float = 0.0
+    cold: bool = False
+    warmup: list[Block] = field(default_factory=list)
+    settled: bool = False
+    blocks: list[Block] = field(default_factory=list)
+    size: int | None = None
+    work: float | None = None
+    peak_memory_mib: float | None = None
+
+
+@dataclass
+class CaseMeasured(Event):
+    """`window` is the wall-clock time around the timed blocks, for the manager's telemetry."""
+
+    times: RoundTimes
+    window: list[float]
+    settings: Settings
+
+
+@dataclass
+class TrialsTimed(Event):
+    seconds: dict[str, float]
+    failures: dict[str, str]
+
+
+@dataclass
+class ModelInfo(Event):
+    """What is seen of a model or a script."""
+
+    framework: str = ""
+    device: str = "cpu"
+    weights: int = 0
+    threads: int | None = None
+    operations: list[OperationCost] = field(default_factory=list)
+    loader_workers: int | None = None
+    anomaly_detection: bool = False
+    launch_blocking: bool = False
+    denormal_share: float = 0.0
+    half_slowdown: float | None = None
+    recurrent_dropout_layers: int = 0
+    unwaited_share: float = 0.0  # Of a step, still queued on the device when the call returns.
+
+
+@dataclass
+class ModelProfile(ModelInfo):
+    """A model on one device. `sweep` holds (batch size, seconds a step)."""
+
+    batch_size: int = 1
+    training: bool = False
+    batch_bytes: int = 0
+    float_batch: bool = True
+    has_images: bool = False
+    has_loader: bool = False
+    uses_predict: bool = False
+    epoch_samples: int | None = None
+    first_step_seconds: float = 0.0
+    step_seconds: float = 0.0
+    copy_seconds: float = 0.0
+    loaded_step_seconds: float | None = None
+    sweep: list[tuple[int, float]] = field(default_factory=list)
+
+
+@dataclass
+class ScriptTrace(ModelInfo):
+    """A script. A step is (its end, seconds waited for data, its input's shape, its kind)."""
+
+    steps: list[tuple[float, float, str | None, str]] = field(default_factory=list)
+    work_began: float | None = None
+    ended: float = 0.0
+    reads_a_clock: bool = False
+    predict_calls: int = 0
+    predict_seconds: float = 0.0
+    direct_call_seconds: float | None = None
+    retraces: int = 0
+    retrace_seconds: float = 0.0
+
+
+Emit = Callable[[Event], None]
+EVENTS = (
+    Progress,
+    Failed,
+    Discovered,
+    CaseStarted,
+    CaseMeasured,
+    TrialsTimed,
+    ModelProfile,
+    ScriptTrace,
+)
