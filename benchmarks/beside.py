@@ -6,12 +6,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from benchsuite_runner.fingerprint.nvml import Nvml
-from benchsuite_runner.manager.local_machine import inspect_machine
-from benchsuite_runner.manager.plan import Machine, plan_cases
+from benchsuite_runner.manager.local_machine import LocalMachine, PlannedCase, inspect_machine
+from benchsuite_runner.manager.plan import plan_cases
 from benchsuite_runner.manager.supervisor import Supervisor
-from benchsuite_runner.options import make_request
-from benchsuite_runner.schema.case import CaseKey
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.stats.estimate import estimate
 
 
@@ -37,15 +35,16 @@ def show(what: str, a: Sequence[float], b: Sequence[float]) -> None:
     print(f"{what}: {ratio.value:.3f} ({low:.3f} to {high:.3f}), {ratio.count} turns", flush=True)
 
 
-def key_of(machine: Machine, framework: str, workload: str, batch: int | None = None) -> CaseKey:
-    request = make_request(
+def case_of(
+    machine: LocalMachine, framework: str, workload: str, batch: int | None = None
+) -> PlannedCase:
+    options = RunOptions(
         workloads=[workload], devices=["cpu"], batch_sizes=[batch] if batch else []
     )
-    return next(key for key in plan_cases(request, machine) if key.framework == framework)
+    return next(case for case in plan_cases(options, machine) if case.framework == framework)
 
 
 @contextlib.contextmanager
-def supervisor_of(framework: str) -> Iterator[Supervisor]:
-    with tempfile.TemporaryDirectory() as scratch, Nvml() as nvml:
-        request = make_request(frameworks=[framework])
-        yield Supervisor(inspect_machine(request.frameworks, Path(scratch)), Path(scratch), nvml)
+def supervisor_of(framework: str) -> Iterator[tuple[Supervisor, LocalMachine]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Supervisor(Path(scratch)), inspect_machine([framework], Path(scratch))

@@ -11,7 +11,7 @@ import statistics
 import sys
 from collections import defaultdict
 
-from benchmarks.beside import in_turns, key_of, show, supervisor_of
+from benchmarks.beside import case_of, in_turns, show, supervisor_of
 from benchmarks.held import BLOCKS_OF_A_ROUND, held
 
 JUDGED = (("mlp-mnist-train", 32), ("cnn-mnist-train", 32))
@@ -21,17 +21,16 @@ BLOCKS = 25
 
 def main(framework: str, turns: str = "6") -> None:
     found = defaultdict[str, list[dict[str, list[float]]]](list)
-    with supervisor_of(framework) as supervisor:
+    with supervisor_of(framework) as (supervisor, machine):
         judged, others = (
-            [key_of(supervisor.machine, framework, *which) for which in group]
-            for group in (JUDGED, OTHERS)
+            [case_of(machine, framework, *which) for which in group] for group in (JUDGED, OTHERS)
         )
         for _ in range(int(turns)):
             with held(supervisor, judged, after=others) as shared:
                 for key in judged:
                     with held(supervisor, [key]) as alone:
                         sides = {"alone": alone.block, "after": shared.block}
-                        found[key.workload].append(in_turns(sides, BLOCKS))
+                        found[key.workload.name].append(in_turns(sides, BLOCKS))
                         alone.next_case()
                     shared.next_case()
     for workload, pairs in found.items():

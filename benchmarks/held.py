@@ -5,7 +5,6 @@ by block meet the same machine; two that alternate process by process do not.
 """
 
 import contextlib
-import dataclasses
 import os
 import tempfile
 import time
@@ -14,10 +13,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-from benchmarks.stand_in import stand_in
+from benchmarks.stand_in import patched_workers
+from benchsuite_runner.manager.local_machine import PlannedCase
 from benchsuite_runner.manager.supervisor import Outcome, Supervisor
-from benchsuite_runner.schema.case import CaseKey, Round
+from benchsuite_runner.schema.case import Round
 
 # About how many timed blocks a run gives a light case.
 BLOCKS_OF_A_ROUND = 5
@@ -35,14 +36,23 @@ orders = Connection(os.open({orders!r}, os.O_RDONLY | os.O_NONBLOCK))
 replies = Connection(os.open({replies!r}, os.O_WRONLY | os.O_NONBLOCK))
 os.set_blocking(orders.fileno(), True)
 
-def begin(meter, real=BlockTimer.begin):
-    if meter._warm and meter._pace.min_blocks == {until_told}:
-        replies.send(meter.blocks[-1:])
+def begin(timer, real=BlockTimer.begin):
+    if timer._warm and timer._config["min_blocks"] == {until_told}:
+        replies.send(timer.times.blocks[-1:])
         if not orders.recv():
             return 0
-    return real(meter)
+    return real(timer)
 
 BlockTimer.begin = begin
+
+from benchsuite_runner.worker import measure
+timings = {timings!r}
+
+def timed(backend, case, *, cold, real=measure.measure):
+    case["timing"] |= timings.pop(0)
+    return real(backend, case, cold=cold)
+
+measure.measure = timed
 """
 
 
@@ -81,23 +91,23 @@ class Held:
 
 @contextlib.contextmanager
 def held(
-    supervisor: Supervisor, keys: Sequence[CaseKey], after: Sequence[CaseKey] = (), patch: str = ""
+    supervisor: Supervisor,
+    keys: Sequence[PlannedCase],
+    after: Sequence[PlannedCase] = (),
+    patch: str = "",
 ) -> Iterator[Held]:
     """A fresh worker for `keys`. It first runs `patch`, and a few steps of each of `after`."""
-
-    def adjust(jobs: list[dict[str, Any]], _: dict[str, str]) -> None:
-        jobs[0]["python"] = str(python)
-        for place, case in enumerate(jobs[0]["cases"]):
-            case["pace"] = _BRIEF if place < len(after) else {"min_blocks": _UNTIL_TOLD}
-
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         pipes = {name: f"{folder}/{name}" for name in ("orders", "replies")}
         for pipe in pipes.values():
             os.mkfifo(pipe)
-        waiting = _WAIT_FOR_EACH_TURN.format(**pipes, until_told=_UNTIL_TOLD)
-        python = stand_in(Path(folder), patch + waiting)
+        timings = [_BRIEF] * len(after) + [{"min_blocks": _UNTIL_TOLD}] * len(keys)
+        waiting = _WAIT_FOR_EACH_TURN.format(**pipes, until_told=_UNTIL_TOLD, timings=timings)
         orders, replies = (Connection(os.open(pipe, os.O_RDWR)) for pipe in pipes.values())
         # Closing the pipes ends a worker that still waits.
         with orders, replies:
-            outcomes = dataclasses.replace(supervisor, adjust=adjust).measure([*after, *keys])
-            yield Held(orders, replies, pool.submit(list, outcomes))
+            with mock.patch.dict(os.environ, patched_workers(Path(folder), patch + waiting)):
+                worker = Held(
+                    orders, replies, pool.submit(list, supervisor.measure([*after, *keys]))
+                )
+            yield worker

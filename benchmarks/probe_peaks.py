@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.beside import in_turns, key_of, show, supervisor_of, timed
+from benchmarks.beside import case_of, in_turns, show, supervisor_of, timed
 from benchmarks.held import held
+from benchsuite_runner.manager.local_machine import LocalMachine
 from benchsuite_runner.manager.supervisor import Supervisor
-from benchsuite_runner.manager.tasks import case_spec
 
 SIDES = (256, 384, 512, 768, 1024, 1536, 2048, 3072)
 TIMES_THE_CACHE = (4.5, 6, 8, 16, 32)
@@ -73,9 +73,11 @@ def best_size(library: str, workload: str, sizes: Sequence[int]) -> int:
     return max(swept, key=swept.__getitem__)
 
 
-def judge(supervisor: Supervisor, framework: str, workload: str, turns: int) -> None:
-    key = key_of(supervisor.machine, framework, workload)
-    cache_bytes = case_spec(key, supervisor.machine)["cache_bytes"]
+def judge(
+    supervisor: Supervisor, machine: LocalMachine, framework: str, workload: str, turns: int
+) -> None:
+    key = case_of(machine, framework, workload)
+    cache_bytes = key.cache_bytes
     sizes = SIDES if workload == "matmul" else [int(n * cache_bytes / 8) for n in TIMES_THE_CACHE]
     best = {library: best_size(library, workload, sizes) for library in (framework, "numpy")}
     found = []
@@ -94,9 +96,9 @@ def judge(supervisor: Supervisor, framework: str, workload: str, turns: int) -> 
 
 
 def main(framework: str, turns: str = "8") -> None:
-    with supervisor_of(framework) as supervisor:
+    with supervisor_of(framework) as (supervisor, machine):
         for workload in ("matmul", "membw"):
-            judge(supervisor, framework, workload, int(turns))
+            judge(supervisor, machine, framework, workload, int(turns))
 
 
 if __name__ == "__main__":

@@ -38,22 +38,22 @@ def own(module, name, part):
         return result
     setattr(module, name, logged)
 
-own(cases, "_collect_garbage", "collecting garbage")
-for module, name in (seeded, "layer_weights"), (seeded, "batches"), (pictures, "jpegs"):
+own(measure, "_collect_garbage", "collecting garbage")
+for module, name in (seeded, "layer_weights"), (seeded, "batches"), (images, "jpegs"):
     own(module, name, "weights and inputs")
 
-def run(job, emit, real=main._run):
-    def heard(event, **fields):
-        if event == "ready":
-            log("import", fields["seconds"])
-        if event == "done":
-            one = fields["round"]
-            log("set-up", one["setup_seconds"])
-            log("first steps", one["first_step_seconds"])
-            log("warm-up", sum(seconds for _, seconds in one["warmup"]))
-            log("timed blocks", sum(seconds for _, seconds in one["blocks"]))
-        emit(event, **fields)
-    real(job, heard)
+def run(task, emit, real=main._run):
+    began = time.perf_counter()
+    def logging(event):
+        if getattr(event, "stage", None) == "ready":
+            log("import", time.perf_counter() - began)
+        if one := getattr(event, "times", None):
+            log("set-up", one.setup_seconds)
+            log("first steps", one.first_step_seconds)
+            log("warm-up", sum(seconds for _, seconds in one.warmup))
+            log("timed blocks", sum(seconds for _, seconds in one.blocks))
+        emit(event)
+    real(task, logging)
 
 main._run = run
 """

@@ -16,7 +16,7 @@ from unittest import mock
 
 from benchmarks.beside import show, timed
 from benchmarks.inside import become_worker
-from benchsuite_runner.protocol import CaseSpec, TimingConfig
+from benchsuite_runner.protocol import DEFAULT_TIMING, CaseSpec
 from benchsuite_runner.worker import cartpole, measure, seeded
 from benchsuite_runner.worker.backends.base import Backend
 from benchsuite_runner.worker.timing import BlockTimer
@@ -37,14 +37,14 @@ Loop = Callable[[int], float]
 
 class Interleaved(BlockTimer):
     def __init__(self, backend: Backend, turns: int, rivals: dict[str, Loop]) -> None:
-        super().__init__(backend.synchronize, pace=TimingConfig(min_blocks=turns))
+        super().__init__(backend.synchronize, {**DEFAULT_TIMING, "min_blocks": turns})
         self.rivals, self.theirs = rivals, dict[str, list[float]]()
 
     def begin(self) -> int:
         """Each rival runs before the next block, in an order that is reversed every turn."""
         if self._warm and self._steps:
-            for name in list(self.rivals)[:: -1 if len(self.blocks) % 2 else 1]:
-                if not self.blocks:
+            for name in list(self.rivals)[:: -1 if len(self.times.blocks) % 2 else 1]:
+                if not self.times.blocks:
                     self.rivals[name](1)
                 self.theirs.setdefault(name, []).append(self.rivals[name](self._steps))
         return super().begin()
@@ -82,9 +82,9 @@ def torch_rivals(network: Any, case: CaseSpec, _: Backend) -> dict[str, Loop]:
             torch.nn.functional.cross_entropy(model(inputs), labels).backward()
             optimizer.step()
 
-    timer = Timer("step()", globals={"step": step}, num_threads=torch.get_num_threads())
+    clock = Timer("step()", globals={"step": step}, num_threads=torch.get_num_threads())
     # `timeit` would first take two more steps as a warm-up.
-    return {"a bare loop": looped(step), "torch.utils.benchmark": timer._timeit}
+    return {"a bare loop": looped(step), "torch.utils.benchmark": clock._timeit}
 
 
 def keras_rivals(network: Any, case: CaseSpec, backend: Backend) -> dict[str, Loop]:
@@ -118,24 +118,26 @@ def keras_rivals(network: Any, case: CaseSpec, backend: Backend) -> dict[str, Lo
 
 
 def main(framework: str, *only: str) -> None:
-    backend, case_of = become_worker(framework)
+    backend, spec_of = become_worker(framework)
     for workload, batch, turns in CASES:
         if only and workload not in only:
             continue
-        case = case_of(workload, batch)
+        case = spec_of(workload, batch)
         backend.reset()
         backend.prepare(case)
         network = backend.network(case)
         rivals = (torch_rivals if framework == "torch" else keras_rivals)(network, case, backend)
-        meter = Interleaved(backend, turns, rivals)
+        timer = Interleaved(backend, turns, rivals)
         with (
-            mock.patch.object(cases, "_meter", return_value=meter),
+            mock.patch.object(measure, "_timer", return_value=timer),
             mock.patch.object(backend, "network", return_value=network),
-            mock.patch.multiple(backend, forget=mock.DEFAULT, prepare=mock.DEFAULT),
+            mock.patch.multiple(backend, reset=mock.DEFAULT, prepare=mock.DEFAULT),
         ):
             measure.measure(backend, case, cold=False)
-        for name, theirs in meter.theirs.items():
-            show(f"{workload}, {framework}, over {name}", [s for _, s in meter.blocks], theirs)
+        for name, theirs in timer.theirs.items():
+            show(
+                f"{workload}, {framework}, over {name}", [s for _, s in timer.times.blocks], theirs
+            )
 
 
 if __name__ == "__main__":

@@ -4,20 +4,18 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchsuite_runner.fingerprint.nvml import Nvml
 from benchsuite_runner.manager.local_machine import inspect_machine
 from benchsuite_runner.manager.plan import plan_cases
 from benchsuite_runner.manager.supervisor import Supervisor
-from benchsuite_runner.options import make_request
+from benchsuite_runner.options import RunOptions
 
 
 def main() -> None:
-    request = make_request(workloads=["cnn-mnist-train"], frameworks=["torch"])
-    with tempfile.TemporaryDirectory() as scratch, Nvml() as nvml:
-        machine = inspect_machine(request.frameworks, Path(scratch))
-        planned = plan_cases(request, machine)
-        keys = [key for key in planned if key.device == planned[0].device]
-        supervisor = Supervisor(machine, Path(scratch), nvml)
+    options = RunOptions(workloads=["cnn-mnist-train"], frameworks=["torch"])
+    with tempfile.TemporaryDirectory() as scratch:
+        planned = plan_cases(options, inspect_machine(options.frameworks, Path(scratch)))
+        keys = [case for case in planned if case.key.device == planned[0].key.device]
+        supervisor = Supervisor(Path(scratch))
         # All of this process's time: the samples, their summaries and the reading of events.
         cpu, wall = time.process_time(), time.perf_counter()
         statuses = [outcome.status for outcome in supervisor.measure(keys * 2)]

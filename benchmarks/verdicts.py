@@ -39,8 +39,8 @@ while True:
 EACH_STEP_TWICE = """
 from benchsuite_runner.worker import timing
 
-def run(meter, step, *more, real=timing.BlockTimer.run):
-    real(meter, lambda: (step(), step()), *more)
+def run(timer, step, *more, real=timing.BlockTimer.run):
+    real(timer, lambda: (step(), step()), *more)
 
 timing.BlockTimer.run = run
 """

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.beside import key_of, show, supervisor_of, timed
+from benchmarks.beside import show, supervisor_of, timed
 from benchmarks.held import BLOCKS_OF_A_ROUND, Held, held
 from benchmarks.inside import become_worker
 from benchsuite_runner.protocol import CaseSpec
@@ -119,11 +119,11 @@ def one_turn(
 
 
 def main(framework: str, *asked: str) -> None:
-    with supervisor_of(framework) as supervisor:
-        backend, case_of = become_worker(framework)
+    with supervisor_of(framework) as (supervisor, machine):
+        backend, spec_of = become_worker(framework)
         for workload, batch, turns in (text.split(":") for text in asked or DEFAULT):
-            key = key_of(supervisor.machine, framework, workload, int(batch))
-            case = case_of(workload, int(batch))
+            key = case_of(machine, framework, workload, int(batch))
+            case = spec_of(workload, int(batch))
             found = defaultdict[str, list[tuple[float, float]]](list)
             for _ in range(int(turns)):
                 with held(supervisor, [key]) as worker:

@@ -15,6 +15,7 @@ from benchsuite_runner.suite.memory import estimated_bytes
 from benchsuite_runner.suite.workloads import WORKLOADS
 from tests.support.commands import as_json
 from tests.support.synchronization import timer_ratio
+from tests.support.workers import placement
 
 pytestmark = pytest.mark.gpu
 
@@ -67,7 +68,7 @@ def cuda_events(work):
 def cuda_matmul(size):
     from benchsuite_runner.worker.backends.pytorch.backend import TorchBackend
 
-    backend = TorchBackend({"threads": None, "device": "cuda", "device_indices": [0]})
+    backend = TorchBackend(placement(device="cuda", threads=None))
     backend.prepare({"workload": {"kind": "probe"}, "precision": "fp32", "recipe": {}})
     matrix = np.random.default_rng(0).standard_normal((size, size), np.float32)
     step = backend.matmul(matrix, matrix).step

@@ -34,7 +34,7 @@ def use_kit(tmp_path, *arguments):
     with zipfile.ZipFile(out / "worker-events.zip") as archive:
         lines = [archive.read(n) for n in archive.namelist() if n.endswith(".events")]
     events = {json.loads(line)["event"] for line in b"".join(lines).splitlines()}
-    assert events >= {"found", "start", "done"}
+    assert events >= {"Discovered", "CaseStarted", "CaseMeasured"}
     assert "nvmlInit" in (out / "nvml.jsonl").read_text()
     return done.stdout
 

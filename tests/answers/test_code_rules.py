@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
-from benchsuite_registry.analysis.explain import explanation, remedies
+from benchsuite_registry.analysis.explain import explanation, model_rules, remedies, script_rules
 from benchsuite_registry.analysis.explain.explanation import (
     Explanation,
     model_context,
@@ -18,6 +18,7 @@ from benchsuite_registry.service import comparison_of
 from benchsuite_runner.protocol import ModelProfile, ScriptTrace
 from tests.support.bundles import bundle, case, put
 from tests.support.commands import ROOT, as_json
+from tests.support.rules import rules_in
 
 ROOF = Roofline(flops=1e11, bytes_per_second=2e10, launch_seconds=2e-6)
 HEAVY = [(1e9, 1e7, 1e6)] * 8
@@ -108,7 +109,9 @@ def test_sound_code_on_a_healthy_setup_is_simply_this_hardware(name):
     assert explained(SOUND_ONES[name], "inconclusive").verdict == "inconclusive"
 
 
-def test_every_rule_is_tested():
+def test_every_rule_is_listed_and_tested():
+    listed = {*explanation.RULES, model_rules.unexplained_slowness}
+    assert rules_in(model_rules, script_rules) == listed
     assert all(any(rule(context) for _, context in CAUSES) for rule in explanation.RULES)
 
 

@@ -41,7 +41,7 @@ def test_a_starved_model_is_input_bound_and_workers_are_measured_to_help():
     result = explain("starved")
     assert result["bound"] == "input" and "slow-loader" in codes(result)
     (remedy,) = result["remedies"]
-    assert "num_workers=" in remedy["line"] and remedy["low"] < remedy["speedup"] < remedy["high"]
+    assert "num_workers=" in remedy["line"] and remedy["speedup"] > 1.3
     assert {probe["workload"] for probe in result["doctor"]["probes"]} >= {
         "matmul",
         "membw",
@@ -53,7 +53,7 @@ def test_a_starved_model_is_input_bound_and_workers_are_measured_to_help():
     ("factory", "message"),
     [
         ("raises", "failed at line"),
-        ("hangs", "did not load in 5 s"),
+        ("hangs", "no result in 5 s while loading"),
         pytest.param("returns_a_model_alone", "must return (model, example_batch)", marks=long),
         pytest.param("wrong_shape", "shapes cannot be multiplied", marks=long),
         pytest.param("absent", "no function absent", marks=long),

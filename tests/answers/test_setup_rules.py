@@ -4,12 +4,19 @@ import copy
 
 import pytest
 
-from benchsuite_registry.analysis.doctor import diagnosis
+from benchsuite_registry.analysis.doctor import (
+    cpu_rules,
+    diagnosis,
+    fallback_rules,
+    gpu_rules,
+    system_rules,
+)
 from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.results.records import timings_of
 from benchsuite_runner.schema.evidence import ProbeResults
 from tests.support.bundles import bundle, case, parsed, write
 from tests.support.commands import ROOT, as_json
+from tests.support.rules import rules_in
 
 CARD = {"model": "Card", "memory_mib": 8192, "compute_capability": "8.6", "cores": 2000}
 CARD |= {"power_limit_watts": 200.0, "max_pcie_width": 16}
@@ -129,7 +136,9 @@ def test_no_rule_fires_on_a_healthy_machine(name):
     assert (result.verdict, result.findings, result.notes) == ("healthy", [], [])
 
 
-def test_every_rule_is_tested_and_documented():
+def test_every_rule_is_listed_tested_and_documented():
+    written = rules_in(cpu_rules, gpu_rules, system_rules, fallback_rules)
+    assert written == {*diagnosis.CAUSES, *diagnosis.LAST_RESORTS}
     page = (ROOT / "docs/answers.md").read_text(encoding="utf-8")
     for rule in (*diagnosis.CAUSES, *diagnosis.LAST_RESORTS):
         assert any(rule(setup) for _, setup in FAULTS + NOTES), rule

@@ -130,13 +130,32 @@ def test_a_users_model_keeps_the_frameworks_tf32_defaults_beside_the_suite(tmp_p
     assert "log" not in done.stderr
 
 
+def test_resume_retries_a_case_that_failed_and_keeps_its_good_rounds(tmp_path):
+    second_fails = f"""
+        marks = Path({str(tmp_path)!r})
+        if len(list(marks.glob("*.round"))) == 1 and not (marks / "failed").exists():
+            (marks / "failed").touch()
+            os._exit(3)
+        (marks / f"{{os.getpid()}}.round").touch()
+    """
+    faulty = interpreter(tmp_path, second_fails)
+    done = benchsuite("run", *LIGHT, "--rounds", 2, "--label", "flaky", env=faulty)
+    assert "Earlier rounds count: 1" in done.stdout and "--resume` tries the failed" in done.stderr
+    assert "not planned with rounds 3" in refusal("run", "--resume", "--rounds", 3)
+    slow = {**faulty, "ONEDNN_MAX_CPU_ISA": "SSE41"}
+    assert "ONEDNN_MAX_CPU_ISA changed" in refusal("run", "--resume", env=slow)
+    benchsuite("run", "--resume", env=faulty)
+    stored = as_json("sql", "SELECT status, rounds FROM results WHERE label = 'flaky'")
+    assert stored == [{"status": "ok", "rounds": 2}]
+
+
 def test_a_disturbed_round_is_kept_marked_and_run_again(tmp_path):
     slow_once = f"""
         mark = Path({str(tmp_path / "slowed")!r})
         result = real(backend, case, cold=cold)
         if not mark.exists():
             mark.touch()
-            result["round"]["blocks"] = [(n, 100 * s) for n, s in result["round"]["blocks"]]
+            result.times.blocks = [(n, 100 * s) for n, s in result.times.blocks]
         return result
     """
     out = tmp_path / "run.json"

@@ -108,12 +108,14 @@ def test_a_hosts_history_shows_which_update_changed_its_speed(store):
     ]
 
 
-def test_the_commands_show_history_spread_and_outliers(tmp_path):
+def test_the_commands_show_history_older_series_and_outliers(tmp_path):
     rng = random.Random(0)
     runs = [*updated_host(), noisy_host(rng, "good"), noisy_host(rng, "bad", 2)]
     benchsuite("ingest", *(write(tmp_path / f"{n}.json", run) for n, run in enumerate(runs)))
     assert "driver 550 → 560" in benchsuite("history", "desk").stdout
-    assert "over 4 runs" in benchsuite("compare", "desk", "good").stdout
+    assert "2 runs with driver 550, torch 2.4.0" in " ".join(
+        benchsuite("compare", "desk", "good").stdout.split()
+    )
     assert [outlier["host_id"] for outlier in as_json("machines", "--outliers")] == ["bad"]
     assert "5 of 5 cases" in benchsuite("machines", "--outliers").stdout
 

@@ -28,7 +28,10 @@ def case(workload="resnet18-train", seconds=1.0, *, wobble=WOBBLE, variant="stoc
     probe = {"size": 1024} if known and known.kind == "probe" else {}
     return {
         "workload": workload,
-        "workload_digest": workload_digest(workload, variant) or "0" * 16,
+        "workload_digest": workload_digest(
+            workload, variant, changes.get("framework", "torch"), changes.get("device", "cpu")
+        )
+        or "0" * 16,
         "framework": "torch",
         "device": "cpu",
         "variant": variant,

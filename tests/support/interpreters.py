@@ -4,19 +4,24 @@ import textwrap
 
 from benchmarks.stand_in import patched_workers
 
-QUICK_TIMING = {"block_seconds": 0.01, "timed_seconds": 0.03, "warmup_seconds": 0.03}
+QUICK_TIMING = {
+    "min_blocks": 3,
+    "block_seconds": 0.01,
+    "timed_seconds": 0.03,
+    "warmup_seconds": 0.03,
+}
 
 _PATCH = """
 import resource, signal, time
 from benchsuite_runner.worker import measure
 
-def measure(backend, case, *, cold, real=measure.measure):
-    case["pace"] = {pace!r}
+def patched(backend, case, *, cold, real=measure.measure):
+    case["timing"] = {timing!r}
     workload = case["workload"]["name"]
 {during_case}
     return real(backend, case, cold=cold)
 
-measure.measure = measure
+measure.measure = patched
 {at_start}
 """
 
@@ -25,5 +30,5 @@ def interpreter(folder, during_case="", at_start=""):
     """The environment that makes both frameworks' workers use it."""
     body = textwrap.indent(textwrap.dedent(during_case), "    ")
     return patched_workers(
-        folder, _PATCH.format(pace=QUICK_TIMING, during_case=body, at_start=at_start)
+        folder, _PATCH.format(timing=QUICK_TIMING, during_case=body, at_start=at_start)
     )

@@ -11,10 +11,11 @@ import numpy as np
 from benchsuite_runner.suite.recipes import recipe
 from benchsuite_runner.suite.workloads import WORKLOADS
 from benchsuite_runner.worker import seeded
+from tests.support.workers import placement
 
 
 class FiveSteps:
-    """In the meter's place."""
+    """In the timer's place."""
 
     left = 5
 
@@ -74,9 +75,10 @@ if __name__ == "__main__":
     case = {
         "workload": definition,
         "precision": "fp32",
+        "xla": True,
         "recipe": recipe(variant, framework, "cpu"),
     }
-    job = {"threads": 1, "device": "cpu", "rendezvous": f"{folder}/rendezvous"}
+    job = placement(threads=1, rendezvous=f"{folder}/rendezvous")
     train = {"torch": train_torch, "tensorflow": train_tensorflow}[framework]
     (first, last), seen = train(job, case, seeded.batches(definition, 32)[:5], rank, replicas)
     np.savez(Path(folder, f"{replicas}-{rank}"), first=first, last=last, seen=np.stack(seen))

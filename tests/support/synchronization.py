@@ -12,10 +12,10 @@ def timer_ratio(wait, queue_work, device_seconds, clock=time.perf_counter):
     the second mark and gives the time between them. Twice as much work is queued before the block,
     so the ratio is near 3 without the first wait, and near 0 without the second.
     """
-    meter = BlockTimer(wait, clock=clock)
+    timer = BlockTimer(wait, clock=clock)
     queue_work()
     queue_work()
-    meter.begin()
+    timer.begin()
     elapsed = device_seconds(queue_work)
-    meter.end()
-    return meter.first_step_seconds / elapsed()
+    timer.end()
+    return timer.times.first_step_seconds / elapsed()

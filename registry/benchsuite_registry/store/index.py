@@ -22,7 +22,7 @@ from benchsuite_runner.files import (
 )
 
 # Raise this when the same bundles give other rows, so that every index is rebuilt.
-# tests/registry/test_index_version.py notices when they do.
+# tests/registry/test_series.py notices when they do.
 INDEX_VERSION = 2
 
 

@@ -15,6 +15,7 @@ from benchsuite_runner.protocol import (
     Accelerator,
     Discovered,
     DiscoverTask,
+    Event,
     Failed,
     Framework,
     Progress,

@@ -41,11 +41,18 @@ def result_of(
 ) -> Wanted:
     """The worker's one result. `name` is the model's or the script's, for the error."""
     with worker:
-        event = next(e for e in events_of([worker], timeout_after) if isinstance(e, (kind, Failed)))
-    if isinstance(event, Failed):
-        hint = "; it may hang, or need a longer --timeout" if event.status == "timeout" else ""
-        raise InputError(f"{name}: {event.reason}{hint}")
-    return event
+        previous = None
+        for event in events_of([worker], timeout_after):
+            if isinstance(event, kind):
+                return event
+            if isinstance(event, Failed):
+                break
+            previous = event
+    assert isinstance(event, Failed)
+    if event.status != "timeout":
+        raise InputError(f"{name}: {event.reason}")
+    doing = " while loading" if previous == Progress("ready") else ""
+    raise InputError(f"{name}: {event.reason}{doing}; it may hang, or need a longer --timeout")
 
 
 @dataclasses.dataclass

@@ -120,7 +120,9 @@ def resume_run(bundle: Bundle, machine: LocalMachine) -> Recorder:
     planned = {key.identity(): machine.resolve(key) for key in bundle.plan.cases}
     for case in bundle.cases:
         found = planned.get(case.identity())
-        require(found and found.digest == case.workload_digest, f"the definition of {case.workload}")
+        require(
+            found and found.digest == case.workload_digest, f"the definition of {case.workload}"
+        )
         variables = {name: value for name, value in case.settings.items() if name.isupper()}
         changed = {name for name, _ in variables.items() ^ recorded_environment().items()}
         require(not (case.rounds and changed), ", ".join(sorted(changed)))

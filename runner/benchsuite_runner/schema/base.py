@@ -4,7 +4,6 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-
 MAX_NAME_LENGTH = 200
 MAX_NOTE_LENGTH = 1000
 

@@ -12,9 +12,10 @@ from benchsuite_runner.hardware.cuda import has_kernels
 from benchsuite_runner.manager import advice as module
 from benchsuite_runner.manager.discovery import Frameworks, Installed
 from benchsuite_runner.manager.interpreters import separate_environment
-from benchsuite_runner.manager.plan import Machine
-from benchsuite_runner.manager.recorder import new_bundle
-from benchsuite_runner.options import make_request
+from benchsuite_runner.manager.local_machine import LocalMachine
+from benchsuite_runner.manager.plan import plan_cases
+from benchsuite_runner.manager.recorder import start_run
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.protocol import Accelerator
 from benchsuite_runner.schema.evidence import ProbeResults
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
@@ -49,7 +50,7 @@ def machine(monkeypatch):
         )
         software = FrameworkSoftware(version="2.13.0", libraries=dict(libraries))
         hardware.software.frameworks[name] = software
-        return Machine(hardware, Frameworks({name: Installed(software, **found)}))
+        return LocalMachine(hardware, Frameworks({name: Installed(software, **found)}))
 
     return make
 
@@ -130,7 +131,7 @@ def test_condas_own_environments_are_not_taken_for_a_frameworks(monkeypatch):
 )
 def test_a_run_names_the_devices_that_it_will_use(machine, devices, said):
     found = machine(CUDA_12, ("7.5", "550.90"), accelerators=[T4])
-    bundle = new_bundle(make_request(workloads=["matmul"], devices=devices), found, None)
+    bundle = planned(found, devices=devices)
     assert module.devices_in_use(bundle, found.frameworks) == [f"PyTorch will use {said}."]
 
 
@@ -145,7 +146,7 @@ def test_a_run_names_the_devices_that_it_will_use(machine, devices, said):
 )
 def test_doctor_gives_the_same_command(machine, situation, rule):
     found = machine(**situation)
-    bundle = new_bundle(make_request(workloads=["matmul"]), found, None)
+    bundle = planned(found)
     given = module.advice_by_framework(found.fingerprint, found.frameworks)
     finding = rule(SetupContext(ProbeResults(bundle, every_device=True, gpu_advice=given)))
     assert finding.fix.endswith(INSTALL_TORCH)
@@ -154,3 +155,8 @@ def test_doctor_gives_the_same_command(machine, situation, rule):
 def test_kernels_run_on_later_cards_of_their_generation_and_ptx_on_any_later():
     assert has_kernels("sm_60", "6.1") and not has_kernels("sm_61", "6.0")
     assert has_kernels("compute_90", "12.0") and not has_kernels("sm_90", "12.0")
+
+
+def planned(machine, **choices):
+    options = RunOptions(workloads="matmul", **choices)
+    return start_run(options, machine, plan_cases(options, machine)).bundle

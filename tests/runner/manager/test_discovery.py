@@ -5,8 +5,7 @@ import pytest
 from benchmarks.stand_in import patched_workers
 from benchsuite_runner.manager import discovery
 from benchsuite_runner.manager.discovery import Frameworks, Installed, discover
-from benchsuite_runner.manager.plan import Machine
-from benchsuite_runner.manager.tasks import case_spec
+from benchsuite_runner.manager.local_machine import LocalMachine
 from benchsuite_runner.protocol import Accelerator
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
@@ -22,11 +21,12 @@ def abort(*_, **__):
 """
 THREE_CHECKS = """
 import time, types
+from benchsuite_runner.protocol import Discovered
 
 def discover(checks):
     steps = {"aborts": abort, "hangs": lambda: time.sleep(600), "works": lambda: None}
     problems = [f"{name}: {checks.failure(name, step)}" for name, step in steps.items()]
-    return {"version": "1", "python": "3", "libraries": {}, "devices": [], "problems": problems}
+    return Discovered("1", "3", {}, [], problems)
 
 sys.modules["torch"] = types.ModuleType("torch")
 sys.modules["benchsuite_runner.worker.backends.pytorch.discovery"] = sys.modules["__main__"]
@@ -52,10 +52,10 @@ def discovered(framework, patch, folder, monkeypatch):
 
 
 def test_the_checks_after_one_that_aborts_or_hangs_still_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(discovery, "_CHECK_SECONDS", 1)
+    monkeypatch.setattr(discovery, "CHECK_SECONDS", 1)
     assert discovered("torch", THREE_CHECKS, tmp_path, monkeypatch).problems == [
         f"aborts: the worker was killed by signal 6: {LLVM_ERROR}",
-        "hangs: it gave no answer in 1 s",
+        "hangs: no result in 1 s",
         "works: None",
     ]
 
@@ -74,12 +74,12 @@ def test_tensorflow_keeps_a_gpu_on_which_xla_aborts(tmp_path, monkeypatch):
 def test_without_xla_only_the_compiled_variant_cannot_run(xla):
     card = Accelerator("cuda", 0, ["fp32"], "RTX 5090", xla=xla)
     installed = Installed(FrameworkSoftware(version="2.21.0"), [card])
-    machine = Machine(Fingerprint(), Frameworks({"tensorflow": installed}))
+    machine = LocalMachine(Fingerprint(), Frameworks({"tensorflow": installed}))
     where = {"framework": "tensorflow", "device": "cuda", "precision": "fp32"}
     stock, tuned, compiled = (
         CaseKey(workload="mlp-mnist-train", variant=variant, batch_size=32, **where)
         for variant in ("stock", "tuned", "compiled")
     )
-    assert machine.obstacle(stock) is machine.obstacle(tuned) is None
-    assert ("XLA" in (machine.obstacle(compiled) or "")) is not xla
-    assert case_spec(stock, machine)["xla"] is xla
+    assert machine.resolve(stock).obstacle is machine.resolve(tuned).obstacle is None
+    assert ("XLA" in (machine.resolve(compiled).obstacle or "")) is not xla
+    assert machine.resolve(stock).spec()["xla"] is xla

@@ -1,14 +1,12 @@
 import pytest
 
-from benchsuite_runner.manager.discovery import Frameworks
-from benchsuite_runner.manager.plan import Machine
-from benchsuite_runner.manager.tasks import case_spec
+from benchsuite_runner.manager.discovery import Frameworks, Installed
+from benchsuite_runner.manager.local_machine import LocalMachine
 from benchsuite_runner.schema.case import CaseKey
-from benchsuite_runner.schema.fingerprint import Cache, Cpu, Fingerprint
+from benchsuite_runner.schema.fingerprint import Cache, Cpu, Fingerprint, FrameworkSoftware
 from benchsuite_runner.suite.workloads import WORKLOADS
 from tests.support.interpreters import QUICK_TIMING
-
-JOB = {"threads": 2, "device": "cpu", "device_indices": [0]}
+from tests.support.workers import placement
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +14,7 @@ def backends():
     from benchsuite_runner.worker.backends.pytorch.backend import TorchBackend
     from benchsuite_runner.worker.backends.tensorflow.backend import TensorFlowBackend
 
-    return {"torch": TorchBackend(JOB), "tensorflow": TensorFlowBackend(JOB)}
+    return {"torch": TorchBackend(placement()), "tensorflow": TensorFlowBackend(placement())}
 
 
 @pytest.fixture
@@ -33,6 +31,7 @@ def spec():
             batch_size=batch_size or min(WORKLOADS[workload].batch_sizes, default=None),
         )
         hardware = Fingerprint(cpu=Cpu(caches=[Cache(level=3, total_kib=8192)]), memory_gib=1.0)
-        return {**case_spec(key, Machine(hardware, Frameworks())), "pace": QUICK_TIMING}
+        machine = LocalMachine(hardware, Frameworks({framework: Installed(FrameworkSoftware())}))
+        return machine.resolve(key).spec(QUICK_TIMING)
 
     return make

@@ -34,11 +34,11 @@ def failure_of(backend, case):
 @pytest.mark.parametrize("workload", LIGHT)
 def test_a_case_gives_a_valid_round(backends, spec, framework, workload):
     result = measure(backends[framework], spec(workload, framework), cold=True)
-    one = Round.model_validate(result["round"], strict=False)
+    one = Round.model_validate(vars(result.times), strict=False)
     assert len(one.blocks) >= 3 and len(one.warmup) >= 2 and one.cold
     assert (one.work is not None) == (workload in ("matmul", "membw", "transfer"))
-    assert result["settings"]["intra_op_threads"] == 2
-    assert result["settings"]["tf32"] is False
+    assert result.settings["intra_op_threads"] == 2
+    assert result.settings["tf32"] is False
 
 
 @both
@@ -97,7 +97,7 @@ def test_the_next_case_does_not_wait_for_the_iterator_of_fit_to_end(backends, sp
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_the_tuned_variant_trains_in_each_precision(backends, spec, framework, precision):
     case = spec("mlp-mnist-train", framework, "tuned", precision)
-    assert measure(backends[framework], case, cold=False)["round"]["blocks"]
+    assert measure(backends[framework], case, cold=False).times.blocks
 
 
 def test_the_compiled_variant_of_tensorflow_uses_xla_and_stock_on_a_cpu_does_not(backends, spec):
@@ -105,7 +105,7 @@ def test_the_compiled_variant_of_tensorflow_uses_xla_and_stock_on_a_cpu_does_not
         measure(backends["tensorflow"], spec("dqn-cartpole", "tensorflow", variant), cold=False)
         for variant in ("compiled", "stock")
     ]
-    assert [result["settings"]["xla"] for result in used] == [True, False]
+    assert [result.settings["xla"] for result in used] == [True, False]
 
 
 @both
@@ -161,7 +161,7 @@ def test_a_pipeline_that_swaps_colours_is_invalid():
 
 def test_membw_works_past_four_times_the_last_cache_or_not_at_all(backends, spec):
     case = {**spec("membw", "torch"), "cache_bytes": 20 * 2**20}
-    assert 8 * measure(backends["torch"], case, cold=False)["round"]["size"] > 80 * 2**20
+    assert 8 * measure(backends["torch"], case, cold=False).times.size > 80 * 2**20
     assert failure_of(backends["torch"], {**case, "memory_bytes": 2**27})[0] == "oom"
 
 

@@ -2,7 +2,7 @@ import statistics
 
 import pytest
 
-from benchsuite_runner.protocol import TimingConfig
+from benchsuite_runner.protocol import DEFAULT_TIMING
 from benchsuite_runner.worker.probes import climb
 from benchsuite_runner.worker.timing import BlockTimer
 
@@ -25,52 +25,54 @@ class FakeDevice:
         self.waits += 1
 
     def timed(self, **options):
-        meter = BlockTimer(options.pop("wait", self.wait), clock=lambda: self.now, **options)
-        meter.run(self.step)
-        return meter
+        timer = BlockTimer(options.pop("wait", self.wait), clock=lambda: self.now, **options)
+        timer.run(self.step)
+        return timer
 
 
-def per_step(meter):
-    return statistics.median(seconds / steps for steps, seconds in meter.blocks)
+def per_step(timer):
+    return statistics.median(seconds / steps for steps, seconds in timer.times.blocks)
 
 
 @pytest.mark.parametrize("cost", [2e-6, 1e-3, 0.7, 30])
 def test_it_times_the_work_and_not_the_queueing(cost):
-    meter = FakeDevice(lambda _: cost).timed()
-    assert per_step(meter) == pytest.approx(cost, rel=1e-3)
-    assert len(meter.blocks) >= 3
-    assert min(seconds for _, seconds in meter.blocks) >= 0.19
+    timer = FakeDevice(lambda _: cost).timed()
+    assert per_step(timer) == pytest.approx(cost, rel=1e-3)
+    assert len(timer.times.blocks) >= 3
+    assert min(seconds for _, seconds in timer.times.blocks) >= 0.19
 
 
-def test_the_fake_device_fools_a_meter_that_does_not_wait():
-    meter = FakeDevice(lambda _: 1e-3).timed(wait=lambda: None, pace=TimingConfig(0.002, 3, 0.01))
-    assert per_step(meter) < 1e-6
+def test_the_fake_device_fools_a_timer_that_does_not_wait():
+    timer = FakeDevice(lambda _: 1e-3).timed(
+        wait=lambda: None, config={**DEFAULT_TIMING, "block_seconds": 0.002, "timed_seconds": 0.01}
+    )
+    assert per_step(timer) < 1e-6
 
 
 def test_it_waits_only_at_the_ends_of_blocks():
     device = FakeDevice(lambda _: 1e-4)
-    meter = device.timed()
-    assert device.waits == 2 * (1 + len(meter.warmup) + len(meter.blocks))
+    timer = device.timed()
+    assert device.waits == 2 * (1 + len(timer.times.warmup) + len(timer.times.blocks))
     assert device.steps > 100 * device.waits
 
 
 def test_work_queued_before_the_first_step_is_not_counted():
     device = FakeDevice(lambda _: 0.01)
     device.busy_until = 50
-    assert device.timed().first_step_seconds == pytest.approx(0.01, rel=1e-3)
+    assert device.timed().times.first_step_seconds == pytest.approx(0.01, rel=1e-3)
 
 
 def test_the_first_step_and_a_slow_warm_up_stay_out_of_the_blocks():
-    meter = FakeDevice(lambda step: 9 if step == 0 else 0.01 + 0.1 * 0.8**step).timed()
-    assert meter.first_step_seconds == pytest.approx(9)
-    assert meter.settled
-    assert per_step(meter) == pytest.approx(0.01, rel=0.01)
+    timer = FakeDevice(lambda step: 9 if step == 0 else 0.01 + 0.1 * 0.8**step).timed()
+    assert timer.times.first_step_seconds == pytest.approx(9)
+    assert timer.times.settled
+    assert per_step(timer) == pytest.approx(0.01, rel=0.01)
 
 
 def test_times_that_never_settle_end_the_warm_up_and_say_so():
-    meter = FakeDevice(lambda step: 0.3 if step % 2 else 0.6).timed()
-    assert not meter.settled
-    assert 3 <= sum(seconds for _, seconds in meter.warmup) <= 4
+    timer = FakeDevice(lambda step: 0.3 if step % 2 else 0.6).timed()
+    assert not timer.times.settled
+    assert 3 <= sum(seconds for _, seconds in timer.times.warmup) <= 4
 
 
 def test_a_machine_ten_times_slower_takes_fewer_steps_in_the_same_time():
@@ -81,8 +83,8 @@ def test_a_machine_ten_times_slower_takes_fewer_steps_in_the_same_time():
 
 
 def test_blocks_hold_whole_bursts_of_a_parallel_loader():
-    meter = FakeDevice(lambda step: 0.07 if step % 4 == 0 else 0).timed(step_multiple=4)
-    assert per_step(meter) == pytest.approx(0.07 / 4, rel=1e-3)
+    timer = FakeDevice(lambda step: 0.07 if step % 4 == 0 else 0).timed(step_multiple=4)
+    assert per_step(timer) == pytest.approx(0.07 / 4, rel=1e-3)
 
 
 def test_a_probe_climbs_past_one_dip_and_stops_when_the_rate_is_flat():

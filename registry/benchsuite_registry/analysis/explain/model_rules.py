@@ -71,8 +71,8 @@ def cold_call(context: ProfileContext) -> Finding | None:
         return None
     return Finding(
         "cold-call",
-        f"The first call took {formatting.duration(first)} and a warm one {formatting.duration(warm)}: "
-        f"{formatting.duration(first - warm)} of it happens only once.",
+        f"The first call took {formatting.duration(first)} and a warm one "
+        f"{formatting.duration(warm)}: {formatting.duration(first - warm)} of it happens only once.",
         "Call the model once before you time it, and keep the process alive between inputs.",
         fault=False,
     )
@@ -105,8 +105,9 @@ def recurrent_dropout(context: ProfileContext) -> Finding | None:
     tried = context.gain("no-recurrent-dropout")
     return Finding(
         "recurrent-dropout",
-        f"recurrent_dropout is set in {formatting.count(layers, 'layer')}, which rules out the fast "
-        "kernel and cuDNN. " + (_measured(tried) if tried else "Its cost was not confirmed."),
+        f"recurrent_dropout is set in {formatting.count(layers, 'layer')}, which rules out "
+        "the fast kernel and cuDNN. "
+        + (_measured(tried) if tried else "Its cost was not confirmed."),
         "Set recurrent_dropout=0, and put dropout between the layers.",
         fault=bool(tried),
         saves=tried.saved if tried else None,
@@ -127,8 +128,8 @@ def emulated_half_precision(context: ProfileContext) -> Finding | None:
     tried = context.gain("fp32")
     return Finding(
         "emulated-half-precision",
-        f"It computes in 16 bits, in which this CPU multiplies matrices {formatting.times(slowdown)} "
-        "slower than in fp32. " + (_measured(tried) if tried else ""),
+        f"It computes in 16 bits, in which this CPU multiplies matrices "
+        f"{formatting.times(slowdown)} slower than in fp32. " + (_measured(tried) if tried else ""),
         "Use model.float(), and no autocast, on the CPU.",
         saves=tried.saved if tried else None,
     )

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 import torch
 
-from benchsuite_runner.worker.backends.pytorch.devices import Devices
+from benchsuite_runner.worker.backends.pytorch.devices import TorchDevices
 from benchsuite_runner.worker.cuda_driver import native_precisions
 
 
@@ -15,7 +15,7 @@ def test_every_device_in_use_is_waited_for(kind):
     patches = dict.fromkeys([*names, "max_memory_allocated"], mock.DEFAULT)
     with mock.patch.multiple(getattr(torch, kind), autospec=True, **patches) as api:
         api["max_memory_allocated"].side_effect = lambda index: index * 2**20
-        devices = Devices(kind, [1, 3])
+        devices = TorchDevices(kind, [1, 3])
         devices.synchronize()
         devices.reset_memory()
         assert devices.first == torch.device(kind, 1)
@@ -28,7 +28,7 @@ def test_metal_is_waited_for():
     patches = dict.fromkeys(["synchronize", "driver_allocated_memory"], mock.DEFAULT)
     with mock.patch.multiple(torch.mps, autospec=True, **patches) as api:
         api["driver_allocated_memory"].return_value = 5 * 2**20
-        devices = Devices("mps", [0])
+        devices = TorchDevices("mps", [0])
         devices.synchronize()
         api["synchronize"].assert_called_once_with()
         assert devices.peak_memory_mib() == 5

@@ -1,14 +1,20 @@
+import dataclasses
+import inspect
 import random
 
 import pytest
+import typer.main
 
+import benchsuite
+from benchsuite.cli import app
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.identity import configuration_id
 from benchsuite_runner.manager.discovery import Frameworks, Installed
-from benchsuite_runner.manager.plan import Machine, plan_cases
+from benchsuite_runner.manager.local_machine import LocalMachine
+from benchsuite_runner.manager.plan import plan_cases
 from benchsuite_runner.manager.privacy import scrub
-from benchsuite_runner.manager.tasks import jobs_for, sets_of, shuffled
-from benchsuite_runner.options import make_request
+from benchsuite_runner.manager.tasks import shuffled, worker_groups, worker_setup
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.protocol import Accelerator
 from benchsuite_runner.schema.fingerprint import (
     Cpu,
@@ -25,11 +31,15 @@ def machine(gpus=0, image=None, memory_mib=15360, **libraries):
     hardware = Fingerprint(
         cpu=Cpu(physical_cores=4, logical_cpus=8), software=Software(image=image)
     )
-    return Machine(hardware, Frameworks({"torch": installed, "tensorflow": installed}))
+    return LocalMachine(hardware, Frameworks({"torch": installed, "tensorflow": installed}))
 
 
-def plan(on=None, **request):
-    return plan_cases(make_request(**request), on or machine())
+def cases(on=None, **options):
+    return plan_cases(RunOptions(**options), on or machine())
+
+
+def plan(on=None, **options):
+    return [case.key for case in cases(on, **options)]
 
 
 def test_quick_runs_each_reports_job_in_that_reports_framework():
@@ -93,14 +103,14 @@ def test_apple_silicon_gets_a_thread_for_each_performance_core_and_keeps_its_id(
     plain = Fingerprint(cpu=cpu, platform=Platform(os="macos"))
     m1 = plain.model_copy(deep=True)
     m1.cpu.performance_cores = m1.cpu.efficiency_cores = 4
-    assert {key.threads for key in plan(Machine(m1, machine().frameworks))} == {4}
+    assert {key.threads for key in plan(LocalMachine(m1, machine().frameworks))} == {4}
     assert configuration_id(m1) == configuration_id(plain)
 
 
 def test_full_runs_only_what_the_machine_has_and_two_gpus_at_both_batches():
     two = machine(gpus=2)
     keys = plan(two, profile="full", workloads=["resnet18-train"], frameworks=["torch"])
-    assert not any(map(two.obstacle, keys))
+    assert not any(two.resolve(key).obstacle for key in keys)
     assert {(k.device, k.precision) for k in keys} == {
         ("cpu", "fp32"),
         ("cuda", "fp32"),
@@ -115,8 +125,8 @@ def test_full_runs_only_what_the_machine_has_and_two_gpus_at_both_batches():
 
 def test_the_ipex_image_runs_ipex_beside_stock_and_tuned():
     on = machine(image="benchsuite:ipex-0.1.0", ipex="2.8.0")
-    keys = [key for key in plan(on, workloads=["resnet18-train"]) if key.framework == "torch"]
-    assert [[key.variant for key in keys] for keys in sets_of(keys)] == [
+    planned = [case for case in cases(on, workloads="resnet18-train") if case.framework == "torch"]
+    assert [[case.key.variant for case in group] for group in worker_groups(planned)] == [
         ["stock"],
         ["tuned"],
         ["ipex"],
@@ -133,7 +143,7 @@ def test_the_ipex_image_runs_ipex_beside_stock_and_tuned():
 )
 def test_what_was_named_and_cannot_run_stays_with_its_reason(choice, reason):
     keys = plan(workloads=["mlp-mnist-train"], **choice)
-    assert keys and all(reason in machine().obstacle(key) for key in keys)
+    assert keys and all(reason in machine().resolve(key).obstacle for key in keys)
 
 
 @pytest.mark.parametrize(
@@ -155,22 +165,22 @@ def test_a_bad_request_names_its_cause(choice, message):
 
 
 def test_the_order_is_shuffled_but_facenet_is_always_cold():
-    keys, rng = sets_of(plan())[0], random.Random(0)
-    orders = [[key.identity() for key in shuffled(keys, rng)] for _ in range(5)]
+    group, rng = worker_groups(cases())[0], random.Random(0)
+    orders = [[case.key.identity() for case in shuffled(group, rng)] for _ in range(5)]
     assert {order[0][0] for order in orders} == {"facenet-infer"}
     assert len({tuple(order) for order in orders}) == 5
-    assert all(set(order) == {key.identity() for key in keys} for order in orders)
+    assert all(set(order) == {case.key.identity() for case in group} for order in orders)
 
 
 def test_a_cpu_worker_cannot_see_the_gpu_and_each_rank_gets_its_own(tmp_path):
     two = machine(gpus=2)
     gpu, cpu = (
-        plan(two, workloads=["resnet18-train"], devices=[device], variants=[variant])[:1]
+        cases(two, workloads="resnet18-train", devices=device, variants=variant)[0]
         for device, variant in (("cuda", "distributed"), ("cpu", "stock"))
     )
-    environment = jobs_for(cpu, two, tmp_path)[1]
+    environment = worker_setup(cpu, tmp_path)[1]
     assert (environment["CUDA_VISIBLE_DEVICES"], environment["TORCH_WARM_POOL"]) == ("-1", "0")
-    jobs, _ = jobs_for(gpu, two, tmp_path)
+    jobs, _ = worker_setup(gpu, tmp_path)
     assert [(job["rank"], job["device_indices"], job["threads"]) for job in jobs] == [
         (0, [0], 2),
         (1, [1], 2),
@@ -182,3 +192,26 @@ def test_a_reason_loses_paths_and_addresses():
         r"failed in /home/someone/x/net.py and 'C:\Users\Some One\a.dll' at 192.0.2.7:80, 3 ms/step"
     )
     assert scrub(text) == "failed in <path> and <path> at <address>, 3 ms/step"
+
+
+def test_the_command_line_the_api_and_a_container_take_the_same_options():
+    names = [option.name for option in dataclasses.fields(RunOptions)]
+    assert set(names) <= set(inspect.signature(benchsuite.run).parameters)
+    given = RunOptions(
+        "quick",
+        "launch,MATMUL",
+        "tf",
+        "cuda:1",
+        [8, 2],
+        "tuned",
+        "bf16",
+        2,
+        3,
+        "-a,b",
+        "n.py:f",
+        9.5,
+        True,
+    )
+    assert list(given.given()) == names
+    parsed = typer.main.get_command(app).commands["run"].make_context("run", given.arguments())
+    assert RunOptions(**{name: parsed.params[name] for name in names}) == given

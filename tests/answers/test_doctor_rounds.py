@@ -5,15 +5,19 @@ import os
 
 import pytest
 
-from benchsuite.flows.doctor import examine
+from benchsuite.flows.doctor import probe_setup
 from benchsuite_registry.analysis.doctor.diagnosis import diagnose
-from benchsuite_runner.manager import doctor_probes
 from benchsuite_runner.manager.discovery import Frameworks, Installed
-from benchsuite_runner.manager.plan import Machine
+from benchsuite_runner.manager.doctor_probes import ProbeRunner
+from benchsuite_runner.manager.environment import user_settings
+from benchsuite_runner.manager.local_machine import LocalMachine
+from benchsuite_runner.manager.rounds import Listener
 from benchsuite_runner.manager.supervisor import Outcome, Supervisor
-from benchsuite_runner.options import Request
+from benchsuite_runner.manager.tasks import worker_setup
+from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.case import Round
 from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint, FrameworkSoftware
+from benchsuite_runner.suite.workloads import WORKLOADS
 from tests.support.bundles import one_round
 
 PROBES = ("matmul", "membw", "launch", "resnet18-infer")
@@ -22,29 +26,31 @@ PROBES = ("matmul", "membw", "launch", "resnet18-infer")
 @pytest.fixture
 def doctor(store, tmp_path, monkeypatch):
     """`as_is` and `clean` give some workloads' slowdown in each round, and the others have none."""
-    for name in doctor_probes.own_settings():
+    for name in user_settings():
         monkeypatch.delenv(name)
     hardware = Fingerprint(cpu=Cpu(physical_cores=4, logical_cpus=4, instruction_sets=["avx2"]))
-    machine = Machine(hardware, Frameworks({"torch": Installed(FrameworkSoftware(), [])}))
+    machine = LocalMachine(hardware, Frameworks({"torch": Installed(FrameworkSoftware(), [])}))
 
     def run(threads=None, as_is=None, clean=None):
         if threads:
             monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
         rounds = {"as is": collections.Counter(), "clean": collections.Counter()}
 
-        def measure(supervisor, keys):
-            environment = {"OMP_NUM_THREADS": "4"}
-            supervisor.adjust([{"cases": []}], environment)
-            side, script = ("clean", clean) if environment else ("as is", as_is)
+        def measure(supervisor, cases):
+            side, script = ("clean", clean) if supervisor.mode == "clean" else ("as is", as_is)
+            _, environment = worker_setup(cases[0], tmp_path, supervisor.mode)
             used = int({**os.environ, **environment}.get("OMP_NUM_THREADS", 4))
-            for key in keys:
+            for case in cases:
+                key = case.key
                 slowdown = (script or {}).get(key.workload, [1] * 5)[rounds[side][key.workload]]
                 rounds[side][key.workload] += 1
                 timed = Round.model_validate(one_round(0.01 * slowdown), strict=False)
-                yield Outcome(key, "ok", round=timed, settings={"intra_op_threads": used})
+                yield Outcome(case, "ok", round=timed, settings={"intra_op_threads": used})
 
         monkeypatch.setattr(Supervisor, "measure", measure)
-        setup = examine(machine, Request(frameworks=("torch",)), store.reader(), tmp_path, print)
+        setup = probe_setup(
+            machine, RunOptions(frameworks=("torch",)), store.reader(), tmp_path, Listener()
+        )
         codes = [finding.code for finding in diagnose(setup).findings]
         return codes, rounds["as is"], rounds["clean"]
 
@@ -82,3 +88,17 @@ def test_surplus_threads_are_found_though_only_small_steps_suffer(doctor):
 def test_a_fault_with_no_setting_to_drop_is_confirmed(doctor):
     assert doctor(as_is={"matmul": [50, 1]}) == ([], dict.fromkeys(PROBES, 2), {})
     assert doctor(as_is={"matmul": [50, 50]})[0] == ["below-the-hardware"]
+
+
+def test_the_probes_do_the_same_work_as_in_a_run(monkeypatch):
+    definitions = {}
+
+    def measure(supervisor, cases):
+        definitions.update({c.workload.name: c.spec(supervisor.timing)["workload"] for c in cases})
+        return []
+
+    monkeypatch.setattr(Supervisor, "measure", measure)
+    machine = LocalMachine(Fingerprint(), Frameworks({"torch": Installed(FrameworkSoftware())}))
+    runner = ProbeRunner(machine, RunOptions(), None)
+    runner.measure(runner.usual_cases())
+    assert definitions == {name: WORKLOADS[name].definition() for name in PROBES}
