@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.beside import show, supervisor_of, timed
+from benchmarks.beside import case_of, show, supervisor_of, timed
 from benchmarks.held import BLOCKS_OF_A_ROUND, Held, held
 from benchmarks.inside import become_worker
 from benchsuite_runner.protocol import CaseSpec

@@ -72,7 +72,7 @@ def cold_call(context: ProfileContext) -> Finding | None:
     return Finding(
         "cold-call",
         f"The first call took {formatting.duration(first)} and a warm one "
-        f"{formatting.duration(warm)}: {formatting.duration(first - warm)} of it happens only once.",
+        f"{formatting.duration(warm)}: {formatting.duration(first - warm)} is a one-time cost.",
         "Call the model once before you time it, and keep the process alive between inputs.",
         fault=False,
     )
