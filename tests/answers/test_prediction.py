@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks import predict_timm
 from benchsuite_registry.analysis.predict.extrapolation import extrapolate, least_squares
-from benchsuite_registry.analysis.predict.prediction import Host, fits
+from benchsuite_registry.analysis.predict.prediction import TargetMachine, fits
 from benchsuite_registry.analysis.results.records import timings_of
 from tests.support.bundles import bundle, case, parsed
 from tests.support.commands import SHARED, needs_shared
@@ -44,6 +44,6 @@ def test_it_beats_least_squares_on_published_timings():
 
 def test_a_model_fits_or_does_not_or_it_is_too_close_to_say():
     on_gpu, on_cpu = timings_of(parsed(bundle(case(device="cuda", gpu_model="Card"), case())))
-    host = Host("x", None, {"Card": 8192})
+    host = TargetMachine("x", None, {"Card": 8192})
     assert [fits(gib * 2**30, host, on_gpu) for gib in (1, 6, 9)] == [True, None, False]
     assert fits(1, host, on_cpu) is None

@@ -84,7 +84,7 @@ def test_a_side_is_its_accelerator_in_stock_and_fp32_unless_told_otherwise(store
 def test_a_changed_workload_or_a_failure_is_never_compared(store):
     put(store, bundle(case(), case("resnet18-infer"), case("launch"), label="a", torch="2.4.0"))
     changed = case(workload_digest="f" * 16)
-    failed = case("resnet18-infer", status="oom", reason="too large")
+    failed = case("resnet18-infer", status="oom", reason="too large", rounds=[])
     put(store, bundle(changed, failed, case("launch"), case("dqn-cartpole"), label="b"))
     result = compared(store, "a", "b")
     assert [row["workload"] for row in result["rows"]] == ["launch"]
