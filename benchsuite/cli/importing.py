@@ -35,9 +35,13 @@ def import_(
 ) -> None:
     """Turn pasted lscpu, nvidia-smi and training logs into reported results."""
     from benchsuite.render.paste import paste_lines
-    from benchsuite_registry.importers.bundling import bundles_of
-    from benchsuite_registry.importers.filing import Corrections, file_timings, workload_named
-    from benchsuite_registry.importers.paste import paste_json, read_paste
+    from benchsuite_registry.importers.assign_workload import (
+        Corrections,
+        file_timings,
+        workload_named,
+    )
+    from benchsuite_registry.importers.parse import paste_json, read_paste
+    from benchsuite_registry.importers.to_bundle import bundles_of
     from benchsuite_runner.options import check_label, choose
     from benchsuite_runner.protocol import Device, Framework
 

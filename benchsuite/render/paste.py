@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchsuite_registry.importers.describing import record_lines
-from benchsuite_registry.importers.paste import Paste
+from benchsuite_registry.importers.parse import Paste
+from benchsuite_registry.importers.summary import record_lines
 from benchsuite_registry.store.transaction import Receipt
 from benchsuite_runner.hardware.identity import machine_name
 

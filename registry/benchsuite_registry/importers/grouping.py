@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Doubt, Duration, Hardware, Pass, Record, Timing
 from benchsuite_registry.importers.merging import conflicts, merged
+from benchsuite_registry.importers.parsed import Doubt, Duration, Hardware, Pass, Record, Timing
 from benchsuite_runner.errors import TooLargeError
 
 MAX_RECORDS = 200

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Doubt, Duration, DurationKind, Record, Timing
 from benchsuite_registry.importers.grouping import Grouper
+from benchsuite_registry.importers.parsed import Doubt, Duration, DurationKind, Record, Timing
 
 _NEAR_MEAN, _LEAST_TOTAL, _MOST_TOTAL = math.log(1.25), 0.95, 1.6
 _HEADING_LINES = 2

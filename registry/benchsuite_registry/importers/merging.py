@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from benchsuite_registry.importers.findings import Hardware
+from benchsuite_registry.importers.parsed import Hardware
 from benchsuite_runner.hardware.names import model_key
 from benchsuite_runner.schema.base import Model
 from benchsuite_runner.schema.fingerprint import Fingerprint, Gpu

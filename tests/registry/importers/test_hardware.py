@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchsuite_registry.importers.paste import read_paste
+from benchsuite_registry.importers.parse import read_paste
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.names import model_key
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchsuite_registry.importers.bundling import bundles_of
+from benchsuite_registry.importers.assign_workload import Corrections, file_timings
 from benchsuite_registry.importers.decoding import MAX_PASTE_BYTES
-from benchsuite_registry.importers.filing import Corrections, file_timings
-from benchsuite_registry.importers.paste import paste_json, read_paste
+from benchsuite_registry.importers.parse import paste_json, read_paste
+from benchsuite_registry.importers.to_bundle import bundles_of
 from benchsuite_registry.store.reference import shipped_folder
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.reading import read_bundle, read_bundle_file

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchsuite_registry.importers.paste import paste_json, read_paste
+from benchsuite_registry.importers.parse import paste_json, read_paste
 from benchsuite_runner.errors import InputError
 
 BAR = "[==============================]"

@@ -5,11 +5,11 @@ from typing import Any, get_args
 import streamlit as st
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.bundling import bundles_of
-from benchsuite_registry.importers.describing import record_lines
-from benchsuite_registry.importers.filing import Corrections, file_timings, workload_named
-from benchsuite_registry.importers.findings import Record
-from benchsuite_registry.importers.paste import read_paste
+from benchsuite_registry.importers.assign_workload import Corrections, file_timings, workload_named
+from benchsuite_registry.importers.parse import read_paste
+from benchsuite_registry.importers.parsed import Record
+from benchsuite_registry.importers.summary import record_lines
+from benchsuite_registry.importers.to_bundle import bundles_of
 from benchsuite_registry.reports.tables import Table
 from benchsuite_registry.store.importing import store_imported
 from benchsuite_registry.store.sources import items_in

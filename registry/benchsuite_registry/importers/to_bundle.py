@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from benchsuite_registry.importers.filing import digest, paste_digest, record_digest
-from benchsuite_registry.importers.findings import Record, Timing
-from benchsuite_registry.importers.paste import Paste, includes_warmup
+from benchsuite_registry.importers.assign_workload import digest, paste_digest, record_digest
+from benchsuite_registry.importers.parse import Paste, includes_warmup
+from benchsuite_registry.importers.parsed import Record, Timing
 from benchsuite_runner.schema.bundle import FORMAT_VERSION, Bundle, Source
 from benchsuite_runner.schema.case import MAX_OBSERVATIONS, Case, CaseKey, Observation
 from benchsuite_runner.suite import SUITE_VERSION

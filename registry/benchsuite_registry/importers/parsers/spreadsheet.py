@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Doubt, Duration, Finding, Pass, Record, Timing
+from benchsuite_registry.importers.parsed import Doubt, Duration, Finding, Pass, Record, Timing
 from benchsuite_runner.errors import InputError, TooLargeError
 from benchsuite_runner.hardware.names import model_key, tidy
 from benchsuite_runner.protocol import Device, Framework, Precision, Variant

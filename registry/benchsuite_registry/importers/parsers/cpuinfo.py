@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Doubt, Finding, Hardware
+from benchsuite_registry.importers.parsed import Doubt, Finding, Hardware
 from benchsuite_runner.hardware.cpuinfo import parse_cpuinfo, processors
 from benchsuite_runner.schema.fingerprint import Fingerprint
 

@@ -7,8 +7,8 @@ import math
 import re
 from dataclasses import dataclass
 
-from benchsuite_registry.importers.findings import Record, Timing
-from benchsuite_registry.importers.paste import Paste
+from benchsuite_registry.importers.parse import Paste
+from benchsuite_registry.importers.parsed import Record, Timing
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.suite.workloads import WORKLOADS, Workload

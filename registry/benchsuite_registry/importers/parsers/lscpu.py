@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from benchsuite_registry.importers import values, vocabulary
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_registry.importers.parsed import Finding, Hardware
 from benchsuite_runner.hardware.arm import SMALLEST_SOCKET
 from benchsuite_runner.hardware.cpuinfo import instruction_sets
 from benchsuite_runner.hardware.names import architecture_name

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from benchsuite_registry.importers import values, vocabulary
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Doubt, Duration, Finding, Pass, Phase
+from benchsuite_registry.importers.parsed import Doubt, Duration, Finding, Pass, Phase
 
 FORM = "tqdm and Lightning progress bars"
 

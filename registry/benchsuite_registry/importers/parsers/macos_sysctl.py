@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_registry.importers.parsed import Finding, Hardware
 from benchsuite_runner.hardware.sysctl import from_sysctl, sysctl_values
 
 FORM = "macOS sysctl"

@@ -7,9 +7,9 @@ from typing import Any
 
 from benchsuite_registry.importers import inference
 from benchsuite_registry.importers.decoding import lines_of
-from benchsuite_registry.importers.findings import Doubt, Duration, Hardware, Pass, Record, Timing
-from benchsuite_registry.importers.formats import every_format
 from benchsuite_registry.importers.grouping import Grouper, series
+from benchsuite_registry.importers.parsed import Doubt, Duration, Hardware, Pass, Record, Timing
+from benchsuite_registry.importers.parsers import every_format
 from benchsuite_runner.errors import InputError
 
 _SHOWN_DOUBTS = 50

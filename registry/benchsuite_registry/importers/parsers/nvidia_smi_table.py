@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_registry.importers.parsed import Finding, Hardware
 from benchsuite_runner.schema.fingerprint import Gpu
 
 FORM = "nvidia-smi"

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Finding, Hardware
+from benchsuite_registry.importers.parsed import Finding, Hardware
 from benchsuite_runner.schema.fingerprint import Gpu, Platform
 
 FORM = "TensorFlow's and PyTorch's device lines"

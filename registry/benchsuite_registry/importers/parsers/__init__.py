@@ -11,7 +11,7 @@ from functools import cache
 from typing import Protocol, cast
 
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Finding
+from benchsuite_registry.importers.parsed import Finding
 
 
 class Format(Protocol):

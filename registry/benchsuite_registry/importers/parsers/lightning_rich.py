@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Finding, Pass
+from benchsuite_registry.importers.parsed import Finding, Pass
 
 FORM = "Lightning's rich progress bar"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values, vocabulary
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import (
+from benchsuite_registry.importers.parsed import (
     Doubt,
     Duration,
     DurationKind,

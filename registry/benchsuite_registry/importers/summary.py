@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.importers.findings import Record, Timing
-from benchsuite_registry.importers.paste import includes_warmup
+from benchsuite_registry.importers.parse import includes_warmup
+from benchsuite_registry.importers.parsed import Record, Timing
 from benchsuite_registry.reports.spec_sheet import spec_sheet
 
 _KINDS = {"mean_epoch": "an epoch", "total": "in all", "unknown": "of an epoch or of all"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.findings import Doubt, Finding, Pass
+from benchsuite_registry.importers.parsed import Doubt, Finding, Pass
 
 FORM = "Keras logs"
 
