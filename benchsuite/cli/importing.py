@@ -36,8 +36,8 @@ def import_(
     """Turn pasted lscpu, nvidia-smi and training logs into reported results."""
     from benchsuite.render.paste import paste_lines
     from benchsuite_registry.importers.assign_workload import (
-        Corrections,
-        file_timings,
+        Overrides,
+        assign_workloads,
         workload_named,
     )
     from benchsuite_registry.importers.parse import paste_json, read_paste
@@ -46,7 +46,7 @@ def import_(
     from benchsuite_runner.protocol import Device, Framework
 
     check_label(label)
-    corrections = Corrections(
+    overrides = Overrides(
         workload and workload_named(workload),
         framework and choose("framework", framework, get_args(Framework)),
         device and choose("device", device, get_args(Device)),
@@ -54,7 +54,7 @@ def import_(
     )
     try:
         paste = read_paste(_read(file))
-        file_timings(paste, corrections)
+        assign_workloads(paste, overrides)
     except InputError as error:
         raise InputError(f"{'standard input' if file == '-' else file}: {error}") from None
     bundles, receipts = bundles_of(paste, label or None), []

@@ -15,7 +15,7 @@ from benchsuite_registry.analysis.hosts.history import History, history
 from benchsuite_registry.analysis.hosts.outliers import Outlier, outliers
 from benchsuite_registry.analysis.results.records import Machine, machine_of, timings_of
 from benchsuite_registry.store.queries import Reader
-from benchsuite_registry.store.sandbox import MAX_SECONDS, Answer, IndexGoneError, run_query
+from benchsuite_registry.store.sandbox import MAX_SECONDS, IndexGoneError, QueryResult, run_query
 from benchsuite_registry.store.sources import items_at, only_item
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
@@ -90,7 +90,7 @@ def standings_of(reader: Reader, bundle: Bundle) -> list[Standing]:
     return [item for item in found if item.neighbours]
 
 
-def answer_of(store: Store, query: str, *, seconds: float = MAX_SECONDS) -> Answer:
+def answer_of(store: Store, query: str, *, seconds: float = MAX_SECONDS) -> QueryResult:
     for _ in range(_QUERY_ATTEMPTS - 1):
         with contextlib.suppress(IndexGoneError):
             return run_query(store.reader().path, query, seconds=seconds)

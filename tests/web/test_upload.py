@@ -133,17 +133,17 @@ def test_the_allowance_refills_and_is_each_clients_own():
 
 @pytest.mark.parametrize("address", [None, "", "0.0.0.0", "::", "192.0.2.1", "lab-server"])
 def test_any_address_but_loopback_is_public(address):
-    assert "no token" in Access(address).write_refusal("anything")
-    assert Access(address, "secret").write_refusal("secret") is None
+    assert "no token" in Access(address).write_denied("anything")
+    assert Access(address, "secret").write_denied("secret") is None
     assert not Access(address, "secret").allows_sql and Access(address, None, True).allows_sql
 
 
 def test_loopback_is_open_unless_it_has_a_token_or_a_proxy():
-    assert Access("::1").write_refusal(None) is None and Access("localhost").allows_sql
-    assert Access("127.0.0.1", "secret").write_refusal(None)
+    assert Access("::1").write_denied(None) is None and Access("localhost").allows_sql
+    assert Access("127.0.0.1", "secret").write_denied(None)
     proxied = Access("127.0.0.1", proxy_hosts=("bench.invalid",))
-    assert proxied.write_refusal(None) and not proxied.allows_sql
-    assert not proxied.origin_refusal({"host": "bench.invalid", "origin": "https://bench.invalid"})
+    assert proxied.write_denied(None) and not proxied.allows_sql
+    assert not proxied.origin_denied({"host": "bench.invalid", "origin": "https://bench.invalid"})
 
 
 @contextlib.contextmanager

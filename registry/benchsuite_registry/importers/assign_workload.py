@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 from benchsuite_registry.importers.parse import Paste
-from benchsuite_registry.importers.parsed import Record, Timing
+from benchsuite_registry.importers.parsed import LogTiming, PasteRecord
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.suite.workloads import WORKLOADS, Workload
@@ -17,7 +17,7 @@ _EVALUATION_OF = {"resnet18-train": "resnet18-infer"}
 
 
 @dataclass(frozen=True)
-class Corrections:
+class Overrides:
     """What the user says of every timing in the paste."""
 
     workload: str | None = None
@@ -30,10 +30,10 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def record_digest(record: Record) -> str:
+def record_digest(record: PasteRecord) -> str:
     """Of the facts alone, so that it is the same however the text was saved or filed."""
     figures = [
-        (t.phase, t.steps, [one.seconds for one in t.passes], [one.seconds for one in t.durations])
+        (t.phase, t.steps, [one.seconds for one in t.epochs], [one.seconds for one in t.durations])
         for t in record.timings
     ]
     return digest(record.fingerprint.summary(), record.label, figures)
@@ -61,30 +61,30 @@ def workload_named(typed: str) -> str:
     return name
 
 
-def file_timings(paste: Paste, corrections: Corrections) -> None:
+def assign_workloads(paste: Paste, overrides: Overrides) -> None:
     """Fill in each timing's workload and batch size, and add the warnings that go with them."""
-    own_job = f"{CUSTOM_PREFIX}import-{paste_digest(paste)}"
+    custom_name = f"{CUSTOM_PREFIX}import-{paste_digest(paste)}"
     said: list[str | None] = []
     for record in paste.records:
         for timing in record.timings:
-            stated = timing.stated
+            settings = timing.settings
             for key in ("framework", "device"):
-                stated[key] = getattr(corrections, key) or stated.get(key)
-            if corrections.batch_size and timing.phase == "train":
-                stated["batch_size"] = corrections.batch_size
-            if named := stated.get("workload") or corrections.workload:
-                said += _under(timing, workload_named(named), row_says="workload" in stated)
+                settings[key] = getattr(overrides, key) or settings.get(key)
+            if overrides.batch_size and timing.phase == "train":
+                settings["batch_size"] = overrides.batch_size
+            if named := settings.get("workload") or overrides.workload:
+                said += _assign(timing, workload_named(named), from_csv="workload" in settings)
             else:
                 said.append(_suggestion(timing))
-                stated["workload"] = _variation(own_job, timing)
-            if stated["device"] not in ("cpu", None) and record.fingerprint.gpus:
-                several = len(record.fingerprint.gpus) > 1 and stated.get("device_count", 1) == 1
+                settings["workload"] = _custom_workload(custom_name, timing)
+            if settings["device"] not in ("cpu", None) and record.fingerprint.gpus:
+                several = len(record.fingerprint.gpus) > 1 and settings.get("device_count", 1) == 1
                 said.append("several GPUs are listed; the log is taken to have used one" * several)
-            said.append("the device is not stated; --device says it" * (stated["device"] is None))
+            said.append("the device is not stated; --device says it" * (settings["device"] is None))
     paste.warnings += dict.fromkeys(filter(None, said))
 
 
-def _variation(job: str, timing: Timing) -> str:
+def _custom_workload(job: str, timing: LogTiming) -> str:
     """Logs of different lengths are different jobs."""
     return f"{job}-{timing.phase}" + (f"-{timing.steps}-steps" if timing.steps else "")
 
@@ -94,7 +94,7 @@ def _batch_for(workload: Workload, steps: int | None) -> int | None:
     return next((size for size in sizes if steps and workload.steps_per_epoch(size) == steps), None)
 
 
-def _suggestion(timing: Timing) -> str | None:
+def _suggestion(timing: LogTiming) -> str | None:
     fitting = [
         name
         for name, workload in WORKLOADS.items()
@@ -109,24 +109,26 @@ def _suggestion(timing: Timing) -> str | None:
     )
 
 
-def _under(timing: Timing, name: str, *, row_says: bool) -> list[str | None]:
-    stated = timing.stated
+def _assign(timing: LogTiming, name: str, *, from_csv: bool) -> list[str | None]:
+    settings = timing.settings
     workload = WORKLOADS.get(name)
-    if not row_says and (timing.phase == "eval") != bool(workload and workload.kind == "infer"):
+    if not from_csv and (timing.phase == "eval") != bool(workload and workload.kind == "infer"):
         workload = WORKLOADS.get(_EVALUATION_OF.get(name, "")) if timing.phase == "eval" else None
         if workload is None or (timing.steps and not _batch_for(workload, timing.steps)):
-            stated["workload"] = f"{CUSTOM_PREFIX}{name.removeprefix(CUSTOM_PREFIX)}-{timing.phase}"
+            settings["workload"] = (
+                f"{CUSTOM_PREFIX}{name.removeprefix(CUSTOM_PREFIX)}-{timing.phase}"
+            )
             return []
-    stated["workload"] = workload.name if workload else name
+    settings["workload"] = workload.name if workload else name
     if workload is None:
         return []
     warnings: list[str | None] = []
     usual = workload.batch_sizes[0] if len(workload.batch_sizes) == 1 else None
-    batch_size = stated.get("batch_size") or (
+    batch_size = settings.get("batch_size") or (
         _batch_for(workload, timing.steps) if timing.steps else usual
     )
-    stated["batch_size"] = batch_size
-    samples = timing.passes[0].samples if timing.passes else None
+    settings["batch_size"] = batch_size
+    samples = timing.epochs[0].samples if timing.epochs else None
     if batch_size is None:
         length = f"{timing.steps:,} steps an epoch" if timing.steps else "the text"
         warnings.append(
@@ -135,13 +137,13 @@ def _under(timing: Timing, name: str, *, row_says: bool) -> list[str | None]:
         )
     elif not timing.steps:
         steps = math.ceil(samples / batch_size) if samples else workload.steps_per_epoch(batch_size)
-        stated["assumed_steps"] = steps
+        settings["assumed_steps"] = steps
         if steps:
             warnings.append(
                 f"with no step count, {workload.name} is taken as {steps:,} steps "
                 f"of batch {batch_size}"
             )
-    if stated["framework"] is None:
+    if settings["framework"] is None:
         warnings.append(
             "the framework is not stated, so it is compared with nothing until --framework says it"
         )

@@ -22,7 +22,7 @@ _ESCAPES = re.compile(
 # No layout needs more, and patterns that skip space would be slow on it.
 _LONG_SPACE = re.compile(r"[^\S\r\n]{101,}")
 _QUOTE_MARKS = re.compile(r"(?: {0,3}> ?)+")
-_SAME = str.maketrans(
+_PLAIN_CHARACTERS = str.maketrans(
     {
         **dict.fromkeys("\xa0\u2007\u2009\u202f\u3000", " "),
         **dict.fromkeys("\ufeff\u200b\u200e\u200f\0"),
@@ -52,7 +52,7 @@ def lines_of(data: bytes) -> list[Line]:
     text = _decode(_unpacked(data))
     if text.lstrip()[:1] == "{" and '"cells"' in text:
         text = "\n".join(_notebook_texts(text))
-    text = unicodedata.normalize("NFC", _ESCAPES.sub("", text).translate(_SAME))
+    text = unicodedata.normalize("NFC", _ESCAPES.sub("", text).translate(_PLAIN_CHARACTERS))
     text = _LONG_SPACE.sub(" " * 100, text)
     if "\n" not in text.rstrip("\n"):
         text = text.replace("\r", "\n")

@@ -8,7 +8,7 @@ from benchsuite_runner.hardware.names import model_key
 from benchsuite_runner.schema.base import Model
 from benchsuite_runner.schema.fingerprint import Fingerprint, Gpu
 
-_Part = TypeVar("_Part", bound=Model)
+_ModelT = TypeVar("_Part", bound=Model)
 
 
 def _same_model(one: str | None, other: str | None) -> bool:
@@ -26,7 +26,7 @@ def _same_model(one: str | None, other: str | None) -> bool:
 
 def conflicts(old: Hardware, new: Hardware, timed_between: bool) -> bool:
     before, now = old.fingerprint, new.fingerprint
-    if old.form == new.form and old.listing and new.listing:
+    if old.form == new.form and old.lists_all and new.lists_all:
         both_describe = (before.gpus and now.gpus) or (before.cpu.model and now.cpu.model)
         has_cpus = before.cpu.logical_cpus and now.cpu.logical_cpus
         # nvidia-smi is often run again after training, but lscpu is not.
@@ -38,7 +38,7 @@ def conflicts(old: Hardware, new: Hardware, timed_between: bool) -> bool:
     return not all(any(_same_model(a.model, b.model) for b in more) for a in fewer)
 
 
-def _filled(first: _Part, second: _Part) -> _Part:
+def _fill_gaps(first: _ModelT, second: _ModelT) -> _ModelT:
     gaps = {name: value for name, value in second if getattr(first, name) in (None, [], {})}
     return first.model_copy(update=gaps)
 
@@ -46,7 +46,7 @@ def _filled(first: _Part, second: _Part) -> _Part:
 def _completed(gpu: Gpu, others: Sequence[Gpu]) -> Gpu:
     for other in others:
         if _same_model(gpu.model, other.model):
-            gpu = _filled(gpu, other)
+            gpu = _fill_gaps(gpu, other)
             if (gpu.model or "").endswith("...") and other.model:
                 gpu.model = other.model
     return gpu
@@ -54,13 +54,13 @@ def _completed(gpu: Gpu, others: Sequence[Gpu]) -> Gpu:
 
 def merged(dumps: Sequence[Hardware]) -> Fingerprint:
     whole = Fingerprint()
-    for dump in sorted(dumps, key=lambda dump: not dump.listing):
+    for dump in sorted(dumps, key=lambda dump: not dump.lists_all):
         part = dump.fingerprint
-        whole = _filled(whole, part)
+        whole = _fill_gaps(whole, part)
         whole.cpu, whole.platform = (
-            _filled(whole.cpu, part.cpu),
-            _filled(whole.platform, part.platform),
+            _fill_gaps(whole.cpu, part.cpu),
+            _fill_gaps(whole.platform, part.platform),
         )
-        whole.software = _filled(whole.software, part.software)
+        whole.software = _fill_gaps(whole.software, part.software)
         whole.gpus = [_completed(gpu, part.gpus) for gpu in whole.gpus]
     return whole

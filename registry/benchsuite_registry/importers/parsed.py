@@ -18,11 +18,11 @@ class Hardware:
     first: int
     last: int
     fingerprint: Fingerprint
-    listing: bool = True
+    lists_all: bool = True
 
 
 @dataclass(slots=True)
-class Pass:
+class Epoch:
     """One finished pass over the data. One that is `cut_short` did not see all of it."""
 
     line: int
@@ -33,7 +33,7 @@ class Pass:
     steps: int | None = None
     samples: int | None = None
     framework: Framework | None = None
-    cut_short: bool = False
+    incomplete: bool = False
     with_validation: bool = False
 
 
@@ -50,40 +50,42 @@ class Duration:
 
 
 @dataclass(slots=True)
-class Doubt:
+class ParseWarning:
     line: int
     text: str
 
 
 @dataclass(slots=True)
-class Timing:
+class LogTiming:
     """One log's training or evaluation. `stated` holds case fields that the source gave."""
 
     phase: Phase
-    passes: list[Pass] = field(default_factory=list)
+    epochs: list[Epoch] = field(default_factory=list)
     durations: list[Duration] = field(default_factory=list)
-    stated: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def lines(self) -> list[int]:
-        return sorted({*(one.line for one in self.passes), *(one.line for one in self.durations)})
+        return sorted({*(one.line for one in self.epochs), *(one.line for one in self.durations)})
 
     @property
     def steps(self) -> int | None:
-        return self.stated.get("steps_per_epoch") or (self.passes[0].steps if self.passes else None)
+        return self.settings.get("steps_per_epoch") or (
+            self.epochs[0].steps if self.epochs else None
+        )
 
     def duration(self, kind: DurationKind) -> float | None:
         return next((one.seconds for one in self.durations if one.kind == kind), None)
 
 
 @dataclass(slots=True)
-class Record:
+class PasteRecord:
     """One machine and its timings."""
 
     fingerprint: Fingerprint = field(default_factory=Fingerprint)
     hardware: list[Hardware] = field(default_factory=list)
-    timings: list[Timing] = field(default_factory=list)
+    timings: list[LogTiming] = field(default_factory=list)
     label: str | None = None
 
 
-Finding = Hardware | Pass | Duration | Doubt | Record
+Parsed = Hardware | Epoch | Duration | ParseWarning | PasteRecord

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.importers.parse import includes_warmup
-from benchsuite_registry.importers.parsed import Record, Timing
+from benchsuite_registry.importers.parsed import LogTiming, PasteRecord
 from benchsuite_registry.reports.spec_sheet import spec_sheet
 
 _KINDS = {"mean_epoch": "an epoch", "total": "in all", "unknown": "of an epoch or of all"}
@@ -15,7 +15,7 @@ def span(lines: Sequence[int]) -> str:
     return f"line {lines[0]}" if lines[0] == lines[-1] else f"lines {lines[0]} to {lines[-1]}"
 
 
-def record_lines(record: Record) -> Iterator[str]:
+def record_lines(record: PasteRecord) -> Iterator[str]:
     for found in record.hardware:
         yield f"{found.form}, {span([found.first, found.last])}"
     for label, value in spec_sheet(record.fingerprint).items():
@@ -28,22 +28,22 @@ def record_lines(record: Record) -> Iterator[str]:
         yield "No timing"
 
 
-def _timing_lines(timing: Timing) -> Iterator[str]:
-    seconds = [f"{one.seconds:g}" for one in timing.passes[: _LISTED_EPOCHS + 1]]
+def _timing_lines(timing: LogTiming) -> Iterator[str]:
+    seconds = [f"{one.seconds:g}" for one in timing.epochs[: _LISTED_EPOCHS + 1]]
     if seconds and includes_warmup(timing, 0):
         yield f"First epoch: {seconds.pop(0)} s"
     if seconds:
-        more = f" and more, {len(timing.passes):,} in all" * (
-            len(timing.passes) > _LISTED_EPOCHS + 1
+        more = f" and more, {len(timing.epochs):,} in all" * (
+            len(timing.epochs) > _LISTED_EPOCHS + 1
         )
         yield f"Steady epochs: {', '.join(seconds)} s{more}"
     for duration in timing.durations[:_LISTED_EPOCHS]:
         yield f"Stated: {formatting.duration(duration.seconds)} {_KINDS[duration.kind]}"
-    stated = timing.stated
+    settings = timing.settings
     facts = [
         timing.steps and f"{timing.steps:,} steps",
-        stated.get("batch_size") and f"batch {stated['batch_size']}",
-        stated.get("device_count", 1) > 1 and f"{stated['device_count']} devices",
-        *(stated.get(key) for key in ("framework", "device", "variant")),
+        settings.get("batch_size") and f"batch {settings['batch_size']}",
+        settings.get("device_count", 1) > 1 and f"{settings['device_count']} devices",
+        *(settings.get(key) for key in ("framework", "device", "variant")),
     ]
-    yield f"Filed as {stated.get('workload')}: {', '.join(str(fact) for fact in facts if fact)}"
+    yield f"Filed as {settings.get('workload')}: {', '.join(str(fact) for fact in facts if fact)}"

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from benchsuite_registry.importers.assign_workload import digest, paste_digest, record_digest
 from benchsuite_registry.importers.parse import Paste, includes_warmup
-from benchsuite_registry.importers.parsed import Record, Timing
+from benchsuite_registry.importers.parsed import LogTiming, PasteRecord
 from benchsuite_runner.schema.bundle import FORMAT_VERSION, Bundle, Source
 from benchsuite_runner.schema.case import MAX_OBSERVATIONS, Case, CaseKey, Observation
 from benchsuite_runner.suite import SUITE_VERSION
 
-_KEPT_EPOCHS = MAX_OBSERVATIONS // 10
+_MAX_EPOCHS = MAX_OBSERVATIONS // 10
 
 
 def bundles_of(paste: Paste, label: str | None, source: str | None = None) -> list[Bundle]:
@@ -20,22 +20,22 @@ def bundles_of(paste: Paste, label: str | None, source: str | None = None) -> li
     """
     bundles, whole = [], paste_digest(paste)
     taken: Counter[object] = Counter()
-    twins: Counter[str] = Counter()
+    duplicates: Counter[str] = Counter()
     for record in paste.records:
         hardware, facts = digest(record.fingerprint.summary(), record.label), record_digest(record)
-        sets: dict[int, list[Timing]] = {} if record.timings else {0: []}
+        sets: dict[int, list[LogTiming]] = {} if record.timings else {0: []}
         for timing in record.timings:
             identity = (hardware, _key(timing).identity())
             sets.setdefault(taken[identity], []).append(timing)
             taken[identity] += 1
         for repeat, timings in sets.items():
-            twins[facts] += 1
+            duplicates[facts] += 1
             bundles.append(
                 Bundle(
                     format_version=FORMAT_VERSION,
                     suite_version=SUITE_VERSION,
                     origin="reported",
-                    run_id=f"import-{digest(whole, facts, twins[facts])}",
+                    run_id=f"import-{digest(whole, facts, duplicates[facts])}",
                     label=record.label or label,
                     source=Source(name=source or f"import {whole}", place=f"{hardware}-{repeat}"),
                     caveats=list(dict.fromkeys(c for timing in timings for c in _caveats(timing))),
@@ -46,39 +46,39 @@ def bundles_of(paste: Paste, label: str | None, source: str | None = None) -> li
     return bundles
 
 
-def _key(timing: Timing) -> CaseKey:
-    return CaseKey(**{k: v for k, v in timing.stated.items() if k in CaseKey.model_fields})
+def _key(timing: LogTiming) -> CaseKey:
+    return CaseKey(**{k: v for k, v in timing.settings.items() if k in CaseKey.model_fields})
 
 
-def _case(record: Record, timing: Timing) -> Case:
+def _case(record: PasteRecord, timing: LogTiming) -> Case:
     key, gpus = _key(timing), record.fingerprint.gpus
     alike = len({gpu.model for gpu in gpus}) == 1
     epochs = [
         Observation(
-            kind="unknown" if one.cut_short else "epoch",
+            kind="unknown" if one.incomplete else "epoch",
             seconds=one.seconds,
             resolution_seconds=one.resolution or None,
             includes_warmup=includes_warmup(timing, place),
         )
-        for place, one in enumerate(timing.passes[:_KEPT_EPOCHS])
+        for place, one in enumerate(timing.epochs[:_MAX_EPOCHS])
     ]
     others = [
         Observation(kind=one.kind, seconds=one.seconds, resolution_seconds=one.resolution)
-        for one in timing.durations[:_KEPT_EPOCHS]
+        for one in timing.durations[:_MAX_EPOCHS]
     ]
     return Case(
         **key.model_dump(),
         gpu_model=gpus[0].model if alike and key.device != "cpu" else None,
-        steps_per_epoch=timing.steps or timing.stated.get("assumed_steps"),
+        steps_per_epoch=timing.steps or timing.settings.get("assumed_steps"),
         observations=epochs + others,
     )
 
 
-def _caveats(timing: Timing) -> Iterator[str]:
+def _caveats(timing: LogTiming) -> Iterator[str]:
     yield "Imported from pasted text: the code, the data loading and the settings are its author's."
-    if any(one.with_validation for one in timing.passes):
+    if any(one.with_validation for one in timing.epochs):
         yield "Its epochs include validation."
-    if timing.stated.get("assumed_steps"):
+    if timing.settings.get("assumed_steps"):
         yield "The text gives no step count; the workload's own is assumed."
-    if len(timing.passes) > _KEPT_EPOCHS:
-        yield f"Only the first {_KEPT_EPOCHS:,} epochs are kept."
+    if len(timing.epochs) > _MAX_EPOCHS:
+        yield f"Only the first {_MAX_EPOCHS:,} epochs are kept."

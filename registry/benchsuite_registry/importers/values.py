@@ -8,12 +8,12 @@ from benchsuite_runner.hardware.names import tidy
 from benchsuite_runner.schema.fingerprint import Fingerprint, Gpu
 
 # Hardware dumps have no longer lines. A log's may be megabytes, and need no look.
-LONGEST_LINE = 8000
+MAX_LINE_LENGTH = 8000
 _NOT_A_NAME = re.compile(r"\[?(n/a|none|unknown|not supported|err!|-+)\]?|.*[\\@].*\\.*|/.*", re.I)
 
 
 def short(lines: Iterable[Line]) -> Iterator[Line]:
-    return (line for line in lines if len(line.text) <= LONGEST_LINE)
+    return (line for line in lines if len(line.text) <= MAX_LINE_LENGTH)
 
 
 def name(text: str | None) -> str | None:

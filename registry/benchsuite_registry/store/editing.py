@@ -14,7 +14,7 @@ _SHORTEST_PREFIX = 4
 _LISTED = 20
 
 
-def _one_run(store: Store, name: str) -> str:
+def _find_run(store: Store, name: str) -> str:
     """Only an id or a whole label: part of a name is too easily the wrong run."""
     reader = store.reader()
     if any(candidate.run_id == name for candidate in reader.candidates(name)):
@@ -28,21 +28,21 @@ def _one_run(store: Store, name: str) -> str:
 
 def remove(store: Store, names: Sequence[str]) -> dict[str, Path]:
     """Where each run's bundle now is."""
-    run_ids = dict.fromkeys(_one_run(store, name) for name in names)
+    run_ids = dict.fromkeys(_find_run(store, name) for name in names)
     with store.writing() as transaction:
         return {run: transaction.remove(run) for run in run_ids if run in transaction.runs}
 
 
 def restore(store: Store, names: Sequence[str]) -> list[str]:
     removed = store.folder.removed_runs()
-    run_ids = list(dict.fromkeys(_one_removed(removed, name) for name in names))
+    run_ids = list(dict.fromkeys(_find_removed(removed, name) for name in names))
     for run_id in run_ids:
         store.keep(read_bundle_file(removed[run_id]))
         delete_file(removed[run_id])
     return run_ids
 
 
-def _one_removed(removed: Mapping[str, Path], name: str) -> str:
+def _find_removed(removed: Mapping[str, Path], name: str) -> str:
     found = [run for run in removed if len(name) >= _SHORTEST_PREFIX and run.startswith(name)]
     if name in removed or len(found) == 1:
         return name if name in removed else found[0]
@@ -52,7 +52,7 @@ def _one_removed(removed: Mapping[str, Path], name: str) -> str:
 
 def relabel(store: Store, name: str, label: str) -> str:
     check_label(label)
-    run_id = _one_run(store, name)
+    run_id = _find_run(store, name)
     with store.writing() as transaction:
         if run_id not in transaction.runs:
             raise InputError(f"run {run_id} was removed meanwhile")

@@ -90,7 +90,7 @@ class Folder:
     def read_mapping(self, file: Path) -> dict[str, str]:
         return parse_mapping(file.read_bytes(), str(file)) if file.exists() else {}
 
-    def sweep(self) -> None:
+    def delete_temporary_files(self) -> None:
         """Delete what a killed writer left half done. Only the lock's holder may."""
         for folder in (self.path, self.bundles):
             for name in os.listdir(folder):

@@ -17,15 +17,15 @@ from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.reading import canonical_form
 
 # Fewer are done before a process has started.
-_WORTH_A_PROCESS = 50
+_MIN_ITEMS = 50
 _BATCH_BYTES, _BATCH_ITEMS, _BATCHES_AHEAD = 2**21, 200, 2
-_LARGEST_HELPED = 2**20
+_MAX_CANONICAL_BYTES = 2**20
 
 
 def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
     """The same items, in the same order."""
     rest = iter(items)
-    yield from itertools.islice(rest, _WORTH_A_PROCESS)
+    yield from itertools.islice(rest, _MIN_ITEMS)
     if (following := next(rest, None)) is None:
         return
     waiting: deque[Future[list[Item]]] = deque()
@@ -55,7 +55,7 @@ def _canonical(batch: list[Item]) -> list[Item]:
         with contextlib.suppress(InputError):
             if (
                 isinstance(content, bytes)
-                and len(form := canonical_form(content)) < _LARGEST_HELPED
+                and len(form := canonical_form(content)) < _MAX_CANONICAL_BYTES
             ):
                 batch[place] = Item(name, form)
     return batch

@@ -12,16 +12,16 @@ from benchsuite_runner.schema.reading import read_bundle_file
 def reconcile(transaction: Transaction) -> list[str]:
     """Returns what is wrong with each file that could not be indexed. Those stay in place."""
     folder = transaction.folder
-    folder.sweep()
+    folder.delete_temporary_files()
     names, problems = folder.names(), []
     for run_id, bundle_id in list(transaction.runs.items()):
         if f"{bundle_id}.json" not in names:
             transaction.forget(run_id)
             if f"{bundle_id}.json" not in folder.names_set_aside():
                 problems.append(f"the bundle of run {run_id} has gone from {folder.bundles}")
-    strangers = names - {f"{bundle_id}.json" for bundle_id in transaction.runs.values()}
+    unindexed_files = names - {f"{bundle_id}.json" for bundle_id in transaction.runs.values()}
     # Oldest first, so that of two files that clash the one that was acknowledged wins.
-    for file in sorted((folder.bundles / name for name in strangers), key=_age):
+    for file in sorted((folder.bundles / name for name in unindexed_files), key=_age):
         try:
             if STORED_NAME.fullmatch(file.name):
                 transaction.ingest(read_stored(folder, file.stem), on_disk=True)

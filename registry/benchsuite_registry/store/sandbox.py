@@ -29,7 +29,7 @@ class IndexGoneError(BenchsuiteError):
 
 
 @dataclass(frozen=True)
-class Answer:
+class QueryResult:
     columns: list[str]
     rows: list[list[Any]]
 
@@ -39,7 +39,7 @@ class Answer:
 
 def run_query(
     index: Path, query: str, *, seconds: float = MAX_SECONDS, max_rows: int = MAX_ROWS
-) -> Answer:
+) -> QueryResult:
     if len(query) > MAX_QUERY_LENGTH:
         raise TooLargeError(f"a query may have {MAX_QUERY_LENGTH:,} characters")
     request = {
@@ -70,7 +70,7 @@ def run_query(
         raise IndexGoneError(f"the index cannot be opened: {reply['gone']}")
     if "error" in reply:
         raise InputError(reply["error"])
-    return Answer(reply["columns"], reply["rows"])
+    return QueryResult(reply["columns"], reply["rows"])
 
 
 def _watch(child: "subprocess.Popen[bytes]", request: bytes | None, seconds: float) -> bytes:

@@ -16,7 +16,7 @@ import duckdb
 from benchsuite_registry.store.connection import Connection, open_for_reading
 
 _ONLY_VIEWS = "a query can read only the views machines, runs and results"
-_HARMLESS_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
+_ALLOWED_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
 _LOCKDOWN = (
     "SET TimeZone = 'UTC'",
     "SET enable_external_access = false",
@@ -27,7 +27,7 @@ _LOCKDOWN = (
 )
 
 
-class Refusal(Exception):
+class QueryRejected(Exception):
     pass
 
 
@@ -46,22 +46,22 @@ def _check(connection: Connection, query: str) -> None:
     statements = connection.extract_statements(query)
     if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
         hint = " (PIVOT needs its IN list)" if "pivot" in query.lower() else ""
-        raise Refusal(
+        raise QueryRejected(
             f"give one SELECT statement{hint}; the registry cannot be changed through SQL"
         )
     tree = json.loads(connection.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0])
     if tree["error"]:
-        raise Refusal(_ONLY_VIEWS)
+        raise QueryRejected(_ONLY_VIEWS)
     for node in _nodes(tree):
         if node.get("type") == "TABLE_FUNCTION":
             name = node["function"].get("function_name", "")
-            if name.lower() not in _HARMLESS_FUNCTIONS:
-                raise Refusal(f"{_ONLY_VIEWS}, not {name}()")
+            if name.lower() not in _ALLOWED_FUNCTIONS:
+                raise QueryRejected(f"{_ONLY_VIEWS}, not {name}()")
         elif node.get("type") == "BASE_TABLE":
             schema, table = node.get("schema_name", "").lower(), node["table_name"].lower()
             system = table.startswith(("duckdb_", "pragma_", "sqlite_", "pg_"))
             if system or schema not in ("", "main", "information_schema"):
-                raise Refusal(f"{_ONLY_VIEWS}, not {node['table_name']}")
+                raise QueryRejected(f"{_ONLY_VIEWS}, not {node['table_name']}")
 
 
 def _plain(value: Any) -> Any:
@@ -96,7 +96,7 @@ def _answer(connection: Connection, request: dict[str, Any]) -> str:
         relation = relation.project(", ".join(casts))
     rows = [json.dumps(_plain(row)) for row in relation.limit(request["max_rows"] + 1).fetchall()]
     if len(rows) > request["max_rows"] or sum(map(len, rows)) > request["max_bytes"]:
-        raise Refusal(
+        raise QueryRejected(
             f"the answer has more than {request['max_rows']:,} rows or "
             f"{request['max_bytes'] >> 20} MiB; add a LIMIT, or use `benchsuite export`"
         )
@@ -116,7 +116,7 @@ def _reply(request: dict[str, Any]) -> str:
         return json.dumps({"error": "the query needs too much memory; narrow it"})
     except duckdb.PermissionException:
         return json.dumps({"error": f"{_ONLY_VIEWS}: no files and no network"})
-    except (Refusal, duckdb.Error, RecursionError, ValueError) as error:
+    except (QueryRejected, duckdb.Error, RecursionError, ValueError) as error:
         return json.dumps({"error": str(error)[:2000]})
 
 

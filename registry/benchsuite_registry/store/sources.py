@@ -18,7 +18,7 @@ MAX_ZIP_BYTES = 4 * 2**30
 
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _BUNDLE_ENDINGS = (".json", ".gz")
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
 class Item(NamedTuple):
@@ -89,7 +89,7 @@ def _folder(folder: Path) -> Iterator[Item]:
 def _archive(name: str, file: BinaryIO) -> Iterator[Item]:
     try:
         archive = zipfile.ZipFile(file)
-    except (*_ZIP_FAULTS, NotImplementedError):
+    except (*_ZIP_ERRORS, NotImplementedError):
         yield Item(name, BundleError("it is a damaged or cut-off zip file; copy it again"))
         return
     members = [
@@ -116,7 +116,7 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes | InputE
     try:
         with archive.open(member) as file:
             return file.read(MAX_BUNDLE_BYTES + 1)
-    except (*_ZIP_FAULTS, NotImplementedError):
+    except (*_ZIP_ERRORS, NotImplementedError):
         return BundleError("it is damaged or encrypted inside the zip; unpack it first")
 
 

@@ -79,7 +79,7 @@ class Transaction:
         if earlier or on_disk:
             self.sync()
         if earlier == bundle_id:
-            self._mend(received)
+            self._repair(received)
             return "already_there"
         if earlier:
             stored = read_stored(self.folder, earlier).bundle
@@ -158,7 +158,7 @@ class Transaction:
         self.draft.add(bundle, received.bundle_id, label)
         self.runs[bundle.run_id] = received.bundle_id
 
-    def _mend(self, received: Received) -> None:
+    def _repair(self, received: Received) -> None:
         """A good copy restores a stored file that has gone or rotted."""
         file = self.folder.stored(received.bundle_id)
         if not file.exists() or file.read_bytes() != received.content:

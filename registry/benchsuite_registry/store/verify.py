@@ -13,15 +13,15 @@ from benchsuite_registry.store.store import Store
 
 
 @dataclass
-class Report:
+class VerifyResult:
     bundles: int = 0
     problems: list[str] = field(default_factory=list)
     repairs: list[str] = field(default_factory=list)
 
 
-def verify(store: Store, *, rebuild: bool = False) -> Report:
+def verify(store: Store, *, rebuild: bool = False) -> VerifyResult:
     """`rebuild` moves damaged files to `damaged/`, and makes the index again from the rest."""
-    report, folder = Report(), store.folder
+    report, folder = VerifyResult(), store.folder
     with store.locked():
         # Before anything reconciles the index, which would forget a bundle that has gone.
         file = store.index.last_published()
@@ -32,8 +32,8 @@ def verify(store: Store, *, rebuild: bool = False) -> Report:
         for name in damaged:
             if rebuild:
                 folder.set_aside(folder.bundles / name, folder.damaged)
-            fate = "is now in damaged/" if rebuild else "does not match its hash"
-            report.problems.append(f"bundles/{name} is damaged and {fate}; ingest a copy of it")
+            detail = "is now in damaged/" if rebuild else "does not match its hash"
+            report.problems.append(f"bundles/{name} is damaged and {detail}; ingest a copy of it")
         corrupt = file is not None and indexed is None
         if rebuild or corrupt:
             with store.writing(rebuild=True):

@@ -27,7 +27,7 @@ def _host_name(authority: str) -> str | None:
 class Access:
     address: str | None
     token: str | None = None
-    sql_asked_for: bool = False
+    sql_enabled: bool = False
     # The names under which a reverse proxy serves a registry that listens on loopback.
     proxy_hosts: tuple[str, ...] = ()
 
@@ -46,9 +46,9 @@ class Access:
 
     @property
     def allows_sql(self) -> bool:
-        return self.sql_asked_for or not self.is_public
+        return self.sql_enabled or not self.is_public
 
-    def write_refusal(self, presented: str | None) -> str | None:
+    def write_denied(self, presented: str | None) -> str | None:
         if self.token is None:
             return (
                 "this registry is open to the network and has no token, so it takes no writes; "
@@ -61,7 +61,7 @@ class Access:
             return None
         return "the token is wrong" if presented else "this registry needs its token"
 
-    def origin_refusal(self, headers: Mapping[str, str]) -> str | None:
+    def origin_denied(self, headers: Mapping[str, str]) -> str | None:
         """Refuses a page from another origin, and one whose name was pointed at loopback."""
         host, origin = headers.get("host", ""), headers.get("origin")
         name = _host_name(host)

@@ -24,7 +24,7 @@ _TIME_LABEL = (
 )
 
 
-def _ink() -> str:
+def _text_colour() -> str:
     return "#e6e6e6" if st.context.theme.type == "dark" else "#31333f"
 
 
@@ -84,7 +84,7 @@ def dots(named: Sequence[tuple[str, Timing]]) -> None:
         ),
         base.mark_rule(strokeWidth=2, color=_BLUE, yOffset=9).encode(x="low:Q", x2="high:Q"),
         base.mark_text(
-            align="left", dy=-7, color=_ink(), fontSize=13, limit={"expr": "width"}
+            align="left", dy=-7, color=_text_colour(), fontSize=13, limit={"expr": "width"}
         ).encode(x=alt.value(0), text="words:N"),
     )
     show(alt.layer(*layers).properties(height=42 * len(rows) + 100))
@@ -109,8 +109,10 @@ def batch_curves(rows: Rows, crossover: int | None) -> None:
         mark = alt.Chart(
             {"values": [{"batch": crossover, "words": f"the GPU wins from {crossover}"}]}
         )
-        chart += mark.mark_rule(strokeDash=[4, 4], color=_ink()).encode(x=x)
-        chart += mark.mark_text(dy=-8, color=_ink()).encode(x=x, y=alt.value(0), text="words:N")
+        chart += mark.mark_rule(strokeDash=[4, 4], color=_text_colour()).encode(x=x)
+        chart += mark.mark_text(dy=-8, color=_text_colour()).encode(
+            x=x, y=alt.value(0), text="words:N"
+        )
     show(chart)
 
 
@@ -146,7 +148,7 @@ def roofline(points: Rows, flops: float, bytes_per_second: float) -> None:
     )
     y = alt.Y("gflops:Q", title="GFLOP/s", scale=alt.Scale(type="log"))
     marks = alt.Chart({"values": points}).mark_point(filled=True, size=90, opacity=1)
-    line = alt.Chart({"values": roof}).mark_line(color=_ink()).encode(x=x, y=y)
+    line = alt.Chart({"values": roof}).mark_line(color=_text_colour()).encode(x=x, y=y)
     show(
         (line + marks.encode(x=x, y=y, color=_series(), tooltip=["name:N"])).properties(height=420)
     )

@@ -28,7 +28,7 @@ def main() -> None:
     st.set_page_config("benchsuite", layout="wide")
     # Under `streamlit run` there is no middleware to do this.
     headers = {name.lower(): value for name, value in st.context.headers.items()}
-    if headers and (reason := context.access().origin_refusal(headers)):
+    if headers and (reason := context.access().origin_denied(headers)):
         st.error(reason)
         return
     pages = [st.Page(draw, title=title, url_path=draw.__name__) for title, draw in _PAGES]

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from benchsuite_registry.store.sources import items_in, only_item
 from benchsuite_registry.store.store import Store
 from benchsuite_registry.web.access import Access
-from benchsuite_registry.web.rate import UPLOADS_A_MINUTE, WRITES
+from benchsuite_registry.web.rate import UPLOADS_PER_MINUTE, WRITES
 from benchsuite_runner.errors import BenchsuiteError, BundleError, InputError, TooLargeError
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES, read_bundle, too_large
 
@@ -22,7 +22,9 @@ BODY_SECONDS = 300
 _LOCK_SECONDS = 20
 
 
-def _refusal(status: int, error: object, field: str | None = None, wait: int = 0) -> Response:
+def _error_response(
+    status: int, error: object, field: str | None = None, wait: int = 0
+) -> Response:
     headers = {"Retry-After": str(wait)} if wait else {}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
@@ -38,11 +40,11 @@ class SameOrigin:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_request = scope["type"] in ("http", "websocket")
-        reason = self._access.origin_refusal(Headers(scope=scope)) if is_request else None
+        reason = self._access.origin_denied(Headers(scope=scope)) if is_request else None
         if reason is None:
             await self._app(scope, receive, send)
         elif scope["type"] == "http":
-            await _refusal(403, reason)(scope, receive, send)
+            await _error_response(403, reason)(scope, receive, send)
         else:
             await send({"type": "websocket.close", "code": 1008})
 
@@ -51,30 +53,32 @@ class Uploads:
     def __init__(self, store: Store, access: Access) -> None:
         self._store, self._access = store, access
         # Bodies wait on disk, and only one at a time is in memory.
-        self._turn = asyncio.Lock()
+        self._one_at_a_time = asyncio.Lock()
 
     async def post(self, request: Request) -> Response:
         if wait := WRITES.wait_seconds(request.client.host if request.client else ""):
-            message = f"more than {UPLOADS_A_MINUTE} uploads a minute; try again in {wait} s"
-            return _refusal(429, message, wait=wait)
+            message = f"more than {UPLOADS_PER_MINUTE} uploads a minute; try again in {wait} s"
+            return _error_response(429, message, wait=wait)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if reason := self._access.write_refusal(token if scheme.lower() == "bearer" else None):
-            return _refusal(401, reason)
+        if reason := self._access.write_denied(token if scheme.lower() == "bearer" else None):
+            return _error_response(401, reason)
         try:
             with tempfile.TemporaryFile() as body:
                 await asyncio.wait_for(_receive(request, body), BODY_SECONDS)
-                async with self._turn:
+                async with self._one_at_a_time:
                     answer = await run_in_threadpool(self._keep, body)
         except TooLargeError as error:
-            return _refusal(413, error)
+            return _error_response(413, error)
         except InputError as error:
-            return _refusal(422, error, error.field if isinstance(error, BundleError) else None)
+            return _error_response(
+                422, error, error.field if isinstance(error, BundleError) else None
+            )
         except (asyncio.TimeoutError, ClientDisconnect):
-            return _refusal(408, f"the bundle did not arrive within {BODY_SECONDS} s")
+            return _error_response(408, f"the bundle did not arrive within {BODY_SECONDS} s")
         except (BenchsuiteError, OSError) as error:
             # The cause names the server's folders, so it goes to the server's log alone.
             self._store.warn(f"an upload was not stored: {error}")
-            return _refusal(503, "the registry cannot store it now; try again later", wait=5)
+            return _error_response(503, "the registry cannot store it now; try again later", wait=5)
         return JSONResponse(answer, 200 if answer["action"] == "already_there" else 201)
 
     def _keep(self, body: IO[bytes]) -> dict[str, Any]:

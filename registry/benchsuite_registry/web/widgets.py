@@ -11,10 +11,10 @@ import streamlit as st
 from benchsuite_registry.reports.html_page import table_html
 from benchsuite_registry.reports.tables import Table
 
-_MOST_ROWS = 300
+_MAX_ROWS = 300
 
 
-def _remember(key: str) -> Callable[[], None]:
+def _save_to_url(key: str) -> Callable[[], None]:
     def write() -> None:
         value = st.session_state[f"widget {key}"]
         st.query_params[key] = value if isinstance(value, (str, list)) else str(value or "")
@@ -32,7 +32,7 @@ def choice(label: str, key: str, options: Mapping[str, str], default: str | None
         list(options),
         format_func=options.__getitem__,
         key=f"widget {key}",
-        on_change=_remember(key),
+        on_change=_save_to_url(key),
     )
     return str(chosen)
 
@@ -61,8 +61,10 @@ def choices(
 def text(label: str, key: str, default: str = "", *, lines: bool = False) -> str:
     st.session_state[f"widget {key}"] = st.query_params.get(key, default)
     if lines:
-        return st.text_area(label, key=f"widget {key}", on_change=_remember(key), height=180) or ""
-    return st.text_input(label, key=f"widget {key}", on_change=_remember(key)) or ""
+        return (
+            st.text_area(label, key=f"widget {key}", on_change=_save_to_url(key), height=180) or ""
+        )
+    return st.text_input(label, key=f"widget {key}", on_change=_save_to_url(key)) or ""
 
 
 def table(content: Table, *, heading: bool = True) -> None:
@@ -70,9 +72,9 @@ def table(content: Table, *, heading: bool = True) -> None:
         return
     if heading:
         st.subheader(content.title)
-    st.html(table_html(content._replace(rows=content.rows[:_MOST_ROWS])))
-    if len(content.rows) > _MOST_ROWS:
-        st.caption(f"The first {_MOST_ROWS} of {len(content.rows):,} rows.")
+    st.html(table_html(content._replace(rows=content.rows[:_MAX_ROWS])))
+    if len(content.rows) > _MAX_ROWS:
+        st.caption(f"The first {_MAX_ROWS} of {len(content.rows):,} rows.")
 
 
 def problem(error: object) -> None:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchsuite_registry.importers.assign_workload import Corrections, file_timings
+from benchsuite_registry.importers.assign_workload import Overrides, assign_workloads
 from benchsuite_registry.importers.decoding import MAX_PASTE_BYTES
 from benchsuite_registry.importers.parse import paste_json, read_paste
 from benchsuite_registry.importers.to_bundle import bundles_of
@@ -35,9 +35,9 @@ POST, KERAS, CSV = (
 SEEDS = [POST, KERAS, CSV, *(text for text, _ in (*SAMPLES.values(), *LOGS.values()))]
 
 
-def imported(data, **corrections):
+def imported(data, **overrides):
     paste = read_paste(data if isinstance(data, bytes) else data.encode())
-    file_timings(paste, Corrections(**corrections))
+    assign_workloads(paste, Overrides(**overrides))
     return paste, [read_bundle(b.to_json().encode()).bundle for b in bundles_of(paste, None)]
 
 
@@ -177,7 +177,7 @@ def test_prose_after_a_log_changes_none_of_its_figures(prose):
     )
 
 
-def mutated(chance, text):
+def mutated(rng, text):
     odd = [
         "0",
         "00:00",
@@ -198,17 +198,17 @@ def mutated(chance, text):
         "\\ud800",
     ]
     pieces = re.findall(r"\d+|\w+|.", text, re.DOTALL)
-    for _ in range(chance.randint(1, 6)):
-        place, other = chance.randrange(len(pieces)), chance.choice(SEEDS)
-        start = chance.randrange(len(other))
-        pieces[place] = chance.choice([*odd, pieces[place] * 500, other[start : start + 200]])
+    for _ in range(rng.randint(1, 6)):
+        place, other = rng.randrange(len(pieces)), rng.choice(SEEDS)
+        start = rng.randrange(len(other))
+        pieces[place] = rng.choice([*odd, pieces[place] * 500, other[start : start + 200]])
     return "".join(pieces).encode()
 
 
 @pytest.mark.parametrize("rounds", [40, pytest.param(1500, marks=pytest.mark.long)])
 def test_fuzzing_every_format_finds_no_crash(rounds):
-    chance = random.Random(rounds)
-    results = [survives(mutated(chance, seed)) for seed in SEEDS for _ in range(rounds)]
+    rng = random.Random(rounds)
+    results = [survives(mutated(rng, seed)) for seed in SEEDS for _ in range(rounds)]
     assert 0.5 < sum(results) / len(results) < 1
 
 

@@ -11,16 +11,16 @@ from functools import cache
 from typing import Protocol, cast
 
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding
+from benchsuite_registry.importers.parsed import Parsed
 
 
-class Format(Protocol):
-    FORM: str
+class Parser(Protocol):
+    NAME: str
 
-    def parse(self, lines: Sequence[Line]) -> Iterable[Finding]: ...
+    def parse(self, lines: Sequence[Line]) -> Iterable[Parsed]: ...
 
 
 @cache
-def every_format() -> list[Format]:
+def all_parsers() -> list[Parser]:
     names = (module.name for module in pkgutil.iter_modules(__path__))
-    return [cast(Format, importlib.import_module(f"{__name__}.{name}")) for name in sorted(names)]
+    return [cast(Parser, importlib.import_module(f"{__name__}.{name}")) for name in sorted(names)]

@@ -5,37 +5,37 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed
 from benchsuite_runner.hardware.names import architecture_name, tidy
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu
 
-FORM = "torch.utils.collect_env"
+NAME = "torch.utils.collect_env"
 
 _NO_VALUE = re.compile(r"No CUDA|Could not collect|N/A|None", re.IGNORECASE)
 _NUMBERED_GPU = re.compile(r"\s*GPU \d{1,2}: (.*)")
 _MACHINE = re.compile(r"\b(x86_64|arm64|aarch64|ppc64le)\b")
-_LONGEST_REPORT = 120
+_MAX_REPORT_LINES = 120
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     starts = [n for n, line in enumerate(lines) if line.text.lstrip().startswith("PyTorch version")]
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
-        report = list(values.short(lines[start : min(end, start + _LONGEST_REPORT)]))
-        said = dict(reversed(list(filter(None, map(values.labelled, report)))))
-        if "gpu models and configuration" in said:
+        report = list(values.short(lines[start : min(end, start + _MAX_REPORT_LINES)]))
+        fields = dict(reversed(list(filter(None, map(values.labelled, report)))))
+        if "gpu models and configuration" in fields:
             last = next(
                 line for line in report if "gpu models" in tidy(line.text).casefold()
             ).number
-            yield Hardware(FORM, report[0].number, last, _fingerprint(report, said))
+            yield Hardware(NAME, report[0].number, last, _fingerprint(report, fields))
 
 
-def _fingerprint(report: list[Line], said: dict[str, str]) -> Fingerprint:
-    fingerprint = values.with_gpus(list(_gpus(report)), said.get("nvidia driver version"))
+def _fingerprint(report: list[Line], fields: dict[str, str]) -> Fingerprint:
+    fingerprint = values.with_gpus(list(_gpus(report)), fields.get("nvidia driver version"))
     fingerprint.software.frameworks["torch"] = FrameworkSoftware(
-        version=values.version(said.get("pytorch version")),
-        python=values.version(said.get("python version")),
+        version=values.version(fields.get("pytorch version")),
+        python=values.version(fields.get("python version")),
     )
-    system = f"{said.get('os', '')} {said.get('python platform', '')}".lower()
+    system = f"{fields.get('os', '')} {fields.get('python platform', '')}".lower()
     for word, name in (
         ("linux", "linux"),
         ("macos", "macos"),
@@ -57,11 +57,11 @@ def _fingerprint(report: list[Line], said: dict[str, str]) -> Fingerprint:
 
 
 def _gpus(report: list[Line]) -> Iterator[Gpu]:
-    listing = False
+    lists_all = False
     for _, text in report:
         if "GPU models and configuration" in text:
-            listing, text = True, text.partition(":")[2]
-        elif not listing or "MIG " in text:
+            lists_all, text = True, text.partition(":")[2]
+        elif not lists_all or "MIG " in text:
             continue
         numbered = _NUMBERED_GPU.match(text)
         if not numbered and ":" in text:

@@ -5,25 +5,25 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Doubt, Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed, ParseWarning
 from benchsuite_runner.hardware.cpuinfo import parse_cpuinfo, processors
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
-FORM = "/proc/cpuinfo"
+NAME = "/proc/cpuinfo"
 
 _PROCESSOR = re.compile(r"\s*processor\s*:\s*([0-9]{1,5})\s*")
 _ENTRY = re.compile(r"\s*[A-Za-z][\w /]{1,20}\s*:.*")
-_LONGEST_BLOCK = 40
+_MAX_BLOCK_LINES = 40
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     run: list[Line] = []
     since_processor = 0
     for line in values.short(lines):
         starts = _PROCESSOR.fullmatch(line.text) if "processor" in line.text else None
         since_processor = 0 if starts else since_processor + 1
-        goes_on = bool(run) and since_processor < _LONGEST_BLOCK and _ENTRY.fullmatch(line.text)
-        if run and (not goes_on or (starts and int(starts[1]) == 0)):
+        continues = bool(run) and since_processor < _MAX_BLOCK_LINES and _ENTRY.fullmatch(line.text)
+        if run and (not continues or (starts and int(starts[1]) == 0)):
             yield from _dump(run)
             run = []
         if starts or run:
@@ -32,7 +32,7 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
         yield from _dump(run)
 
 
-def _dump(run: list[Line]) -> Iterator[Finding]:
+def _dump(run: list[Line]) -> Iterator[Parsed]:
     text = "\n".join(line.text for line in run)
     cpu, entries = parse_cpuinfo(text), processors(text)
     cpu.model, cpu.vendor = values.name(cpu.model), values.name(cpu.vendor)
@@ -41,6 +41,8 @@ def _dump(run: list[Line]) -> Iterator[Finding]:
     siblings = values.count(entries[0].get("siblings")) or 0
     if len(entries) < siblings * (cpu.sockets or 1) or entries[0]["processor"] != "0":
         cpu.logical_cpus = cpu.physical_cores = cpu.sockets = None
-        yield Doubt(run[0].number, "this /proc/cpuinfo is cut short, so its CPUs are not counted")
+        yield ParseWarning(
+            run[0].number, "this /proc/cpuinfo is cut short, so its CPUs are not counted"
+        )
     last = max(line.number for line in run if _PROCESSOR.fullmatch(line.text))
-    yield Hardware(FORM, run[0].number, last, Fingerprint(cpu=cpu))
+    yield Hardware(NAME, run[0].number, last, Fingerprint(cpu=cpu))

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from benchsuite_registry.importers import values, vocabulary
 from benchsuite_registry.importers.decoding import Line
 from benchsuite_registry.importers.parsed import (
-    Doubt,
     Duration,
     DurationKind,
-    Finding,
-    Pass,
+    Epoch,
+    Parsed,
+    ParseWarning,
     Phase,
 )
 
-FORM = "labelled durations"
+NAME = "labelled durations"
 
 _UNIT = "|".join(sorted(map(re.escape, vocabulary.UNIT_SECONDS), key=len, reverse=True))
 _NUMBER = r"\d{1,9}(?:[.,]\d{1,20})?"
@@ -28,8 +28,8 @@ _STATEMENT = re.compile(
 )
 _UNIT_IN_LABEL = re.compile(rf"[(\[] ?({_UNIT})\.? ?[)\]]| in ({_UNIT})$", re.IGNORECASE)
 _TIME = re.compile("|".join([*map(re.escape, vocabulary.TIME), "complete", "finished"]), re.I)
-_TRAINS = vocabulary.any_of(*vocabulary.TRAINING)
-_EVALUATES = vocabulary.any_of(*vocabulary.EVALUATION)
+_TRAINING = vocabulary.any_of(*vocabulary.TRAINING)
+_EVALUATION = vocabulary.any_of(*vocabulary.EVALUATION)
 _EPOCH = vocabulary.any_of(*vocabulary.EPOCH)
 _NUMBERED_EPOCH = re.compile(r"epoch[ :#\[]{0,3}(\d{1,7})", re.IGNORECASE)
 _SEVERAL_EPOCHS = re.compile(r"(?<!\d)(?!1 ?\D)\d+ ?(?:epochs|エポック|эпох)", re.IGNORECASE)
@@ -41,16 +41,16 @@ _OTHER_TIME = re.compile(
 )
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     for number, text in lines:
         if len(text) > 250 or not _TIME.search(text):
             continue
-        said = _STATEMENT.fullmatch(text.strip(" \t*-•#`").replace("**", ""))
-        if said is None:
+        fields = _STATEMENT.fullmatch(text.strip(" \t*-•#`").replace("**", ""))
+        if fields is None:
             continue
-        label, after = said["label"], said["after"] or ""
-        about_a_run = any(words.search(label) for words in (_TRAINS, _EVALUATES, _EPOCH))
-        timed = _TIME.search(text[: text.rfind(said["value"])])
+        label, after = fields["label"], fields["after"] or ""
+        about_a_run = any(words.search(label) for words in (_TRAINING, _EVALUATION, _EPOCH))
+        timed = _TIME.search(text[: text.rfind(fields["value"])])
         if (
             not timed
             or not (about_a_run or _WHOLE_RUN.fullmatch(label))
@@ -60,14 +60,14 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
         if after and not _EPOCH.search(after):
             continue
         try:
-            seconds, resolution = _seconds(said["value"], label)
-        except ValueError as doubt:
-            yield Doubt(number, f"this time is left out: {doubt}")
+            seconds, resolution = _seconds(fields["value"], label)
+        except ValueError as warning:
+            yield ParseWarning(number, f"this time is left out: {warning}")
             continue
-        trains = _TRAINS.search(label) or not _EVALUATES.search(label)
+        trains = _TRAINING.search(label) or not _EVALUATION.search(label)
         phase: Phase = "train" if trains else "eval"
         if numbered := _NUMBERED_EPOCH.search(label):
-            yield Pass(number, phase, seconds, resolution, int(numbered[1]))
+            yield Epoch(number, phase, seconds, resolution, int(numbered[1]))
         else:
             yield Duration(
                 number, phase, seconds, resolution, _kind(label + after), label.casefold()

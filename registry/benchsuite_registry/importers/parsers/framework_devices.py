@@ -8,26 +8,26 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu, Platform
 
-FORM = "TensorFlow's and PyTorch's device lines"
+NAME = "TensorFlow's and PyTorch's device lines"
 
-_NAME = r"(?P<name>[A-Za-z][\w ().+-]{1,60}?)"
+_MODEL = r"(?P<name>[A-Za-z][\w ().+-]{1,60}?)"
 _CAPABILITY = r"(?P<major>\d{1,2})\.(?P<minor>\d)"
 _LINES = [
     re.compile(pattern)
     for pattern in (
-        rf"device: (?P<index>\d{{1,2}}), name: {_NAME},"
+        rf"device: (?P<index>\d{{1,2}}), name: {_MODEL},"
         rf"(?: pci bus id: \S{{1,20}},)? compute capability: {_CAPABILITY}",
-        rf"GPU:(?P<index>\d{{1,2}}) with \d+ MB memory: {_NAME}, "
+        rf"GPU:(?P<index>\d{{1,2}}) with \d+ MB memory: {_MODEL}, "
         rf"compute capability: {_CAPABILITY}",
-        rf"StreamExecutor device \((?P<index>\d{{1,2}})\): {_NAME}, "
+        rf"StreamExecutor device \((?P<index>\d{{1,2}})\): {_MODEL}, "
         rf"Compute Capability {_CAPABILITY}",
-        rf"name: {_NAME} major: (?P<major>\d{{1,2}}) minor: (?P<minor>\d)",
-        rf"name: {_NAME} computeCapability: {_CAPABILITY}",
-        rf"_CudaDeviceProperties\(name='{_NAME}'",
-        rf"CUDA:(?P<index>\d{{1,2}}) \({_NAME}, \d+(?:\.\d+)?Mi?B\)",
+        rf"name: {_MODEL} major: (?P<major>\d{{1,2}}) minor: (?P<minor>\d)",
+        rf"name: {_MODEL} computeCapability: {_CAPABILITY}",
+        rf"_CudaDeviceProperties\(name='{_MODEL}'",
+        rf"CUDA:(?P<index>\d{{1,2}}) \({_MODEL}, \d+(?:\.\d+)?Mi?B\)",
     )
 ]
 _HINT = re.compile(r"apability|major:|CudaDevice|CUDA:|Metal device|^Apple M")
@@ -37,18 +37,18 @@ _SYSTEM_MEMORY = re.compile(r"(?:systemMemory: )?([1-9]\d{0,3})\.\d\d GB")
 _SAME_START_WITHIN = 12
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     groups: list[tuple[list[int], dict[int, Gpu], list[Gpu]]] = []
     for place, (number, text) in enumerate(lines):
-        if len(text) > values.LONGEST_LINE or not _HINT.search(text):
+        if len(text) > values.MAX_LINE_LENGTH or not _HINT.search(text):
             continue
         if metal := _metal(lines[place : place + 3]):
             yield metal
         elif found := next(filter(None, (pattern.search(text) for pattern in _LINES)), None):
-            said = found.groupdict()
-            capability = f"{said['major']}.{said['minor']}" if "major" in said else None
-            gpu = Gpu(model=values.name(said["name"]), compute_capability=capability)
-            index = int(said["index"]) if "index" in said else None
+            fields = found.groupdict()
+            capability = f"{fields['major']}.{fields['minor']}" if "major" in fields else None
+            gpu = Gpu(model=values.name(fields["name"]), compute_capability=capability)
+            index = int(fields["index"]) if "index" in fields else None
             numbered = groups[-1][1] if groups else {}
             another = index in numbered and numbered[index].model != gpu.model
             if (
@@ -66,7 +66,7 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
     for numbers, numbered, unnumbered in groups:
         # Old versions describe each card once for every session that they open.
         gpus = list(numbered.values()) or list({gpu.model: gpu for gpu in unnumbered}.values())
-        yield Hardware(FORM, numbers[0], numbers[-1], values.with_gpus(gpus), listing=False)
+        yield Hardware(NAME, numbers[0], numbers[-1], values.with_gpus(gpus), lists_all=False)
 
 
 def _timed(lines: Sequence[Line], place: int, since: int) -> bool:
@@ -91,4 +91,4 @@ def _metal(lines: Sequence[Line]) -> Hardware | None:
     fingerprint.memory_gib = float(memory[1]) if memory else None
     if model and _APPLE.fullmatch(model):
         fingerprint.cpu.model = model
-    return Hardware(FORM, lines[0].number, lines[0].number, fingerprint, listing=False)
+    return Hardware(NAME, lines[0].number, lines[0].number, fingerprint, lists_all=False)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Doubt, Finding, Pass
+from benchsuite_registry.importers.parsed import Epoch, Parsed, ParseWarning
 
-FORM = "Keras logs"
+NAME = "Keras logs"
 
 _HEADER = re.compile(r"(?:^|[^\w ])\s?Epoch (\d{1,7})/\d{1,7}(?![\d:])(?! *[━\[:|-])")
 _BAR = re.compile(
@@ -24,20 +24,20 @@ _METRICS_LENGTH = 2000
 
 
 @dataclass
-class _Log:
-    passes: list[Pass] = field(default_factory=list)
-    doubts: list[Doubt] = field(default_factory=list)
+class _KerasLog:
+    epochs: list[Epoch] = field(default_factory=list)
+    warnings: list[ParseWarning] = field(default_factory=list)
     epoch: int | None = None
     # Whether an epoch has begun and has no finished bar yet.
     waiting: bool = False
     ran_out: bool = False
     samples: int | None = None
-    latest: Pass | None = None
-    unheaded: Pass | None = None
+    latest: Epoch | None = None
+    headless: Epoch | None = None
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
-    log = _Log()
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
+    log = _KerasLog()
     for number, text in lines:
         if "Train on" in text and (samples := _SAMPLES.search(text)):
             log.samples, log.epoch, log.waiting, log.latest = int(samples[1]), 1, True, None
@@ -54,47 +54,49 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
                 # Predictions and downloads have bars too, but no metrics.
                 if bar["done"] == bar["total"] and _METRIC.search(metrics):
                     _finish(log, _pass(log, number, bar, metrics))
-    _settle_unheaded(log)
-    yield from log.passes
-    yield from log.doubts
+    _resolve_headless(log)
+    yield from log.epochs
+    yield from log.warnings
 
 
-def _begin_epoch(log: _Log, epoch: int) -> None:
+def _begin_epoch(log: _KerasLog, epoch: int) -> None:
     # A paste that starts below the first heading.
-    if log.unheaded and epoch > 1 and log.epoch != epoch - 1:
-        log.unheaded.phase, log.unheaded.epoch, log.unheaded = "train", epoch - 1, None
-    _settle_unheaded(log)
+    if log.headless and epoch > 1 and log.epoch != epoch - 1:
+        log.headless.phase, log.headless.epoch, log.headless = "train", epoch - 1, None
+    _resolve_headless(log)
     log.epoch, log.waiting, log.ran_out, log.latest = epoch, True, False, None
 
 
-def _settle_unheaded(log: _Log) -> None:
+def _resolve_headless(log: _KerasLog) -> None:
     """A fit of one epoch prints no heading, and looks just like an evaluation."""
-    if log.unheaded and len(log.passes) == 1:
-        log.unheaded.phase, log.unheaded.epoch = "train", 1
+    if log.headless and len(log.epochs) == 1:
+        log.headless.phase, log.headless.epoch = "train", 1
         text = "this bar has no Epoch heading; it is taken as one epoch, but may be an evaluation"
-        log.doubts.append(Doubt(log.unheaded.line, text))
-    log.unheaded = None
+        log.warnings.append(ParseWarning(log.headless.line, text))
+    log.headless = None
 
 
-def _pass(log: _Log, line: int, found: re.Match[str], metrics: str) -> Pass | None:
+def _pass(log: _KerasLog, line: int, found: re.Match[str], metrics: str) -> Epoch | None:
     """None for a bar that is full but not finished: Keras 3 shows its ETA, 0s, in that place."""
-    said = found.groupdict()
-    seconds, total = float(said["seconds"]), int(said.get("total") or 0)
-    rate, unit = said.get("rate"), said.get("unit")
+    fields = found.groupdict()
+    seconds, total = float(fields["seconds"]), int(fields.get("total") or 0)
+    rate, unit = fields.get("rate"), fields.get("unit")
     if rate is None and (trailing := _TRAILING_RATE.search(metrics)):
         rate, unit = trailing.groups()
     by_rate = total * int(rate) * _UNITS[unit] if rate and unit else 0.0
     resolution = 1.0
     if seconds == 0:
         if not by_rate:
-            log.doubts.append(Doubt(line, "an epoch of 0s with no rate has no usable time"))
+            log.warnings.append(
+                ParseWarning(line, "an epoch of 0s with no rate has no usable time")
+            )
         # A rate is rounded, so that of a real 0s can still give a little over one second.
         if not 0 < by_rate - total * _UNITS[unit or "s"] / 2 < 1:
             return None
         seconds, resolution = by_rate, total * _UNITS[unit or "s"]
-    by_sample = said.get("per") == "sample" and by_rate > 0.5 * seconds
+    by_sample = fields.get("per") == "sample" and by_rate > 0.5 * seconds
     counts_samples = total == log.samples or by_sample
-    return Pass(
+    return Epoch(
         line,
         "eval",
         round(seconds, 6),
@@ -106,28 +108,30 @@ def _pass(log: _Log, line: int, found: re.Match[str], metrics: str) -> Pass | No
     )
 
 
-def _finish(log: _Log, new: Pass | None) -> None:
+def _finish(log: _KerasLog, new: Epoch | None) -> None:
     if new is None:
         return
     latest = log.latest
     if latest and not latest.with_validation and new.with_validation:
         # The bar before was this epoch's validation, or its last drawing before the end.
         if (latest.steps, latest.samples) == (new.steps, new.samples):
-            log.passes.pop(_place_of(log.passes, latest))
+            log.epochs.pop(_index_of(log.epochs, latest))
         latest.phase, log.waiting = "eval", True
     elif latest and latest.resolution != 1 and (latest.steps, latest.line) == (new.steps, new.line):
-        log.passes.pop(_place_of(log.passes, latest))
+        log.epochs.pop(_index_of(log.epochs, latest))
         log.waiting = True
     if log.waiting or new.with_validation:
-        new.phase, new.cut_short = "train", log.ran_out
+        new.phase, new.incomplete = "train", log.ran_out
         new.epoch = log.epoch if log.waiting else None
-        log.latest, log.waiting, log.unheaded = new, False, None
+        log.latest, log.waiting, log.headless = new, False, None
         if log.ran_out:
-            log.doubts.append(Doubt(new.line, "this epoch ran out of data, so it is not counted"))
+            log.warnings.append(
+                ParseWarning(new.line, "this epoch ran out of data, so it is not counted")
+            )
     else:
-        log.unheaded = new
-    log.passes.append(new)
+        log.headless = new
+    log.epochs.append(new)
 
 
-def _place_of(passes: list[Pass], wanted: Pass) -> int:
-    return next(place for place in reversed(range(len(passes))) if passes[place] is wanted)
+def _index_of(epochs: list[Epoch], wanted: Epoch) -> int:
+    return next(index for index in reversed(range(len(epochs))) if epochs[index] is wanted)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 from benchsuite_registry.importers import values, vocabulary
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed
 from benchsuite_runner.hardware.arm import SMALLEST_SOCKET
 from benchsuite_runner.hardware.cpuinfo import instruction_sets
 from benchsuite_runner.hardware.names import architecture_name
 from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint
 
-FORM = "lscpu"
+NAME = "lscpu"
 
 _ROLES = {label: role for role, labels in vocabulary.LSCPU.items() for label in labels}
 _ARCHITECTURE = re.compile(
@@ -28,22 +28,22 @@ _JSON_ENTRY = re.compile(
     r'"field":\s*("(?:[^"\\]|\\.){0,100}"),\s*"data":\s*("(?:[^"\\]|\\.){0,8000}")'
 )
 _OTHER_TOOLS = {"processor", "vendor_id", "cpu cores"}
-_LONGEST_DUMP = 200
+_MAX_DUMP_LINES = 200
 
 
 @dataclass
-class _Entry:
+class _LscpuEntry:
     line: int
     key: str
     value: str
     role: str | None
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     for entries in _dumps(_as_text(lines)):
         if not any(entry.key in _OTHER_TOOLS for entry in entries) and (cpu := _cpu(entries)):
             known = [entry.line for entry in entries if entry.role]
-            yield Hardware(FORM, known[0], known[-1], Fingerprint(cpu=cpu), bool(cpu.logical_cpus))
+            yield Hardware(NAME, known[0], known[-1], Fingerprint(cpu=cpu), bool(cpu.logical_cpus))
 
 
 def _as_text(lines: Sequence[Line]) -> Iterator[Line]:
@@ -60,16 +60,16 @@ def _as_text(lines: Sequence[Line]) -> Iterator[Line]:
                     )
                 except ValueError:
                     continue
-        elif len(line.text) <= values.LONGEST_LINE and line.text.strip(" \t{}[],") not in (
+        elif len(line.text) <= values.MAX_LINE_LENGTH and line.text.strip(" \t{}[],") not in (
             "",
             '"children":',
         ):
             yield line
 
 
-def _dumps(lines: Iterator[Line]) -> Iterator[list[_Entry]]:
+def _dumps(lines: Iterator[Line]) -> Iterator[list[_LscpuEntry]]:
     """Each run of `key: value` lines that starts with something of lscpu's."""
-    run: list[_Entry] = []
+    run: list[_LscpuEntry] = []
     wrapped = ""
     for line in lines:
         if not run and ":" not in line.text:
@@ -77,16 +77,16 @@ def _dumps(lines: Iterator[Line]) -> Iterator[list[_Entry]]:
         pair = values.labelled(line)
         if pair is None and run and _continues(line.text):
             # lscpu wraps in the middle of a word, so the pieces join with nothing between.
-            run[-1].value = wrapped = (wrapped + line.text.lstrip())[: values.LONGEST_LINE]
+            run[-1].value = wrapped = (wrapped + line.text.lstrip())[: values.MAX_LINE_LENGTH]
             continue
         role = pair and (
             "architecture" if _ARCHITECTURE.fullmatch(pair[1]) else _ROLES.get(pair[0])
         )
-        if run and (pair is None or role == "architecture" or len(run) > _LONGEST_DUMP):
+        if run and (pair is None or role == "architecture" or len(run) > _MAX_DUMP_LINES):
             yield run
             run = []
         if pair and (run or role or pair[0] in _OTHER_TOOLS):
-            run.append(_Entry(line.number, *pair, role or None))
+            run.append(_LscpuEntry(line.number, *pair, role or None))
             wrapped = line.text.partition(":")[2].lstrip()
     if run:
         yield run
@@ -96,23 +96,23 @@ def _continues(text: str) -> bool:
     return text.startswith(" " * 8) or bool(re.fullmatch(r"[\d.]*G?H?z", text.strip()))
 
 
-def _cpu(entries: list[_Entry]) -> Cpu | None:
+def _cpu(entries: list[_LscpuEntry]) -> Cpu | None:
     _infer_roles(entries)
 
-    def said(role: str) -> list[str]:
+    def fields(role: str) -> list[str]:
         return [entry.value for entry in entries if entry.role == role]
 
     cpus = next(
-        filter(None, (values.count(text) for text in said("cpus") if text.isdecimal())), None
+        filter(None, (values.count(text) for text in fields("cpus") if text.isdecimal())), None
     )
-    models = list(filter(None, map(values.name, said("model")))) or list(
-        filter(None, map(values.name, said("bios_model")[:1]))
+    models = list(filter(None, map(values.name, fields("model")))) or list(
+        filter(None, map(values.name, fields("bios_model")[:1]))
     )
-    if not (cpus and (said("cores") or said("architecture"))) and not any(
+    if not (cpus and (fields("cores") or fields("architecture"))) and not any(
         map(_MODEL.search, models)
     ):
         return None
-    architecture = next(map(architecture_name, said("architecture")), None)
+    architecture = next(map(architecture_name, fields("architecture")), None)
     vendor = next((entry.value for entry in entries if _VENDOR.fullmatch(entry.value)), None)
     cores, sockets = _topology(entries)
     is_arm = vendor == "ARM" or (architecture or "").startswith(("arm", "aarch"))
@@ -125,11 +125,11 @@ def _cpu(entries: list[_Entry]) -> Cpu | None:
         sockets=sockets,
         physical_cores=cores if cores and cores <= (cpus or cores) else None,
         logical_cpus=cpus,
-        instruction_sets=instruction_sets(" ".join(said("flags")).split()),
+        instruction_sets=instruction_sets(" ".join(fields("flags")).split()),
     )
 
 
-def _topology(entries: list[_Entry]) -> tuple[int | None, int | None]:
+def _topology(entries: list[_LscpuEntry]) -> tuple[int | None, int | None]:
     """Cores and sockets. Each kind of core has a block of its own, and the blocks add up."""
     blocks: list[list[int]] = []
     sockets = None
@@ -146,7 +146,7 @@ def _topology(entries: list[_Entry]) -> tuple[int | None, int | None]:
     return cores if cores < 2**20 else None, sockets
 
 
-def _infer_roles(entries: list[_Entry]) -> None:
+def _infer_roles(entries: list[_LscpuEntry]) -> None:
     """Fill in, from the values and their order, what the labels did not say."""
     have = {entry.role for entry in entries}
     if "architecture" not in have:

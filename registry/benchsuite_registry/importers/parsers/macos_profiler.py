@@ -5,32 +5,32 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed
 from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint, Gpu, Platform
 
-FORM = "macOS system_profiler"
+NAME = "macOS system_profiler"
 
 _OVERVIEW_LINES = 10
 _NEXT_CARD_WITHIN = 60
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     cards: list[tuple[int, Gpu]] = []
-    for place, line in enumerate(lines):
+    for index, line in enumerate(lines):
         if "Chip" not in line.text[:40] and "Processor Name" not in line.text[:40]:
             continue
         key, value = values.labelled(line) or ("", "")
-        nearby = filter(None, map(values.labelled, lines[place + 1 : place + _OVERVIEW_LINES]))
-        said = dict(reversed(list(nearby)))
+        nearby = filter(None, map(values.labelled, lines[index + 1 : index + _OVERVIEW_LINES]))
+        fields = dict(reversed(list(nearby)))
         if key == "processor name" or (key == "chip" and value.startswith("Apple")):
-            yield Hardware(FORM, line.number, line.number, _overview(value, said))
+            yield Hardware(NAME, line.number, line.number, _overview(value, fields))
         elif key == "chipset model":
             if cards and line.number > cards[-1][0] + _NEXT_CARD_WITHIN:
                 yield _displays(cards)
                 cards = []
             # Here the cores are the GPU's, and dynamic VRAM is only borrowed.
-            gib = _gib(said.get("vram (total)"))
-            cores = values.count(said.get("total number of cores"))
+            gib = _gib(fields.get("vram (total)"))
+            cores = values.count(fields.get("total number of cores"))
             gpu = Gpu(
                 model=values.name(value), memory_mib=round(gib * 1024) if gib else None, cores=cores
             )
@@ -44,23 +44,25 @@ def _gib(text: str | None) -> float | None:
     return int(found[1]) / (1024 if found[2] == "M" else 1) if found else None
 
 
-def _overview(model: str, said: dict[str, str]) -> Fingerprint:
-    cores = said.get("total number of cores", "")
+def _overview(model: str, fields: dict[str, str]) -> Fingerprint:
+    cores = fields.get("total number of cores", "")
     kinds = re.search(r"([1-9][0-9]?) performance and ([1-9][0-9]?) efficiency", cores, re.I)
     apple = model.startswith("Apple")
     cpu = Cpu(
         model=values.name(model),
         vendor="Apple" if apple else None,
         architecture="aarch64" if apple else None,
-        sockets=values.count(said.get("number of processors")),
+        sockets=values.count(fields.get("number of processors")),
         physical_cores=values.count(cores),
         performance_cores=int(kinds[1]) if kinds else None,
         efficiency_cores=int(kinds[2]) if kinds else None,
     )
-    return Fingerprint(cpu=cpu, memory_gib=_gib(said.get("memory")), platform=Platform(os="macos"))
+    return Fingerprint(
+        cpu=cpu, memory_gib=_gib(fields.get("memory")), platform=Platform(os="macos")
+    )
 
 
 def _displays(cards: list[tuple[int, Gpu]]) -> Hardware:
     fingerprint = values.with_gpus([gpu for _, gpu in cards])
     fingerprint.platform = Platform(os="macos")
-    return Hardware(FORM, cards[0][0], cards[-1][0], fingerprint)
+    return Hardware(NAME, cards[0][0], cards[-1][0], fingerprint)

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed
 from benchsuite_runner.hardware.sysctl import from_sysctl, sysctl_values
 
-FORM = "macOS sysctl"
+NAME = "macOS sysctl"
 
 _ANCHORS = ("machdep.cpu.brand_string", "hw.memsize", "hw.physicalcpu")
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     dumps: list[tuple[list[int], dict[str, str]]] = []
     for number, text in values.short(lines):
         if text.lstrip().startswith(("hw.", "machdep.cpu.")):
@@ -22,6 +22,6 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
                     dumps.append(([], {}))
                 dumps[-1][0].append(number)
                 dumps[-1][1][key] = value
-    for numbers, said in dumps:
-        if any(key in said for key in _ANCHORS):
-            yield Hardware(FORM, numbers[0], numbers[-1], from_sysctl(said))
+    for numbers, fields in dumps:
+        if any(key in fields for key in _ANCHORS):
+            yield Hardware(NAME, numbers[0], numbers[-1], from_sysctl(fields))

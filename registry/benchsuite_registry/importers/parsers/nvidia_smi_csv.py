@@ -5,25 +5,25 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu
 
-FORM = "nvidia-smi --format=csv"
+NAME = "nvidia-smi --format=csv"
 
 _FIELDS = {"driver_version", "memory.total", "memory.used", "pci.bus_id", "utilization.gpu", "uuid"}
 _IDENTITIES = ("uuid", "pci.bus_id", "index")
-_MOST_ROWS = 64
+_MAX_ROWS = 64
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
-    for place, line in enumerate(lines):
-        if "name" not in line.text or len(line.text) > 4 * values.LONGEST_LINE:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
+    for index, line in enumerate(lines):
+        if "name" not in line.text or len(line.text) > 4 * values.MAX_LINE_LENGTH:
             continue
         separator = max(",;\t", key=line.text.count)
         header = [re.sub(r" ?\[.{0,9}\]", "", cell.lower()) for cell in _cells(line, separator)]
         if "name" not in header or not _FIELDS.intersection(header):
             continue
-        following = (_cells(row, separator) for row in lines[place + 1 : place + 1 + _MOST_ROWS])
+        following = (_cells(row, separator) for row in lines[index + 1 : index + 1 + _MAX_ROWS])
         rows = []
         for cells in following:
             if len(cells) != len(header) or "name" in cells:
@@ -31,11 +31,11 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
             rows.append(dict(zip(header, cells, strict=True)))
         if gpus := _gpus(rows):
             fingerprint = values.with_gpus(gpus, rows[0].get("driver_version"))
-            yield Hardware(FORM, line.number, lines[place + len(rows)].number, fingerprint)
+            yield Hardware(NAME, line.number, lines[index + len(rows)].number, fingerprint)
 
 
 def _cells(line: Line, separator: str) -> list[str]:
-    return [cell.strip(' "') for cell in line.text[: 4 * values.LONGEST_LINE].split(separator)]
+    return [cell.strip(' "') for cell in line.text[: 4 * values.MAX_LINE_LENGTH].split(separator)]
 
 
 def _gpus(rows: list[dict[str, str]]) -> list[Gpu]:

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu
 
-FORM = "nvidia-smi -q"
+NAME = "nvidia-smi -q"
 
 _GPU = re.compile(r"\s*GPU [0-9A-Fa-f]{4,8}:\w\w:\w\w\.\w\s*")
 _HEADING = re.compile(r"\s*[A-Z][\w /]{1,40}\s*")
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     gpus: list[Gpu] = []
     driver, section, first, last = None, "", 0, 0
     for line in values.short(lines):
@@ -23,7 +23,7 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
         key, value = values.labelled(line) or ("", "")
         if key in ("driver version", "kmd version"):
             if gpus:
-                yield Hardware(FORM, first, last, values.with_gpus(gpus, driver))
+                yield Hardware(NAME, first, last, values.with_gpus(gpus, driver))
             gpus, driver, first = [], value, line.number
         elif _GPU.fullmatch(line.text):
             gpus.append(Gpu())
@@ -36,4 +36,4 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
         elif _HEADING.fullmatch(line.text):
             section = line.text.strip()
     if gpus:
-        yield Hardware(FORM, first, last, values.with_gpus(gpus, driver))
+        yield Hardware(NAME, first, last, values.with_gpus(gpus, driver))

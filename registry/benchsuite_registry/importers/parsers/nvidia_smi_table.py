@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu
 
-FORM = "nvidia-smi"
+NAME = "nvidia-smi"
 
 _DRIVER = re.compile(r"(?:Driver|KMD) Version: *([\d.]+)")
 # Only a GPU's row has a bus id, which tells it from those of MIG devices and processes.
@@ -20,27 +20,27 @@ _POWER = re.compile(r"/ *(\d{1,4}) ?W\b")
 
 
 @dataclass
-class _Table:
+class _SmiTable:
     first: int
     last: int
     driver: str | None = None
     gpus: dict[int, Gpu] = field(default_factory=dict)
 
-    def finding(self) -> Hardware:
+    def item(self) -> Hardware:
         fingerprint = values.with_gpus(list(self.gpus.values()), self.driver)
-        return Hardware(FORM, self.first, self.last, fingerprint)
+        return Hardware(NAME, self.first, self.last, fingerprint)
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
-    tables: list[_Table] = []
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
+    tables: list[_SmiTable] = []
     described: Gpu | None = None
     for number, text in values.short(lines):
         if "NVIDIA-SMI" in text and (driver := _DRIVER.search(text)):
-            tables.append(_Table(number, number, driver[1]))
+            tables.append(_SmiTable(number, number, driver[1]))
         elif "|" in text and (row := _GPU_ROW.match(text)):
             index = int(row[1])
             if not tables or index in tables[-1].gpus or number > tables[-1].last + 20:
-                tables.append(_Table(number, number))
+                tables.append(_SmiTable(number, number))
             described = tables[-1].gpus[index] = Gpu(model=values.name(_MODE.sub("", row[2])))
             tables[-1].last = number
             continue
@@ -50,4 +50,4 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
             described.power_limit_watts = float(power[1]) or None if power else None
             tables[-1].last = number
         described = None
-    yield from (table.finding() for table in tables if table.gpus)
+    yield from (table.item() for table in tables if table.gpus)

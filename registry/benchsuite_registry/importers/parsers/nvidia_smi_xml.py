@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Finding, Hardware
+from benchsuite_registry.importers.parsed import Hardware, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu
 
-FORM = "nvidia-smi -q -x"
+NAME = "nvidia-smi -q -x"
 
 _TAG = re.compile(r"<(/?)(\w{1,40})[^<>]{0,100}>([^<]{0,150})")
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     gpus: list[Gpu] = []
     open_tags: set[str] = set()
     driver, first, last = None, 0, 0
@@ -27,7 +27,7 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
                 continue
             if name in ("driver_version", "kmd_version"):
                 if gpus:
-                    yield Hardware(FORM, first, last, values.with_gpus(gpus, driver))
+                    yield Hardware(NAME, first, last, values.with_gpus(gpus, driver))
                 gpus, driver, first = [], content, number
             elif name == "product_name" and "gpu" in open_tags:
                 gpus.append(Gpu(model=values.name(html.unescape(content))))
@@ -35,4 +35,4 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
             elif name == "total" and gpus and open_tags == {"gpu", "fb_memory_usage"}:
                 gpus[-1].memory_mib, last = values.count(content), number
     if gpus:
-        yield Hardware(FORM, first, last, values.with_gpus(gpus, driver))
+        yield Hardware(NAME, first, last, values.with_gpus(gpus, driver))

@@ -7,13 +7,20 @@ from typing import Any, get_args
 
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Doubt, Duration, Finding, Pass, Record, Timing
+from benchsuite_registry.importers.parsed import (
+    Duration,
+    Epoch,
+    LogTiming,
+    Parsed,
+    ParseWarning,
+    PasteRecord,
+)
 from benchsuite_runner.errors import InputError, TooLargeError
 from benchsuite_runner.hardware.names import model_key, tidy
 from benchsuite_runner.protocol import Device, Framework, Precision, Variant
 from benchsuite_runner.schema.fingerprint import Gpu
 
-FORM = "a CSV of timings"
+NAME = "a CSV of timings"
 MAX_ROWS = 100_000
 
 _TIMES = {"seconds": 1, "epoch_seconds": 1, "minutes": 60, "epoch_minutes": 60}
@@ -42,15 +49,15 @@ _SUMMARIES = {"total", "totals", "grand_total", "sum", "average", "mean", "åˆè¨
 _EMPTY = {"", "-", "n/a", "na", "null", "none"}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*")
 
-Row = tuple[int, dict[str, str]]
+_CsvRow = tuple[int, dict[str, str]]
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
-    for place, line in enumerate(lines[:50]):
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
+    for index, line in enumerate(lines[:50]):
         for separator in ",;\t|":
             header = [_word(cell) for cell in line.text[:2000].split(separator)]
             if _TIMES.keys() & header and set(_NAMES) & set(header):
-                yield from _records(list(_rows(lines[place:], separator)), separator)
+                yield from _records(list(_rows(lines[index:], separator)), separator)
                 return
 
 
@@ -59,7 +66,7 @@ def _word(cell: str) -> str:
     return _ALIASES.get(word, word)
 
 
-def _rows(lines: Sequence[Line], separator: str) -> Iterator[Row]:
+def _rows(lines: Sequence[Line], separator: str) -> Iterator[_CsvRow]:
     if len(lines) > MAX_ROWS:
         raise TooLargeError(f"a CSV may have {MAX_ROWS:,} rows; split it")
     reader = csv.reader(
@@ -91,45 +98,51 @@ def _rows(lines: Sequence[Line], separator: str) -> Iterator[Row]:
         raise InputError(f"line {lines[reader.line_num - 1].number} is not CSV: {error}") from None
 
 
-def _records(rows: list[Row], separator: str) -> Iterator[Finding]:
+def _records(rows: list[_CsvRow], separator: str) -> Iterator[Parsed]:
     times = [text for _, row in rows for column, text in row.items() if column in _TIMES]
     mark = _decimal_mark(times, separator)
-    records: dict[tuple[str, ...], Record] = {}
-    timings: dict[tuple[Any, ...], Timing] = {}
+    records: dict[tuple[str, ...], PasteRecord] = {}
+    timings: dict[tuple[Any, ...], LogTiming] = {}
     for number, row in rows:
         if any(_word(row.get(name, "")) in _SUMMARIES for name in _NAMES):
-            yield Doubt(number, "this row sums up the others, so it is left out")
+            yield ParseWarning(number, "this row sums up the others, so it is left out")
             continue
         if not any(name in row for name in _NAMES):
             raise InputError(f"line {number} names no machine, cpu or gpu; fill one in")
-        said = {column: _value(number, column, text) for column, text in row.items()}
-        key = (*(model_key(row.get(name, "")) for name in _NAMES), str(said.get("gpu_count", 1)))
+        fields = {column: _value(number, column, text) for column, text in row.items()}
+        key = (*(model_key(row.get(name, "")) for name in _NAMES), str(fields.get("gpu_count", 1)))
         if key not in records:
-            records[key] = _record(said)
-        stated = {k: v for k, v in said.items() if k not in (*_TIMES, *_NAMES, "kind", "epoch")}
-        stated.pop("gpu_count", None)
+            records[key] = _record(fields)
+        settings = {k: v for k, v in fields.items() if k not in (*_TIMES, *_NAMES, "kind", "epoch")}
+        settings.pop("gpu_count", None)
         phase, same = (
-            stated.pop("phase", "train"),
-            (key, said.get("phase"), *sorted(stated.items())),
+            settings.pop("phase", "train"),
+            (key, fields.get("phase"), *sorted(settings.items())),
         )
         if same not in timings:
-            timings[same] = Timing(phase, stated=stated)
+            timings[same] = LogTiming(phase, settings=settings)
             records[key].timings.append(timings[same])
         column = next((column for column in _TIMES if column in row), None)
         if column is None:
             raise InputError(f"line {number} has no time; fill it in or delete the row")
         seconds = _number(number, row[column], mark) * _TIMES[column]
-        if said.get("kind", "epoch") == "epoch":
-            timings[same].passes.append(Pass(number, phase, seconds, 0, said.get("epoch")))
+        if fields.get("kind", "epoch") == "epoch":
+            timings[same].epochs.append(Epoch(number, phase, seconds, 0, fields.get("epoch")))
         else:
-            timings[same].durations.append(Duration(number, phase, seconds, None, said["kind"], ""))
+            timings[same].durations.append(
+                Duration(number, phase, seconds, None, fields["kind"], "")
+            )
     yield from records.values()
 
 
-def _record(said: dict[str, Any]) -> Record:
-    gpus = [Gpu(model=values.name(said["gpu"]))] * said.get("gpu_count", 1) if "gpu" in said else []
-    record = Record(values.with_gpus(gpus), label=said.get("machine"))
-    record.fingerprint.cpu.model = values.name(said.get("cpu"))
+def _record(fields: dict[str, Any]) -> PasteRecord:
+    gpus = (
+        [Gpu(model=values.name(fields["gpu"]))] * fields.get("gpu_count", 1)
+        if "gpu" in fields
+        else []
+    )
+    record = PasteRecord(values.with_gpus(gpus), label=fields.get("machine"))
+    record.fingerprint.cpu.model = values.name(fields.get("cpu"))
     return record
 
 

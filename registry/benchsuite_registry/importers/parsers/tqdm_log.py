@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from benchsuite_registry.importers import values, vocabulary
 from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Doubt, Duration, Finding, Pass, Phase
+from benchsuite_registry.importers.parsed import Duration, Epoch, Parsed, ParseWarning, Phase
 
-FORM = "tqdm and Lightning progress bars"
+NAME = "tqdm and Lightning progress bars"
 
 _BAR = re.compile(
     r"(?<![\d.])(?P<done>\d{1,9})/(?P<total>\d{1,9}) "
@@ -19,9 +19,11 @@ _BAR = re.compile(
 _PERCENT = re.compile(r":? *\d{1,3}%[^%]*$")
 _EPOCH = re.compile(r"(?:epoch|エポック|\bep)[ :#\[(]{0,3}(\d{1,7})|^\s*(\d{1,7})/\d{1,7}\s", re.I)
 _EPOCH_HEADING = re.compile(r"\W{0,20}epoch[ :#\[]{0,3}(\d{1,7})", re.IGNORECASE)
-_TRAINS = vocabulary.any_of(*vocabulary.TRAINING)
-_EVALUATES = re.compile(vocabulary.any_of(*vocabulary.EVALUATION).pattern + r"|\bval\b|\bmAP", re.I)
-_CHORE = re.compile(
+_TRAINING = vocabulary.any_of(*vocabulary.TRAINING)
+_EVALUATION = re.compile(
+    vocabulary.any_of(*vocabulary.EVALUATION).pattern + r"|\bval\b|\bmAP", re.I
+)
+_NOT_TRAINING = re.compile(
     r"download|cach|reading|scanning|loading|\bmap\b(?![@\d])|filter|tokeniz|extract|fetch|generating"
     r"|sanity|saving|preprocess|convert|upload|finding|\.(bin|json|pth?|safetensors|zip|txt)\b",
     re.IGNORECASE,
@@ -41,7 +43,7 @@ class _Bar:
     counts_epochs: bool
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Finding]:
+def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     bars = _finished_bars(lines)
     repeats = Counter((bar.phase, bar.total) for bar in bars if not bar.counts_epochs)
     training = any(bar.phase == "train" for bar in bars)
@@ -54,7 +56,7 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
         if bar.counts_epochs or (
             once and bar.total > 2 and bar.epoch in (bar.total, bar.total - 1)
         ):
-            yield Doubt(bar.line, "this bar counts epochs, so it gives only their mean")
+            yield ParseWarning(bar.line, "this bar counts epochs, so it gives only their mean")
             each = bar.seconds / bar.total
             yield Duration(bar.line, "train", each, None, "mean_epoch", "a bar over epochs")
         elif alone and bar.phase != "eval":
@@ -68,8 +70,10 @@ def parse(lines: Sequence[Line]) -> Iterator[Finding]:
             )
             if bar.phase is None and not guessed:
                 guessed = True
-                yield Doubt(bar.line, f"these bars have no label; this one is taken as {phase}")
-            yield Pass(bar.line, phase, bar.seconds, bar.resolution, bar.epoch, bar.total)
+                yield ParseWarning(
+                    bar.line, f"these bars have no label; this one is taken as {phase}"
+                )
+            yield Epoch(bar.line, phase, bar.seconds, bar.resolution, bar.epoch, bar.total)
 
 
 def _finished_bars(lines: Sequence[Line]) -> list[_Bar]:
@@ -85,7 +89,7 @@ def _finished_bars(lines: Sequence[Line]) -> list[_Bar]:
             before = text[max(start, found.start() - _CONTEXT) : found.start()]
             postfix, _, after = text[found.end() : found.end() + _CONTEXT].partition("]")
             start, drawn = found.end(), (done, total)
-            echoes[total] += _echoes(after, done)
+            echoes[total] += _prints_own_epoch(after, done)
             if done != total or not total:
                 redrawing = False
             elif bar := _bar(number, found, before, postfix, echoes[total] > 1):
@@ -97,12 +101,12 @@ def _finished_bars(lines: Sequence[Line]) -> list[_Bar]:
                 bars.append(bar)
                 redrawing = True
         if not start and drawn and drawn[0] < drawn[1]:
-            echoes[drawn[1]] += _echoes(text, drawn[0])
+            echoes[drawn[1]] += _prints_own_epoch(text, drawn[0])
             drawn = None
     return bars
 
 
-def _echoes(text: str, done: int) -> bool:
+def _prints_own_epoch(text: str, done: int) -> bool:
     heading = _EPOCH_HEADING.match(text)
     return bool(heading and done and "%" not in text[:40] and abs(int(heading[1]) - done) <= 1)
 
@@ -122,15 +126,15 @@ def _bar(line: int, found: re.Match[str], before: str, postfix: str, echoed: boo
     seconds, resolution = values.clock_seconds(found["elapsed"]), 1.0
     if not seconds and (rate := float(found["rate"] or 0)):
         seconds, resolution = total * rate if unit.startswith("s/") else total / rate, 0.01
-    if not 1e-6 < seconds < 1e8 or _CHORE.search(title) or "B/s" in unit:
+    if not 1e-6 < seconds < 1e8 or _NOT_TRAINING.search(title) or "B/s" in unit:
         return None
     label = re.sub(r"\w+ ?[=:] ?-?\d[\d.e+-]*", "", title)
     phase: Phase | None = None
-    if _EVALUATES.search(label) and not _TRAINS.search(label):
+    if _EVALUATION.search(label) and not _TRAINING.search(label):
         phase = "eval"
-    elif _TRAINS.search(title) or _TRAINING_METRIC.search(postfix):
+    elif _TRAINING.search(title) or _TRAINING_METRIC.search(postfix):
         phase = "train"
-    elif _EVALUATES.search(postfix) or "val_" in postfix:
+    elif _EVALUATION.search(postfix) or "val_" in postfix:
         phase = "eval"
     elif epochs:
         phase = "train"

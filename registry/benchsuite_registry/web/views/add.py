@@ -5,9 +5,13 @@ from typing import Any, get_args
 import streamlit as st
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.assign_workload import Corrections, file_timings, workload_named
+from benchsuite_registry.importers.assign_workload import (
+    Overrides,
+    assign_workloads,
+    workload_named,
+)
 from benchsuite_registry.importers.parse import read_paste
-from benchsuite_registry.importers.parsed import Record
+from benchsuite_registry.importers.parsed import PasteRecord
 from benchsuite_registry.importers.summary import record_lines
 from benchsuite_registry.importers.to_bundle import bundles_of
 from benchsuite_registry.reports.tables import Table
@@ -21,7 +25,7 @@ from benchsuite_runner.protocol import Device, Framework
 from benchsuite_runner.schema.base import MAX_NAME_LENGTH
 from benchsuite_runner.suite.workloads import WORKLOADS
 
-_MOST_PASTED = 2_000_000
+_MAX_PASTE_CHARACTERS = 2_000_000
 _EDITED_RECORDS = 20
 _KINDS = {"unknown": "not known", "mean_epoch": "one epoch", "total": "the whole run"}
 
@@ -31,16 +35,16 @@ def add() -> None:
     access, token = context.access(), None
     if access.token:
         token = st.text_input("This registry's token", type="password")
-        if token and access.write_refusal(token):
-            _take_a_turn()
-    if reason := access.write_refusal(token):
+        if token and access.write_denied(token):
+            _check_rate_limit()
+    if reason := access.write_denied(token):
         st.warning(f"{reason.capitalize().replace('benchsuite_token', 'BENCHSUITE_TOKEN')}.")
         return
     _bundles()
     _paste()
 
 
-def _take_a_turn() -> None:
+def _check_rate_limit() -> None:
     if wait := WRITES.wait_seconds(st.context.ip_address or "127.0.0.1"):
         raise InputError(f"too many writes; try again in {wait} s")
 
@@ -56,7 +60,7 @@ def _bundles() -> None:
         "The files that `benchsuite run` wrote, or a zip", accept_multiple_files=True
     )
     if files and st.button("Store these files", type="primary"):
-        _take_a_turn()
+        _check_rate_limit()
         items = (item for file in files for item in items_in(file.name, file.getvalue()))
         _outcomes(context.store().ingest(items, wait_seconds=20))
 
@@ -67,7 +71,9 @@ def _optional(column: Any, label: str, options: list[str], **more: Any) -> Any:
 
 def _paste() -> None:
     st.subheader("Or paste what you have")
-    text = st.text_area("lscpu, nvidia-smi and a training log", height=200, max_chars=_MOST_PASTED)
+    text = st.text_area(
+        "lscpu, nvidia-smi and a training log", height=200, max_chars=_MAX_PASTE_CHARACTERS
+    )
     if not st.button("Read it") and not text.strip():
         return
     paste = read_paste(text.encode(errors="replace"))
@@ -75,7 +81,7 @@ def _paste() -> None:
     workload = columns[0].selectbox(
         "Job", networks, index=None, placeholder="one of my own", accept_new_options=True
     )
-    corrections = Corrections(
+    overrides = Overrides(
         workload and workload_named(workload),
         _optional(columns[1], "Framework", list(get_args(Framework))),
         _optional(columns[2], "Device", list(get_args(Device))),
@@ -86,16 +92,16 @@ def _paste() -> None:
     boxes = [st.container(border=True) for _ in paste.records[:_EDITED_RECORDS]]
     for number, (box, record) in enumerate(zip(boxes, paste.records, strict=False)):
         _correct(box, record, f"{hash(text)} {number}")
-    file_timings(paste, corrections)
+    assign_workloads(paste, overrides)
     for box, record in zip(boxes, paste.records, strict=False):
         box.text("\n".join(record_lines(record)))
     widgets.table(Table("Check these", ("",), [(warning,) for warning in paste.warnings]))
     if st.button(f"Save {len(paste.records)} as reported", type="primary"):
-        _take_a_turn()
+        _check_rate_limit()
         _outcomes(store_imported(context.store(), bundles_of(paste, None)))
 
 
-def _correct(box: Any, record: Record, key: str) -> None:
+def _correct(box: Any, record: PasteRecord, key: str) -> None:
     hardware, (first, second, third) = record.fingerprint, box.columns(3)
     record.label = (
         first.text_input("Label", record.label or "", MAX_NAME_LENGTH, f"label {key}") or None

@@ -12,7 +12,7 @@ from benchsuite_registry.store.spreadsheet import write_csv
 from benchsuite_registry.web import context, widgets
 
 # Each query may take a gibibyte.
-_TURNS = threading.Semaphore(2)
+_QUERY_SLOTS = threading.Semaphore(2)
 
 
 def sql() -> None:
@@ -41,7 +41,7 @@ def sql() -> None:
             for view in ("results", "runs", "machines")
         ]
         widgets.table(Table("", ("View", "Columns"), rows), heading=False)
-    with _TURNS:
+    with _QUERY_SLOTS:
         answer = service.answer_of(store, query)
     write_csv(text := io.StringIO(), answer.columns, answer.rows)
     label = f"Download {len(answer.rows):,} rows as CSV"
