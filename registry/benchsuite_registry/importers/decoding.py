@@ -1,6 +1,5 @@
 """A paste's bytes as numbered, clean lines, however it was saved or quoted."""
 
-import codecs
 import json
 import re
 import unicodedata
@@ -8,14 +7,17 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from benchsuite_registry.importers import vocabulary
+import charset_normalizer
+
 from benchsuite_runner.errors import InputError, TooLargeError
 
 MAX_PASTE_BYTES = 64 * 2**20
 MAX_LINES = 3_000_000
 
-_LEGACY_ENCODINGS = ("utf-8", "cp932", "gb18030", "cp1251", "cp1252", "cp866", "euc_jp")
-_SAMPLE_BYTES = 2**20
+_ENCODINGS = [
+    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp932", "gb18030", "cp1251", "cp1252", "cp866", "euc_jp"),
+]
 _ESCAPES = re.compile(
     r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[␛\ufffd]\[[0-9;]{0,30}m|\[(?:[01]|3\d)m(?![a-z]{2})"
 )
@@ -88,25 +90,8 @@ def _unpacked(data: bytes) -> bytes:
 
 
 def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode(
-            "utf-32" if data.startswith(codecs.BOM_UTF32_LE) else "utf-16", "replace"
-        )
-    head = data[:4096]
-    if head.count(0) > len(head) / 8:
-        little = head[1::2].count(0) >= head[::2].count(0)
-        return data.decode("utf-16-le" if little else "utf-16-be", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode(max(_LEGACY_ENCODINGS, key=lambda name: _fit(data, name)), "replace")
-
-
-def _fit(data: bytes, encoding: str) -> tuple[int, bool]:
-    """Detectors go by letter counts, which a log has too few of. Go by the words that matter."""
-    text = data[:_SAMPLE_BYTES].decode(encoding, "replace").casefold()
-    known = sum(word in text for word in vocabulary.NOT_ASCII) + ("█" in text or "━" in text)
-    return known, "\ufffd" not in text[:-2]
+    best = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    return data.decode(best.encoding if best else "utf_8", "replace")
 
 
 def _notebook_texts(text: str) -> Iterator[str]:

@@ -53,9 +53,6 @@ UNIT_SECONDS = {
     **dict.fromkeys(("時間", "小时", "ч", "часа", "часов"), 3600.0),
 }
 
-_EVERY = (*(word for words in LSCPU.values() for word in words), *TRAINING, *EVALUATION, *TIME)
-NOT_ASCII = tuple(word for word in _EVERY if not word.isascii() and len(word) > 1)
-
 
 def any_of(*words: str) -> re.Pattern[str]:
     """Finds one of the words. A Latin one must start a word, so that `latest` holds no `test`."""
