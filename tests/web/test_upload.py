@@ -170,14 +170,37 @@ def scripted(*answers):
     assert not left
 
 
-def test_the_client_retries_what_may_pass_and_waits_as_it_is_told():
-    received, waits = read_bundle(encoded(bundle())), []
+def test_the_client_retries_temporary_failures_and_obeys_retry_after(monkeypatch):
+    received, waits, messages = read_bundle(encoded(bundle())), [], []
+    monkeypatch.setattr("time.sleep", waits.append)
     receipt = {"action": "already_there", "bundle_id": received.bundle_id}
-    with scripted(None, (503, {}, {}), (429, {"Retry-After": "30"}, {}), (200, {}, receipt)) as url:
-        assert upload(received, url, print, waits.append) == receipt
-    assert waits == [1, 2, 30]
-    with scripted(*[None] * 5) as url, pytest.raises(BenchsuiteError, match="failed"):
-        upload(received, url, print, waits.append)
+    busy = [(429, {"Retry-After": seconds}, {}) for seconds in ("30", "9999")]
+    with scripted(None, (503, {}, {}), *busy, (200, {}, receipt)) as url:
+        assert upload(received, url, messages.append) == receipt
+    assert waits == [2, 30, 60] and "HTTP 503" in messages[1]
+    with scripted(*[None] * 5) as url, pytest.raises(BenchsuiteError, match="failed: Remote end"):
+        upload(received, url, print)
+    full = (503, {}, {"error": "the disk is full"})
+    with scripted(*[full] * 5) as url, pytest.raises(BenchsuiteError, match="the disk is full"):
+        upload(received, url, print)
+
+
+def test_the_client_uses_a_proxy_except_for_loopback(monkeypatch):
+    received = read_bundle(encoded(bundle()))
+    stored = (201, {}, {"bundle_id": received.bundle_id})
+    with scripted(stored) as proxy, scripted(stored) as url:
+        monkeypatch.setenv("http_proxy", proxy)
+        monkeypatch.setenv("no_proxy", "other.invalid")
+        upload(received, url, print)
+        monkeypatch.setattr("benchsuite.flows.upload.is_loopback", lambda _: False)
+        upload(received, url, print)
+
+
+def test_the_client_reads_only_the_start_of_a_large_response():
+    received = read_bundle(encoded(bundle()))
+    large = (200, {}, {"bundle_id": received.bundle_id, "padding": "x" * 2**16})
+    with scripted(large) as url, pytest.raises(InputError, match="not a benchsuite registry"):
+        upload(received, url, print)
 
 
 @pytest.mark.parametrize("answer", [(200, {}, "a welcome page"), (302, {"Location": "/login"}, {})])
