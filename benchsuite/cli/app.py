@@ -13,7 +13,7 @@ def app(
     host: Annotated[str, typer.Option(metavar="H", help="Address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 8501,
     allow_sql: Annotated[
-        bool, typer.Option("--allow-sql", help="Keep the SQL console on a public address.")
+        bool, typer.Option("--allow-sql", help="Enable the SQL console on a public address.")
     ] = False,
     registry: RegistryFolder = None,
 ) -> None:
@@ -29,5 +29,5 @@ def app(
         os.environ["BENCHSUITE_ALLOW_SQL"] = "1"
     access = Access.of(host)
     if access.is_public and access.token is None:
-        say("It is read-only: on this address, writing needs BENCHSUITE_TOKEN to be set.")
+        say("The registry is read-only. Set BENCHSUITE_TOKEN to allow writes on this address.")
     serve(store, access, port)

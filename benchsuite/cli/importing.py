@@ -1,6 +1,5 @@
 """`import`."""
 
-import os
 import sys
 from dataclasses import asdict
 from typing import Annotated, get_args
@@ -14,32 +13,22 @@ from benchsuite_runner.errors import InputError
 
 def import_(
     file: Annotated[str, typer.Argument(help="Text, a notebook or a CSV; - for standard input.")],
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what is understood; store nothing.")
-    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Parse only; store nothing.")] = False,
     label: Annotated[str | None, typer.Option(metavar="TEXT", help="A name to compare by.")] = None,
     workload: Annotated[
-        str | None, typer.Option(metavar="W", help="The job that the log is of, or custom/NAME.")
+        str | None, typer.Option(metavar="W", help="The log's workload, or custom/NAME.")
     ] = None,
-    framework: Annotated[
-        str | None, typer.Option(metavar="F", help="If the text does not say.")
-    ] = None,
-    device: Annotated[
-        str | None, typer.Option(metavar="D", help="If the text does not say.")
-    ] = None,
+    framework: Annotated[str | None, typer.Option(metavar="F", help="The log's framework.")] = None,
+    device: Annotated[str | None, typer.Option(metavar="D", help="The log's device.")] = None,
     batch: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=2**20, help="For training.")
+        int | None, typer.Option(metavar="N", min=1, max=2**20, help="The training batch size.")
     ] = None,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Turn pasted lscpu, nvidia-smi and training logs into reported results."""
     from benchsuite.render.paste import paste_lines
-    from benchsuite_registry.importers.assign_workload import (
-        Overrides,
-        assign_workloads,
-        workload_named,
-    )
+    from benchsuite_registry.importers.assign_workload import Overrides, assign_workloads
     from benchsuite_registry.importers.parse import paste_json, read_paste
     from benchsuite_registry.importers.to_bundle import bundles_of
     from benchsuite_runner.options import check_label, choose
@@ -47,7 +36,7 @@ def import_(
 
     check_label(label)
     overrides = Overrides(
-        workload and workload_named(workload),
+        workload,
         framework and choose("framework", framework, get_args(Framework)),
         device and choose("device", device, get_args(Device)),
         batch,
@@ -71,13 +60,11 @@ def import_(
 
 
 def _read(file: str) -> bytes:
-    from benchsuite_registry.importers.decoding import MAX_PASTE_BYTES, too_large
+    from benchsuite_registry.importers.decoding import MAX_PASTE_BYTES
 
     if file == "-":
         return sys.stdin.buffer.read(MAX_PASTE_BYTES + 1)
     try:
-        if os.path.getsize(file) > MAX_PASTE_BYTES:
-            raise too_large()
         with open(file, "rb") as handle:
             return handle.read(MAX_PASTE_BYTES + 1)
     except OSError as error:

@@ -15,7 +15,7 @@ _LISTED = 20
 
 def ingest(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files, folders, zips, or - for input.")
+        list[str], typer.Argument(metavar="PATH...", help="Files, folders, zips, or - for stdin.")
     ],
     registry: RegistryFolder = None,
     as_json: AsJson = False,
@@ -24,7 +24,7 @@ def ingest(
     from benchsuite_registry.store.read_ahead import read_ahead
     from benchsuite_registry.store.sources import items_at
 
-    # A bundle is thousands of small objects with no cycles, so look for cycles seldom.
+    # A bundle is thousands of small objects with no cycles, so collect garbage less often.
     gc.set_threshold(100_000)
     # Read before the lock is taken: what is piped in may be a run that takes minutes.
     piped = list(items_at(["-"])) if "-" in paths else []
@@ -38,7 +38,7 @@ def ingest(
         counts = Counter(receipt.action.replace("_", " ") for receipt in receipts)
         show([", ".join(f"{count:,} {action}" for action, count in counts.items())])
     elif good:
-        show(f"{r.name}: {r.action.replace('_', ' ')} (run {r.run_id})" for r in good)
+        show(map(str, good))
     for receipt in receipts:
         if receipt.error:
             say(plain(f"benchsuite: {receipt.name} was refused: {receipt.error}"))

@@ -14,7 +14,7 @@ def sql(
     query: Annotated[str, typer.Argument(help="One SELECT over machines, runs and results.")],
     output: Annotated[str, typer.Option("--format", metavar="table|csv|json")] = "table",
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=1, max=3600, help="When to give up.")
+        float, typer.Option(metavar="SECONDS", min=1, max=3600, help="The query's time limit.")
     ] = 10,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
@@ -24,13 +24,13 @@ def sql(
     from benchsuite_registry.store.spreadsheet import write_csv
 
     output = chosen_format(output, as_json, ("table", "csv", "json"))
-    answer = answer_of(open_store(registry), query, seconds=timeout)
+    result = answer_of(open_store(registry), query, seconds=timeout)
     if output == "json":
-        show_json(answer.records())
+        show_json(result.records())
     elif output == "table":
-        show(table(answer.columns, ([_cell(value) for value in row] for row in answer.rows)))
+        show(table(result.columns, ([_cell(value) for value in row] for row in result.rows)))
     else:
-        write_csv(PlainLines.if_terminal(sys.stdout), answer.columns, answer.rows)
+        write_csv(PlainLines.if_terminal(sys.stdout), result.columns, result.rows)
 
 
 def _cell(value: Any) -> Any:

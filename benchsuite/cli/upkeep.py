@@ -14,7 +14,7 @@ from benchsuite_runner.errors import InputError
 
 def verify(
     rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Set damaged bundles aside and make a new index.")
+        bool, typer.Option("--rebuild", help="Move damaged bundles away and rebuild the index.")
     ] = False,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
@@ -26,20 +26,20 @@ def verify(
     if as_json:
         show_json(asdict(report))
     else:
-        summary = f"{report.bundles:,} bundles are sound; problems: {len(report.problems)}"
+        summary = f"{report.bundles:,} bundles are intact; problems: {len(report.problems)}"
         show([*report.repairs, *report.problems, summary])
     raise typer.Exit(1 if report.problems else 0)
 
 
 def remove(
     runs: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="An id or its start, or a label.")
+        list[str], typer.Argument(metavar="RUN...", help="A run id, id prefix or label.")
     ],
-    undo: Annotated[bool, typer.Option("--undo", help="Bring removed runs back.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Restore removed runs.")] = False,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Withdraw runs. Their bundles are kept in the registry's removed/ folder."""
+    """Remove runs. Their bundles are kept in the registry's removed/ folder."""
     from benchsuite_registry.store import editing
 
     store = open_store(registry)
@@ -49,11 +49,11 @@ def remove(
     elif undo:
         show(f"{run_id}: restored" for run_id in run_ids)
     else:
-        show(f"{run}: removed; `benchsuite remove --undo {run}` brings it back" for run in run_ids)
+        show(f"{run}: removed; `benchsuite remove --undo {run}` restores it" for run in run_ids)
 
 
 def label(
-    run: Annotated[str, typer.Argument(help="An id or its start, or a label.")],
+    run: Annotated[str, typer.Argument(help="A run id, id prefix or label.")],
     text: Annotated[str, typer.Argument(help="The new label; empty for none.")],
     registry: RegistryFolder = None,
     as_json: AsJson = False,
@@ -73,10 +73,7 @@ def export(
         Path, typer.Argument(help="A .csv, .parquet, .duckdb or .zip file, a folder, or -.")
     ],
     kind: Annotated[
-        str | None,
-        typer.Option(
-            "--format", metavar="F", help="csv, parquet, duckdb or bundles. Default: by name."
-        ),
+        str | None, typer.Option("--format", metavar="F", help="csv, parquet, duckdb or bundles.")
     ] = None,
     view: Annotated[
         str, typer.Option(metavar="V", help="For csv and parquet: results, runs or machines.")
@@ -85,7 +82,7 @@ def export(
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the registry out as CSV, Parquet, a DuckDB file or bundles."""
+    """Export as CSV, Parquet, a DuckDB file or bundles. The name sets the default format."""
     from benchsuite_registry.store import export
     from benchsuite_runner.options import choose
 

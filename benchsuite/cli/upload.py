@@ -38,6 +38,4 @@ def send(file: Path, url: str) -> dict[str, Any]:
         return upload.upload(received, url, say)
     except BenchsuiteError as error:
         later = shlex.join(["benchsuite", "upload", str(file), "--to", url])
-        raise type(error)(
-            f"{error}. The bundle is still on disk; to send it later: {later}"
-        ) from None
+        raise type(error)(f"{error}. The bundle is on disk; to send it later: {later}") from None

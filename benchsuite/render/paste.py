@@ -1,4 +1,4 @@
-"""What an import understood and stored."""
+"""Prints what an import parsed and stored."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,6 @@ def paste_lines(paste: Paste, receipts: Sequence[Receipt]) -> Iterator[str]:
         yield f"Record {number}: {record.label or machine_name(record.fingerprint)}"
         yield from (f"  {line}" for line in record_lines(record))
         yield ""
-    for receipt in receipts:
-        yield f"{receipt.name}: {receipt.action.replace('_', ' ')} (run {receipt.run_id})"
+    yield from map(str, receipts)
     if not receipts:
         yield "Nothing was stored."

@@ -141,7 +141,7 @@ def test_verify_finds_a_damaged_or_missing_bundle_and_a_copy_mends_it(tmp_path, 
     damaged.write_bytes(damaged.read_bytes().replace(b"15.5", b"31.5"))
     missing.unlink()
     found = benchsuite("verify", status=1).stdout
-    assert f"{damaged.name} is damaged" in found and f"{missing.name} has gone" in found
+    assert f"{damaged.name} is damaged" in found and f"{missing.name} is missing" in found
     assert as_json("verify", "--rebuild", status=1)["bundles"] == total - 2
     assert (data_dir / "registry/damaged" / damaged.name).exists()
     benchsuite("ingest", *files)

@@ -99,7 +99,7 @@ def test_six_machines_show_which_share_a_job_and_the_link_brings_the_view_back(p
             ["resnet50", *["not run"] * 4, "42.0 s", "111 s"]
         )
         page.reload()
-    page.get_by_label("C's price an hour").fill("3600")
+    page.get_by_label("C's price per hour").fill("3600")
     page.keyboard.press("Enter")
     expect(page.get_by_role("cell", name="70.2", exact=True)).to_be_visible()
 

@@ -123,7 +123,7 @@ def test_too_many_uploads_are_told_to_wait(tmp_path):
     assert set(statuses[:115]) == {422} and 429 in statuses
 
 
-def test_the_allowance_refills_and_is_each_clients_own():
+def test_the_rate_limit_refills_and_is_per_client():
     now = [0.0]
     limit = RateLimit(2, lambda: now[0])
     assert [limit.wait_seconds(client) for client in "aaab"] == [0, 0, 30, 0]

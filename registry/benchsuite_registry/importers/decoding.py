@@ -1,14 +1,15 @@
-"""A paste's bytes as numbered, clean lines, however it was saved or quoted."""
+"""Decodes a paste into numbered lines, without terminal escapes or quote marks."""
 
 import json
 import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import charset_normalizer
 
+from benchsuite_registry.importers.parsed import Line
 from benchsuite_runner.errors import InputError, TooLargeError
 
 MAX_PASTE_BYTES = 64 * 2**20
@@ -21,7 +22,7 @@ _ENCODINGS = [
 _ESCAPES = re.compile(
     r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[␛\ufffd]\[[0-9;]{0,30}m|\[(?:[01]|3\d)m(?![a-z]{2})"
 )
-# No layout needs more, and patterns that skip space would be slow on it.
+# No format needs longer runs of spaces, and they would make the parsers' patterns slow.
 _LONG_SPACE = re.compile(r"[^\S\r\n]{101,}")
 _QUOTE_MARKS = re.compile(r"(?: {0,3}> ?)+")
 _PLAIN_CHARACTERS = str.maketrans(
@@ -35,13 +36,6 @@ _PLAIN_CHARACTERS = str.maketrans(
 )
 
 
-class Line(NamedTuple):
-    """A redrawn progress bar gives several lines with one number."""
-
-    number: int
-    text: str
-
-
 def too_large() -> TooLargeError:
     return TooLargeError(
         f"the text is larger than {MAX_PASTE_BYTES >> 20} MiB or {MAX_LINES:,} lines; keep the "
@@ -51,32 +45,28 @@ def too_large() -> TooLargeError:
 
 def lines_of(data: bytes) -> list[Line]:
     """Blank lines and Markdown fences are left out, and the rest keep their numbers."""
-    text = _decode(_unpacked(data))
+    text = _decode(_decompress(data))
     if text.lstrip()[:1] == "{" and '"cells"' in text:
         text = "\n".join(_notebook_texts(text))
     text = unicodedata.normalize("NFC", _ESCAPES.sub("", text).translate(_PLAIN_CHARACTERS))
     text = _LONG_SPACE.sub(" " * 100, text)
     if "\n" not in text.rstrip("\n"):
         text = text.replace("\r", "\n")
+    if text.count("\n") > MAX_LINES or text.count("\r") - text.count("\r\r") > 2 * MAX_LINES:
+        raise too_large()
     lines = []
-    for number, line in enumerate(_split(text), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if quoted := _QUOTE_MARKS.match(line):
             line = line[quoted.end() :]
-        for drawn in re.findall(r"[^\r]+", line) if "\r" in line else (line,):
-            if drawn.strip() and not drawn.lstrip().startswith(("```", "~~~")):
-                lines.append(Line(number, drawn.rstrip()))
+        for redraw in re.findall(r"[^\r]+", line) if "\r" in line else (line,):
+            if redraw.strip() and not redraw.lstrip().startswith(("```", "~~~")):
+                lines.append(Line(number, redraw.rstrip()))
         if max(number, len(lines)) > MAX_LINES:
             raise too_large()
     return lines
 
 
-def _split(text: str) -> list[str]:
-    if text.count("\n") > MAX_LINES or text.count("\r") - text.count("\r\r") > 2 * MAX_LINES:
-        raise too_large()
-    return text.split("\n")
-
-
-def _unpacked(data: bytes) -> bytes:
+def _decompress(data: bytes) -> bytes:
     if data.startswith(b"\x1f\x8b"):
         try:
             data = zlib.decompressobj(wbits=31).decompress(data, MAX_PASTE_BYTES + 1)
@@ -91,6 +81,7 @@ def _unpacked(data: bytes) -> bytes:
 
 def _decode(data: bytes) -> str:
     best = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    # A UTF-8 log that was truncated inside a character matches no encoding.
     return data.decode(best.encoding if best else "utf_8", "replace")
 
 
@@ -114,6 +105,4 @@ def _notebook_texts(text: str) -> Iterator[str]:
                     printed += f"\n{joined(output.get('data', {}).get('text/plain', ''))}\n"
             yield printed
     except (ValueError, RecursionError, TypeError, KeyError, AttributeError):
-        raise InputError(
-            "it looks like a notebook but is damaged or cut off; save it again, or paste its output"
-        ) from None
+        raise InputError("the notebook is damaged; save it again, or paste its output") from None

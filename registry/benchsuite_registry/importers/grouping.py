@@ -4,33 +4,27 @@ import bisect
 import re
 from collections.abc import Iterable, Sequence
 
-from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers import parsed
 from benchsuite_registry.importers.merging import conflicts, merged
-from benchsuite_registry.importers.parsed import (
-    Duration,
-    Epoch,
-    Hardware,
-    LogTiming,
-    ParseWarning,
-    PasteRecord,
-)
 from benchsuite_runner.errors import TooLargeError
 
 MAX_RECORDS = 200
 MAX_PARTS = 5000
 
 _TOOL_OUTPUT = re.compile(r"\s*[|+<{}\"]|\s{4}|.*[:=]\s*\S|.*\d/\d")
-_RULE = re.compile(r"#{1,6} |[-=*_]{3,}\s*$")
-_COUNTED_LINES = 50
+_SEPARATOR = re.compile(r"#{1,6} |[-=*_]{3,}\s*$")
+_MAX_CONTEXT_LINES = 50
 
-_DumpOrTiming = Hardware | LogTiming
+_DumpOrTiming = parsed.Hardware | parsed.LogTiming
 
 
-def group_epochs(epochs: Iterable[Epoch], hardware: Sequence[Hardware]) -> list[LogTiming]:
-    """Passes belong together while they are of one length and their epochs count up."""
+def group_epochs(
+    epochs: Iterable[parsed.Epoch], hardware: Sequence[parsed.Hardware]
+) -> list[parsed.LogTiming]:
+    """Epochs belong to one log while they have the same length and their numbers increase."""
     starts = sorted(found.first for found in hardware)
-    timings: list[LogTiming] = []
-    open_timings: dict[tuple[object, ...], LogTiming] = {}
+    timings: list[parsed.LogTiming] = []
+    open_timings: dict[tuple[object, ...], parsed.LogTiming] = {}
     latest_training = None
     for one in sorted(epochs, key=lambda one: one.line):
         key = (one.phase, one.steps, one.samples, one.framework)
@@ -44,7 +38,7 @@ def group_epochs(epochs: Iterable[Epoch], hardware: Sequence[Hardware]) -> list[
             else:
                 continues = one.epoch > last.epoch
         if not (timing and continues):
-            timings.append(timing := LogTiming(one.phase))
+            timings.append(timing := parsed.LogTiming(one.phase))
             open_timings[key] = timing
             latest_training = one.line if one.phase == "train" else latest_training
         timing.epochs.append(one)
@@ -52,23 +46,23 @@ def group_epochs(epochs: Iterable[Epoch], hardware: Sequence[Hardware]) -> list[
 
 
 def _span(part: _DumpOrTiming) -> tuple[int, int]:
-    if isinstance(part, Hardware):
+    if isinstance(part, parsed.Hardware):
         return part.first, part.last
-    items: Sequence[Epoch | Duration] = part.epochs or part.durations
+    items = part.epochs or part.durations
     return items[0].line, items[-1].line
 
 
 class Grouper:
-    def __init__(self, lines: Sequence[Line]) -> None:
+    def __init__(self, lines: Sequence[parsed.Line]) -> None:
         self._lines = lines
-        self.warnings: list[ParseWarning] = []
+        self.warnings: list[parsed.ParseWarning] = []
 
-    def records(self, parts: Sequence[_DumpOrTiming]) -> list[PasteRecord]:
+    def records(self, parts: Sequence[_DumpOrTiming]) -> list[parsed.PasteRecord]:
         if len(parts) > MAX_PARTS:
             raise TooLargeError(f"the text has more than {MAX_PARTS:,} dumps and logs; split it")
         groups: list[list[_DumpOrTiming]] = [[]]
-        # By its end, so that device lines in the middle of a log count as coming before it.
-        for part in sorted(parts, key=lambda part: _span(part)[isinstance(part, LogTiming)]):
+        # A log sorts by its last line, so that device lines inside it come before it.
+        for part in sorted(parts, key=lambda part: _span(part)[isinstance(part, parsed.LogTiming)]):
             group = groups[-1]
             group.append(part)
             if (cut := self._split_point(group)) is not None:
@@ -77,29 +71,24 @@ class Grouper:
                 raise TooLargeError(f"the text has more than {MAX_RECORDS} machines; split it")
         return [_record(group) for group in groups if group]
 
-    def between(self, first: int, last: int) -> Sequence[Line]:
-        """The last of the lines after `first` and before `last`."""
+    def between(self, first: int, last: int) -> Sequence[parsed.Line]:
+        """The lines between two line numbers; only the last ones, if there are many."""
         end = bisect.bisect_left(self._lines, (last,))
-        start = max(bisect.bisect_left(self._lines, (first + 1,)), end - _COUNTED_LINES)
+        start = max(bisect.bisect_left(self._lines, (first + 1,)), end - _MAX_CONTEXT_LINES)
         return self._lines[start:end]
 
     def _split_point(self, group: list[_DumpOrTiming]) -> int | None:
-        """Where the latest part shows that another machine has begun."""
+        """The index at which another machine begins, if the newest part shows one."""
         new = group[-1]
-        if isinstance(new, LogTiming):
+        if isinstance(new, parsed.LogTiming):
             # Hardware, a timing, more hardware and now another timing: two machines.
-            if (
-                len(group) < 4
-                or isinstance(group[-2], LogTiming)
-                or isinstance(group[0], LogTiming)
-            ):
-                return None
-            timed = [index for index, part in enumerate(group[:-1]) if isinstance(part, LogTiming)]
-            return timed[-1] + 1 if timed else None
+            timed = [i for i, part in enumerate(group[:-1]) if isinstance(part, parsed.LogTiming)]
+            between_dumps = timed and timed[0] > 0 and timed[-1] < len(group) - 2
+            return timed[-1] + 1 if between_dumps else None
         timed_since = False
         for index in reversed(range(len(group) - 1)):
             old = group[index]
-            if isinstance(old, LogTiming):
+            if isinstance(old, parsed.LogTiming):
                 timed_since = True
             elif conflicts(old, new, timed_since):
                 return self._best_split_point(group, range(index + 1, len(group)))
@@ -109,26 +98,24 @@ class Grouper:
         return None
 
     def _best_split_point(self, group: list[_DumpOrTiming], indexes: range) -> int:
-        """The next machine starts as this one did, and where the most prose lies between."""
+        """Prefers a part of the kind that this machine began with, then the most prose above."""
         kind = type(group[0])
-        after_other = [
-            p for p in indexes if type(group[p]) is kind and type(group[p - 1]) is not kind
-        ]
-        if after_other:
-            return after_other[-1]
+        starts = [i for i in indexes if type(group[i]) is kind and type(group[i - 1]) is not kind]
+        if starts:
+            return starts[-1]
         gaps = {index: self._prose_between(group[index - 1], group[index]) for index in indexes}
         best = [index for index, prose in gaps.items() if prose == max(gaps.values())]
         if len(best) > 1:
             text = "it is not clear which machine this belongs to; put a heading between machines"
-            self.warnings.append(ParseWarning(_span(group[best[0]])[0], text))
+            self.warnings.append(parsed.ParseWarning(_span(group[best[0]])[0], text))
         return best[-1]
 
     def _prose_between(self, before: _DumpOrTiming, after: _DumpOrTiming) -> int:
         texts = (line.text[:300] for line in self.between(_span(before)[1], _span(after)[0]))
-        return sum(5 if _RULE.match(text) else not _TOOL_OUTPUT.match(text) for text in texts)
+        return sum(5 if _SEPARATOR.match(text) else not _TOOL_OUTPUT.match(text) for text in texts)
 
 
-def _record(group: list[_DumpOrTiming]) -> PasteRecord:
-    hardware = [part for part in group if isinstance(part, Hardware)]
-    timings = sorted((part for part in group if isinstance(part, LogTiming)), key=_span)
-    return PasteRecord(merged(hardware), hardware, timings)
+def _record(group: list[_DumpOrTiming]) -> parsed.PasteRecord:
+    hardware = [part for part in group if isinstance(part, parsed.Hardware)]
+    timings = sorted((part for part in group if isinstance(part, parsed.LogTiming)), key=_span)
+    return parsed.PasteRecord(merged(hardware), hardware, timings)

@@ -1,4 +1,4 @@
-"""Whether two hardware dumps can be of one machine, and what they say together."""
+"""Checks whether hardware dumps can describe one machine, and merges them."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -8,11 +8,11 @@ from benchsuite_runner.hardware.names import model_key
 from benchsuite_runner.schema.base import Model
 from benchsuite_runner.schema.fingerprint import Fingerprint, Gpu
 
-_ModelT = TypeVar("_Part", bound=Model)
+_ModelT = TypeVar("_ModelT", bound=Model)
 
 
 def _same_model(one: str | None, other: str | None) -> bool:
-    """A name that was cut short agrees with any that starts like it."""
+    """A truncated name matches any name with the same prefix."""
     if one is None or other is None:
         return True
     for short, full in ((one, other), (other, one)):
@@ -53,14 +53,12 @@ def _completed(gpu: Gpu, others: Sequence[Gpu]) -> Gpu:
 
 
 def merged(dumps: Sequence[Hardware]) -> Fingerprint:
-    whole = Fingerprint()
+    result = Fingerprint()
     for dump in sorted(dumps, key=lambda dump: not dump.lists_all):
         part = dump.fingerprint
-        whole = _fill_gaps(whole, part)
-        whole.cpu, whole.platform = (
-            _fill_gaps(whole.cpu, part.cpu),
-            _fill_gaps(whole.platform, part.platform),
-        )
-        whole.software = _fill_gaps(whole.software, part.software)
-        whole.gpus = [_completed(gpu, part.gpus) for gpu in whole.gpus]
-    return whole
+        result = _fill_gaps(result, part)
+        result.cpu = _fill_gaps(result.cpu, part.cpu)
+        result.platform = _fill_gaps(result.platform, part.platform)
+        result.software = _fill_gaps(result.software, part.software)
+        result.gpus = [_completed(gpu, part.gpus) for gpu in result.gpus]
+    return result

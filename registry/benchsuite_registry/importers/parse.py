@@ -1,21 +1,13 @@
-"""Reads a paste: every format looks through it, and what they find is sorted into records."""
+"""Parses a paste: runs every parser over it, and groups the results by machine."""
 
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from benchsuite_registry.importers import inference
+from benchsuite_registry.importers import inference, parsed
 from benchsuite_registry.importers.decoding import lines_of
 from benchsuite_registry.importers.grouping import Grouper, group_epochs
-from benchsuite_registry.importers.parsed import (
-    Duration,
-    Epoch,
-    Hardware,
-    LogTiming,
-    ParseWarning,
-    PasteRecord,
-)
 from benchsuite_registry.importers.parsers import all_parsers
 from benchsuite_runner.errors import InputError
 
@@ -24,80 +16,65 @@ _MAX_WARNINGS = 50
 
 @dataclass
 class Paste:
-    records: list[PasteRecord]
+    records: list[parsed.PasteRecord]
     warnings: list[str]
 
 
 def read_paste(data: bytes) -> Paste:
     lines = lines_of(data)
     if any('"format_version"' in line.text[:2000] for line in lines[:20]):
-        raise InputError("this is a bundle; `benchsuite ingest` stores it")
-    found = [item for form in all_parsers() for item in form.parse(lines)]
-    warnings = [item for item in found if isinstance(item, ParseWarning)]
-    if records := [item for item in found if isinstance(item, PasteRecord)]:
+        raise InputError("this is a bundle; store it with `benchsuite ingest`")
+    found = [item for parser in all_parsers() for item in parser.parse(lines)]
+    warnings = [item for item in found if isinstance(item, parsed.ParseWarning)]
+    if records := [item for item in found if isinstance(item, parsed.PasteRecord)]:
         for record in records:
             for timing in record.timings:
                 timing.settings.setdefault("device", inference.device_of(record))
                 timing.settings.setdefault("variant", "stock")
-        return Paste(records, _warnings(warnings))
-    hardware = [item for item in found if isinstance(item, Hardware)]
-    epochs = _without_duplicates([item for item in found if isinstance(item, Epoch)])
-    durations = [LogTiming(f.phase, durations=[f]) for f in found if isinstance(f, Duration)]
+        return Paste(records, _messages(warnings))
+    hardware = [item for item in found if isinstance(item, parsed.Hardware)]
+    epochs = _without_duplicates([item for item in found if isinstance(item, parsed.Epoch)])
+    durations = (item for item in found if isinstance(item, parsed.Duration))
+    timings = [parsed.LogTiming(one.phase, durations=[one]) for one in durations]
     grouper = Grouper(lines)
-    records = grouper.records([*hardware, *group_epochs(epochs, hardware), *durations])
+    records = grouper.records([*hardware, *group_epochs(epochs, hardware), *timings])
     if not records:
-        failed = any("NVIDIA-SMI has failed" in line.text for line in lines[:1000])
-        reasons = ["nvidia-smi found no working driver"] * failed + _warnings(warnings)[:3]
-        forms = ", ".join(form.NAME for form in all_parsers())
-        because = f" ({'; '.join(reasons)})" if reasons else ""
-        raise InputError(
-            f"there is no hardware or timing to read{because}. Understood are: {forms}"
-        )
+        reasons = _messages(warnings)[:3]
+        if any("NVIDIA-SMI has failed" in line.text for line in lines[:1000]):
+            reasons.insert(0, "nvidia-smi found no working driver")
+        why = f" ({'; '.join(reasons)})" if reasons else ""
+        formats = ", ".join(parser.NAME for parser in all_parsers())
+        raise InputError(f"no hardware or timing was found{why}. Supported formats: {formats}")
     warnings += [*grouper.warnings, *inference.classify_durations(records)]
     inference.infer_settings(records, lines, grouper)
-    return Paste(records, _warnings(warnings))
+    return Paste(records, _messages(warnings))
 
 
-def _without_duplicates(epochs: list[Epoch]) -> list[Epoch]:
-    """A script may print each epoch's time below the bar that has already shown it."""
-    drawn = [one for one in epochs if one.steps or one.samples or one.framework]
-    nearby = (
-        {one.line + offset for one in drawn for offset in range(4)}
-        if len(drawn) < len(epochs)
-        else set()
-    )
-    return drawn + [
-        one
-        for one in epochs
-        if not (one.steps or one.samples or one.framework) and one.line not in nearby
-    ]
+def _without_duplicates(epochs: list[parsed.Epoch]) -> list[parsed.Epoch]:
+    """A script may print each epoch's time below the progress bar that already shows it."""
+    from_bars = [one for one in epochs if one.steps or one.samples or one.framework]
+    printed = [one for one in epochs if not (one.steps or one.samples or one.framework)]
+    if not printed:
+        return from_bars
+    near_a_bar = {one.line + offset for one in from_bars for offset in range(4)}
+    return from_bars + [one for one in printed if one.line not in near_a_bar]
 
 
-def _warnings(warnings: Iterable[ParseWarning]) -> list[str]:
-    texts = [f"line {d.line}: {d.text}" for d in sorted(warnings, key=lambda warning: warning.line)]
-    more = len(texts) - _MAX_WARNINGS
-    return texts[:_MAX_WARNINGS] + [f"and {more:,} more like these"] * (more > 0)
+def _messages(warnings: Iterable[parsed.ParseWarning]) -> list[str]:
+    texts = [f"line {w.line}: {w.text}" for w in sorted(warnings, key=lambda w: w.line)]
+    if len(texts) > _MAX_WARNINGS:
+        texts[_MAX_WARNINGS:] = [f"and {len(texts) - _MAX_WARNINGS:,} more warnings"]
+    return texts
 
 
-def includes_warmup(timing: LogTiming, index: int) -> bool | None:
-    """A log that starts at a later epoch may have been cut there, or resumed there."""
-    one = timing.epochs[index]
-    if not one.resolution:
-        numbers = [other.epoch for other in timing.epochs[:2]]
-        return None if one.epoch is None else one.epoch == (0 if 0 in numbers else 1)
-    if index:
-        return False
-    return True if one.epoch in (None, 0, 1) else None
-
-
-def timing_json(timing: LogTiming) -> dict[str, Any]:
+def timing_json(timing: parsed.LogTiming) -> dict[str, Any]:
     seconds = [one.seconds for one in timing.epochs]
-    whole = [one.seconds for one in timing.epochs if not one.incomplete]
+    complete = [one.seconds for one in timing.epochs if not one.incomplete]
+    mean = statistics.fmean(complete) if complete else None
     return {
         "phase": timing.phase,
         "epoch_seconds": seconds,
-        "mean_epoch_seconds": timing.duration("mean_epoch")
-        or (statistics.fmean(whole) if whole else None),
+        "mean_epoch_seconds": timing.duration("mean_epoch") or mean,
         "total_seconds": timing.duration("total"),
         "unknown_seconds": timing.duration("unknown"),
         "steps_per_epoch": timing.steps,
@@ -109,17 +86,15 @@ def timing_json(timing: LogTiming) -> dict[str, Any]:
 
 
 def paste_json(paste: Paste) -> dict[str, Any]:
-    return {
-        "records": [
-            {
-                "hardware": record.fingerprint.summary(),
-                "hardware_lines": [
-                    {"form": found.form, "first": found.first, "last": found.last}
-                    for found in record.hardware
-                ],
-                "timings": [timing_json(timing) for timing in record.timings],
-            }
-            for record in paste.records
-        ],
-        "warnings": paste.warnings,
-    }
+    records = [
+        {
+            "hardware": record.fingerprint.summary(),
+            "hardware_lines": [
+                {"form": dump.form, "first": dump.first, "last": dump.last}
+                for dump in record.hardware
+            ],
+            "timings": [timing_json(timing) for timing in record.timings],
+        }
+        for record in paste.records
+    ]
+    return {"records": records, "warnings": paste.warnings}

@@ -1,7 +1,7 @@
-"""What a format's parser can find in a paste."""
+"""The types that parsers read and return."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from benchsuite_runner.protocol import Framework
 from benchsuite_runner.schema.fingerprint import Fingerprint
@@ -10,9 +10,16 @@ Phase = Literal["train", "eval"]
 DurationKind = Literal["mean_epoch", "total", "unknown"]
 
 
+class Line(NamedTuple):
+    """A redrawn progress bar gives several lines with the same number."""
+
+    number: int
+    text: str
+
+
 @dataclass(slots=True)
 class Hardware:
-    """`listing` is true of a tool that lists all of a machine's CPUs or GPUs."""
+    """`lists_all` is true if the tool lists all of a machine's CPUs or GPUs."""
 
     form: str
     first: int
@@ -23,7 +30,7 @@ class Hardware:
 
 @dataclass(slots=True)
 class Epoch:
-    """One finished pass over the data. One that is `cut_short` did not see all of it."""
+    """One finished pass over the data. An `incomplete` one ran out of data early."""
 
     line: int
     phase: Phase
@@ -39,7 +46,7 @@ class Epoch:
 
 @dataclass(slots=True)
 class Duration:
-    """A time with a label. Equal labels in one paste are taken to mean the same thing."""
+    """A time with a label. Equal labels in one paste are assumed to mean the same thing."""
 
     line: int
     phase: Phase
@@ -57,7 +64,7 @@ class ParseWarning:
 
 @dataclass(slots=True)
 class LogTiming:
-    """One log's training or evaluation. `stated` holds case fields that the source gave."""
+    """One log's training or evaluation. `settings` holds the known fields of its case."""
 
     phase: Phase
     epochs: list[Epoch] = field(default_factory=list)
@@ -70,9 +77,18 @@ class LogTiming:
 
     @property
     def steps(self) -> int | None:
-        return self.settings.get("steps_per_epoch") or (
-            self.epochs[0].steps if self.epochs else None
-        )
+        from_log = self.epochs[0].steps if self.epochs else None
+        return self.settings.get("steps_per_epoch") or from_log
+
+    def includes_warmup(self, index: int) -> bool | None:
+        """None if unknown: a log that starts at a later epoch may be truncated or resumed."""
+        number = self.epochs[index].epoch
+        if not self.epochs[index].resolution:  # A CSV row, which may come in any order.
+            first = 0 if any(one.epoch == 0 for one in self.epochs[:2]) else 1
+            return None if number is None else number == first
+        if index > 0:
+            return False
+        return True if number in (None, 0, 1) else None
 
     def duration(self, kind: DurationKind) -> float | None:
         return next((one.seconds for one in self.durations if one.kind == kind), None)

@@ -1,13 +1,12 @@
-"""What was understood, in words, with the lines that it came from."""
+"""Describes a parsed record for the user, with the line numbers that it came from."""
 
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.importers.parse import includes_warmup
 from benchsuite_registry.importers.parsed import LogTiming, PasteRecord
 from benchsuite_registry.reports.spec_sheet import spec_sheet
 
-_KINDS = {"mean_epoch": "an epoch", "total": "in all", "unknown": "of an epoch or of all"}
+_KINDS = {"mean_epoch": "per epoch", "total": "in total", "unknown": "per epoch or in total"}
 _LISTED_EPOCHS = 8
 
 
@@ -30,15 +29,14 @@ def record_lines(record: PasteRecord) -> Iterator[str]:
 
 def _timing_lines(timing: LogTiming) -> Iterator[str]:
     seconds = [f"{one.seconds:g}" for one in timing.epochs[: _LISTED_EPOCHS + 1]]
-    if seconds and includes_warmup(timing, 0):
+    if seconds and timing.includes_warmup(0):
         yield f"First epoch: {seconds.pop(0)} s"
-    if seconds:
-        more = f" and more, {len(timing.epochs):,} in all" * (
-            len(timing.epochs) > _LISTED_EPOCHS + 1
-        )
-        yield f"Steady epochs: {', '.join(seconds)} s{more}"
+    if len(timing.epochs) > _LISTED_EPOCHS + 1:
+        yield f"Later epochs: {', '.join(seconds)} s and more, {len(timing.epochs):,} in total"
+    elif seconds:
+        yield f"Later epochs: {', '.join(seconds)} s"
     for duration in timing.durations[:_LISTED_EPOCHS]:
-        yield f"Stated: {formatting.duration(duration.seconds)} {_KINDS[duration.kind]}"
+        yield f"Reported time: {formatting.duration(duration.seconds)} {_KINDS[duration.kind]}"
     settings = timing.settings
     facts = [
         timing.steps and f"{timing.steps:,} steps",
@@ -46,4 +44,4 @@ def _timing_lines(timing: LogTiming) -> Iterator[str]:
         settings.get("device_count", 1) > 1 and f"{settings['device_count']} devices",
         *(settings.get(key) for key in ("framework", "device", "variant")),
     ]
-    yield f"Filed as {settings.get('workload')}: {', '.join(str(fact) for fact in facts if fact)}"
+    yield f"Workload {settings.get('workload')}: {', '.join(str(fact) for fact in facts if fact)}"

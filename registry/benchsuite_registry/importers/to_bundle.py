@@ -1,10 +1,10 @@
-"""Turns filed records into reported bundles. Only figures and model names get this far."""
+"""Converts parsed records to reported bundles, keeping only figures and model names."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from benchsuite_registry.importers.assign_workload import digest, paste_digest, record_digest
-from benchsuite_registry.importers.parse import Paste, includes_warmup
+from benchsuite_registry.importers.parse import Paste
 from benchsuite_registry.importers.parsed import LogTiming, PasteRecord
 from benchsuite_runner.schema.bundle import FORMAT_VERSION, Bundle, Source
 from benchsuite_runner.schema.case import MAX_OBSERVATIONS, Case, CaseKey, Observation
@@ -16,33 +16,33 @@ _MAX_EPOCHS = MAX_OBSERVATIONS // 10
 def bundles_of(paste: Paste, label: str | None, source: str | None = None) -> list[Bundle]:
     """A machine's logs share a bundle, but two logs of one case are never pooled.
 
-    They may be of different devices or settings that the text does not show.
+    They may differ in a device or a setting that the text does not show.
     """
-    bundles, whole = [], paste_digest(paste)
-    taken: Counter[object] = Counter()
+    bundles, paste_id = [], paste_digest(paste)
+    repeats: Counter[object] = Counter()
     duplicates: Counter[str] = Counter()
     for record in paste.records:
-        hardware, facts = digest(record.fingerprint.summary(), record.label), record_digest(record)
-        sets: dict[int, list[LogTiming]] = {} if record.timings else {0: []}
+        hardware = digest(record.fingerprint.summary(), record.label)
+        record_id = record_digest(record)
+        by_repeat: dict[int, list[LogTiming]] = {} if record.timings else {0: []}
         for timing in record.timings:
             identity = (hardware, _key(timing).identity())
-            sets.setdefault(taken[identity], []).append(timing)
-            taken[identity] += 1
-        for repeat, timings in sets.items():
-            duplicates[facts] += 1
-            bundles.append(
-                Bundle(
-                    format_version=FORMAT_VERSION,
-                    suite_version=SUITE_VERSION,
-                    origin="reported",
-                    run_id=f"import-{digest(whole, facts, duplicates[facts])}",
-                    label=record.label or label,
-                    source=Source(name=source or f"import {whole}", place=f"{hardware}-{repeat}"),
-                    caveats=list(dict.fromkeys(c for timing in timings for c in _caveats(timing))),
-                    fingerprint=record.fingerprint,
-                    cases=[_case(record, timing) for timing in timings],
-                )
+            by_repeat.setdefault(repeats[identity], []).append(timing)
+            repeats[identity] += 1
+        for repeat, timings in by_repeat.items():
+            duplicates[record_id] += 1
+            bundle = Bundle(
+                format_version=FORMAT_VERSION,
+                suite_version=SUITE_VERSION,
+                origin="reported",
+                run_id=f"import-{digest(paste_id, record_id, duplicates[record_id])}",
+                label=record.label or label,
+                source=Source(name=source or f"import {paste_id}", place=f"{hardware}-{repeat}"),
+                caveats=list(dict.fromkeys(c for timing in timings for c in _caveats(timing))),
+                fingerprint=record.fingerprint,
+                cases=[_case(record, timing) for timing in timings],
             )
+            bundles.append(bundle)
     return bundles
 
 
@@ -52,15 +52,15 @@ def _key(timing: LogTiming) -> CaseKey:
 
 def _case(record: PasteRecord, timing: LogTiming) -> Case:
     key, gpus = _key(timing), record.fingerprint.gpus
-    alike = len({gpu.model for gpu in gpus}) == 1
+    one_model = len({gpu.model for gpu in gpus}) == 1
     epochs = [
         Observation(
             kind="unknown" if one.incomplete else "epoch",
             seconds=one.seconds,
             resolution_seconds=one.resolution or None,
-            includes_warmup=includes_warmup(timing, place),
+            includes_warmup=timing.includes_warmup(index),
         )
-        for place, one in enumerate(timing.epochs[:_MAX_EPOCHS])
+        for index, one in enumerate(timing.epochs[:_MAX_EPOCHS])
     ]
     others = [
         Observation(kind=one.kind, seconds=one.seconds, resolution_seconds=one.resolution)
@@ -68,13 +68,14 @@ def _case(record: PasteRecord, timing: LogTiming) -> Case:
     ]
     return Case(
         **key.model_dump(),
-        gpu_model=gpus[0].model if alike and key.device != "cpu" else None,
+        gpu_model=gpus[0].model if one_model and key.device != "cpu" else None,
         steps_per_epoch=timing.steps or timing.settings.get("assumed_steps"),
         observations=epochs + others,
     )
 
 
 def _caveats(timing: LogTiming) -> Iterator[str]:
+    """These texts are stored, so rewording one changes the id of a re-imported bundle."""
     yield "Imported from pasted text: the code, the data loading and the settings are its author's."
     if any(one.with_validation for one in timing.epochs):
         yield "Its epochs include validation."

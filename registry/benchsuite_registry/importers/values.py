@@ -1,13 +1,13 @@
-"""Small readers that the formats share."""
+"""Helpers that the parsers share."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from benchsuite_registry.importers.decoding import Line
+from benchsuite_registry.importers.parsed import Line
 from benchsuite_runner.hardware.names import tidy
 from benchsuite_runner.schema.fingerprint import Fingerprint, Gpu
 
-# Hardware dumps have no longer lines. A log's may be megabytes, and need no look.
+# Hardware parsers skip longer lines, which only logs have and which can be megabytes.
 MAX_LINE_LENGTH = 8000
 _NOT_A_NAME = re.compile(r"\[?(n/a|none|unknown|not supported|err!|-+)\]?|.*[\\@].*\\.*|/.*", re.I)
 
@@ -18,11 +18,8 @@ def short(lines: Iterable[Line]) -> Iterator[Line]:
 
 def name(text: str | None) -> str | None:
     cleaned = tidy(text or "")[:150]
-    return (
-        cleaned
-        if cleaned and cleaned.isprintable() and not _NOT_A_NAME.fullmatch(cleaned)
-        else None
-    )
+    valid = cleaned and cleaned.isprintable() and not _NOT_A_NAME.fullmatch(cleaned)
+    return cleaned if valid else None
 
 
 def count(text: str | None) -> int | None:
@@ -48,6 +45,11 @@ def labelled(line: Line) -> tuple[str, str] | None:
     """The key in lower case, and the value, of `Key: value`."""
     key, colon, value = line.text.partition(":")
     return (tidy(key).casefold(), value.strip()) if colon and len(key) < 100 else None
+
+
+def labelled_fields(lines: Iterable[Line]) -> dict[str, str]:
+    """The first value of each key among `Key: value` lines."""
+    return dict(reversed([pair for line in lines if (pair := labelled(line))]))
 
 
 def with_gpus(gpus: Sequence[Gpu], driver: str | None = None) -> Fingerprint:

@@ -28,18 +28,8 @@ EVALUATION = (
     *("测试", "推理", "валидаци", "оценк", "évaluation"),
 )
 TIME = (
-    "time",
-    "took",
-    "duration",
-    "elapsed",
-    "時間",
-    "时间",
-    "耗时",
-    "время",
-    "temps",
-    "durée",
-    "zeit",
-    "dauer",
+    *("time", "took", "duration", "elapsed", "時間", "时间", "耗时", "время"),
+    *("temps", "durée", "zeit", "dauer"),
 )
 EPOCH = ("epoch", "エポック", "每轮", "эпох", "époque")
 TOTAL = ("total", "overall", "合計", "総", "总", "общее", "всего", "gesamt")
@@ -55,6 +45,6 @@ UNIT_SECONDS = {
 
 
 def any_of(*words: str) -> re.Pattern[str]:
-    """Finds one of the words. A Latin one must start a word, so that `latest` holds no `test`."""
-    starts = (r"(?<![a-z])" * word[0].isascii() + re.escape(word) for word in words)
+    """Matches any of the words; a Latin one only at a word's start, so `test` misses `latest`."""
+    starts = (("(?<![a-z])" if word[0].isascii() else "") + re.escape(word) for word in words)
     return re.compile("|".join(starts), re.IGNORECASE)

@@ -1,1 +1,1 @@
-"""The registry on disk: bundles are the truth, and DuckDB is their index."""
+"""The registry on disk: bundle files, and a DuckDB index that is derived from them."""

@@ -1,4 +1,4 @@
-"""Work that mostly waits for the disk or for DuckDB, done while the next bundle is read."""
+"""Runs disk and DuckDB writes on a thread, while the next bundle is read."""
 
 from collections import deque
 from collections.abc import Callable
@@ -14,13 +14,12 @@ class Background:
         self._waiting: deque[Future[Any]] = deque()
 
     def do(self, call: Callable[[], object], backlog: int) -> None:
-        """`backlog` bounds the calls that wait, and so the memory that they hold."""
+        """Blocks while more than `backlog` calls are queued, which bounds their memory."""
         self._waiting.append(self._thread.submit(call))
-        while len(self._waiting) > backlog:
-            self._waiting.popleft().result()
+        self.wait(backlog)
 
-    def wait(self) -> None:
-        while self._waiting:
+    def wait(self, backlog: int = 0) -> None:
+        while len(self._waiting) > backlog:
             self._waiting.popleft().result()
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": 
 
 
 def literal(text: str | Path) -> str:
-    """For the few statements that take no parameters."""
+    """A quoted SQL string, for the few statements that cannot take parameters."""
     return "'" + str(text).replace("'", "''") + "'"
 
 

@@ -1,4 +1,4 @@
-"""Changes to single runs: withdrawing one, bringing it back, and relabelling it."""
+"""Changes to single runs: remove, restore and relabel."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ _LISTED = 20
 
 
 def _find_run(store: Store, name: str) -> str:
-    """Only an id or a whole label: part of a name is too easily the wrong run."""
+    """Accepts only an id or a whole label, since a partial name could match the wrong run."""
     reader = store.reader()
     if any(candidate.run_id == name for candidate in reader.candidates(name)):
         return name
@@ -23,11 +23,11 @@ def _find_run(store: Store, name: str) -> str:
     if len(runs) == 1 and (selection.run_id or runs[0].label == name):
         return runs[0].run_id
     listing = [f"\n  {run.run_id}  {run.started_at or ''}  {run.label or ''}" for run in runs]
-    raise InputError(f"name one run by its id; {name!r} has:" + "".join(listing[-_LISTED:]))
+    raise InputError(f"name one run by its id; {name!r} matches:" + "".join(listing[-_LISTED:]))
 
 
 def remove(store: Store, names: Sequence[str]) -> dict[str, Path]:
-    """Where each run's bundle now is."""
+    """Returns the new path of each run's bundle."""
     run_ids = dict.fromkeys(_find_run(store, name) for name in names)
     with store.writing() as transaction:
         return {run: transaction.remove(run) for run in run_ids if run in transaction.runs}
@@ -43,11 +43,13 @@ def restore(store: Store, names: Sequence[str]) -> list[str]:
 
 
 def _find_removed(removed: Mapping[str, Path], name: str) -> str:
+    if name in removed:
+        return name
     found = [run for run in removed if len(name) >= _SHORTEST_PREFIX and run.startswith(name)]
-    if name in removed or len(found) == 1:
-        return name if name in removed else found[0]
+    if len(found) == 1:
+        return found[0]
     listing = "".join(f"\n  {run}" for run in (found or list(removed))[-_LISTED:])
-    raise InputError(f"{name!r} is not one removed run; these were removed:{listing or ' none'}")
+    raise InputError(f"{name!r} must match one removed run. Removed runs:{listing or ' none'}")
 
 
 def relabel(store: Store, name: str, label: str) -> str:
@@ -55,6 +57,6 @@ def relabel(store: Store, name: str, label: str) -> str:
     run_id = _find_run(store, name)
     with store.writing() as transaction:
         if run_id not in transaction.runs:
-            raise InputError(f"run {run_id} was removed meanwhile")
+            raise InputError(f"run {run_id} was just removed by another process")
         transaction.relabel(run_id, label)
     return run_id

@@ -2,7 +2,7 @@
 
 import shutil
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -31,7 +31,7 @@ def format_of(destination: Path) -> str:
     if destination.is_dir():
         return "bundles"
     if destination.suffix.lower() not in _BY_SUFFIX:
-        raise InputError(f"the name {destination} does not say which format; add --format")
+        raise InputError(f"cannot tell the format from the name {destination}; add --format")
     return _BY_SUFFIX[destination.suffix.lower()]
 
 
@@ -40,19 +40,20 @@ def export(store: Store, destination: Path, kind: str, view: str, overwrite: boo
         raise InputError(f"{destination} is inside the registry; export to somewhere else")
     as_folder = kind == "bundles" and destination.suffix.lower() != ".zip"
     if destination.exists() and destination.is_dir() != as_folder:
-        raise InputError(f"{destination} is {'not ' * as_folder}a folder; choose another name")
+        found = "a file" if as_folder else "a folder"
+        raise InputError(f"{destination} is {found}; choose another name")
     if destination.is_file() and destination.stat().st_size and not overwrite:
         raise InputError(f"{destination} already exists; choose another name, or add --force")
     temporary = temporary_beside(destination.absolute())
     try:
         (destination if as_folder else destination.parent).mkdir(parents=True, exist_ok=True)
-        # Writers wait, so that the export is of one moment and no bundle moves meanwhile.
+        # Lock out writers, so that the export is consistent and no bundle moves.
         with store.locked():
             if as_folder:
                 for name, content in _files(store):
                     write_atomically(destination / name, content, sync_parent=False)
             else:
-                _WRITERS[kind](store, temporary, view)
+                _write_file(store, temporary, kind, view)
                 replace_file(temporary, destination)
     except (OSError, duckdb.IOException) as error:
         cause = getattr(error, "strerror", None) or error
@@ -70,25 +71,20 @@ def view_as_csv(store: Store, file: TextIO, view: str) -> None:
         write_csv(file, columns, (row for batch in batches for row in batch))
 
 
-def _csv(store: Store, path: Path, view: str) -> None:
-    # Excel takes a file for UTF-8 only if it starts with a byte order mark.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        view_as_csv(store, file, view)
-
-
-def _parquet(store: Store, path: Path, view: str) -> None:
-    with open_for_reading(store.reader().path) as connection:
-        connection.execute(f"COPY (FROM {view}) TO {literal(path)} (FORMAT parquet)")
-
-
-def _duckdb(store: Store, path: Path, _view: str) -> None:
-    shutil.copyfile(store.reader().path, path)
-
-
-def _zip(store: Store, path: Path, _view: str) -> None:
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in _files(store):
-            archive.writestr(name, content)
+def _write_file(store: Store, path: Path, kind: str, view: str) -> None:
+    if kind == "csv":
+        # Excel reads a file as UTF-8 only if it starts with a byte order mark.
+        with path.open("w", encoding="utf-8-sig", newline="") as file:
+            view_as_csv(store, file, view)
+    elif kind == "parquet":
+        with open_for_reading(store.reader().path) as connection:
+            connection.execute(f"COPY (FROM {view}) TO {literal(path)} (FORMAT parquet)")
+    elif kind == "duckdb":
+        shutil.copyfile(store.reader().path, path)
+    else:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in _files(store):
+                archive.writestr(name, content)
 
 
 def _files(store: Store) -> Iterator[tuple[str, bytes]]:
@@ -99,11 +95,3 @@ def _files(store: Store) -> Iterator[tuple[str, bytes]]:
     labels = store.folder.read_mapping(store.folder.labels)
     if kept := {run_id: label for run_id, label in labels.items() if run_id in runs}:
         yield LABELS_FILE, mapping_bytes(kept)
-
-
-_WRITERS: dict[str, Callable[[Store, Path, str], None]] = {
-    "csv": _csv,
-    "parquet": _parquet,
-    "duckdb": _duckdb,
-    "bundles": _zip,
-}

@@ -1,4 +1,4 @@
-"""The registry's files. All that matters is outside `index/`, which can be rebuilt from it."""
+"""The registry's files. `index/` holds only derived data, and can be rebuilt from the rest."""
 
 import contextlib
 import json
@@ -31,7 +31,7 @@ def parse_mapping(content: bytes, name: str) -> dict[str, str]:
     ):
         raise InputError(
             f"{name} must be a JSON object from run ids to text of at most {MAX_NAME_LENGTH} "
-            "characters; mend it or delete it"
+            "characters; fix it or delete it"
         )
     return mapping
 
@@ -69,9 +69,7 @@ class Folder:
         return {name for name in os.listdir(self.bundles) if not name.startswith(".")}
 
     def names_set_aside(self) -> set[str]:
-        files = (
-            f for into in (self.removed, self.superseded, self.damaged) for f in into.glob("*")
-        )
+        files = (*self.removed.glob("*"), *self.superseded.glob("*"), *self.damaged.glob("*"))
         return {found[0] for file in files if (found := STORED_NAME.search(file.name))}
 
     def set_aside(self, file: Path, into: Path, run_id: str | None = None) -> Path:
@@ -83,7 +81,7 @@ class Folder:
         return target
 
     def removed_runs(self) -> dict[str, Path]:
-        """The latest withdrawn file of each run."""
+        """The most recently removed file of each run."""
         files = sorted(self.removed.glob("*.*.json"), key=lambda file: file.stat().st_mtime_ns)
         return {file.name.rsplit(".", 2)[0]: file for file in files}
 
@@ -91,7 +89,7 @@ class Folder:
         return parse_mapping(file.read_bytes(), str(file)) if file.exists() else {}
 
     def delete_temporary_files(self) -> None:
-        """Delete what a killed writer left half done. Only the lock's holder may."""
+        """Cleans up after a killed writer. The caller must hold the registry's lock."""
         for folder in (self.path, self.bundles):
             for name in os.listdir(folder):
                 if re.fullmatch(r"\.[0-9a-f]{32}" + re.escape(TEMPORARY_SUFFIX), name):

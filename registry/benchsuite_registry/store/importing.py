@@ -1,4 +1,4 @@
-"""Stores imported bundles. Importing the same text again, filed another way, corrects it."""
+"""Stores imported bundles. Importing a text again with other options replaces them."""
 
 from collections.abc import Sequence
 
@@ -11,16 +11,16 @@ from benchsuite_runner.schema.reading import read_bundle
 
 def store_imported(store: Store, bundles: Sequence[Bundle]) -> list[Receipt]:
     receipts = []
-    every = [read_bundle(bundle.to_json().encode()) for bundle in bundles]
+    validated = [read_bundle(bundle.to_json().encode()) for bundle in bundles]
     with store.writing() as transaction:
-        for received in every:
+        for received in validated:
             run_id = received.bundle.run_id
-            corrects = transaction.runs.get(run_id) not in (None, received.bundle_id)
-            if corrects:
+            replaces = transaction.runs.get(run_id) not in (None, received.bundle_id)
+            if replaces:
                 transaction.remove(run_id)
             action = transaction.ingest(received)
+            if replaces:
+                action = "superseded"
             name = machine_name(received.bundle.fingerprint)
-            receipts.append(
-                Receipt(name, "superseded" if corrects else action, run_id, received.bundle_id)
-            )
+            receipts.append(Receipt(name, action, run_id, received.bundle_id))
     return receipts

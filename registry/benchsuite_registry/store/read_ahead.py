@@ -1,6 +1,6 @@
 """Puts the bundles of a large ingest into canonical form in a second process.
 
-That is half the work of storing one, and needs nothing of the registry.
+That is half the work of storing one, and does not touch the registry.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from benchsuite_registry.store.sources import Item
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.reading import canonical_form
 
-# Fewer are done before a process has started.
+# A smaller ingest finishes before a second process would have started.
 _MIN_ITEMS = 50
 _BATCH_BYTES, _BATCH_ITEMS, _BATCHES_AHEAD = 2**21, 200, 2
 _MAX_CANONICAL_BYTES = 2**20
@@ -29,9 +29,9 @@ def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
     if (following := next(rest, None)) is None:
         return
     waiting: deque[Future[list[Item]]] = deque()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _die_with_parent) as helper:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _die_with_parent) as pool:
         for batch in _batches(itertools.chain([following], rest)):
-            waiting.append(helper.submit(_canonical, batch))
+            waiting.append(pool.submit(_canonical, batch))
             if len(waiting) > _BATCHES_AHEAD:
                 yield from waiting.popleft().result()
         while waiting:
@@ -50,14 +50,12 @@ def _batches(items: Iterator[Item]) -> Iterator[list[Item]]:
 
 
 def _canonical(batch: list[Item]) -> list[Item]:
-    """What is faulty or large goes back as it came, for the ingest to deal with."""
-    for place, (name, content) in enumerate(batch):
+    """Invalid and large items are returned unchanged, for the main process to handle."""
+    for index, (name, content) in enumerate(batch):
         with contextlib.suppress(InputError):
-            if (
-                isinstance(content, bytes)
-                and len(form := canonical_form(content)) < _MAX_CANONICAL_BYTES
-            ):
-                batch[place] = Item(name, form)
+            form = canonical_form(content) if isinstance(content, bytes) else None
+            if form and len(form) < _MAX_CANONICAL_BYTES:
+                batch[index] = Item(name, form)
     return batch
 
 

@@ -1,4 +1,4 @@
-"""Brings the index back into line with the bundles, and adds this release's reference data."""
+"""Updates the index to match the bundle files, and adds this release's reference data."""
 
 from pathlib import Path
 
@@ -18,10 +18,11 @@ def reconcile(transaction: Transaction) -> list[str]:
         if f"{bundle_id}.json" not in names:
             transaction.forget(run_id)
             if f"{bundle_id}.json" not in folder.names_set_aside():
-                problems.append(f"the bundle of run {run_id} has gone from {folder.bundles}")
+                problems.append(f"the bundle of run {run_id} is missing from {folder.bundles}")
     unindexed_files = names - {f"{bundle_id}.json" for bundle_id in transaction.runs.values()}
-    # Oldest first, so that of two files that clash the one that was acknowledged wins.
-    for file in sorted((folder.bundles / name for name in unindexed_files), key=_age):
+    # Oldest first, so that if two files conflict, the one that was stored first wins.
+    files = (folder.bundles / name for name in unindexed_files)
+    for file in sorted(files, key=lambda file: (file.lstat().st_mtime_ns, file.name)):
         try:
             if STORED_NAME.fullmatch(file.name):
                 transaction.ingest(read_stored(folder, file.stem), on_disk=True)
@@ -37,7 +38,7 @@ def reconcile(transaction: Transaction) -> list[str]:
 
 
 def add_reference(transaction: Transaction, files: list[Path]) -> None:
-    """Replaces only what an earlier release added, and brings back nothing that was removed."""
+    """Replaces only what an earlier release added, and does not restore removed runs."""
     folder = transaction.folder
     added, removed = folder.read_mapping(folder.reference), folder.removed_runs()
     for file in files:
@@ -48,14 +49,10 @@ def add_reference(transaction: Transaction, files: list[Path]) -> None:
             continue
         if stored in (None, received.bundle_id, added.get(run_id)):
             if stored and stored != received.bundle_id:
-                # First, so that a crash cannot leave two files that clash.
+                # First, so that a crash cannot leave two conflicting files.
                 transaction.forget(run_id)
                 folder.set_aside(folder.stored(stored), folder.superseded, run_id)
             transaction.ingest(received)
             added[run_id] = received.bundle_id
     if files:
         write_atomically(folder.reference, mapping_bytes(added))
-
-
-def _age(file: Path) -> tuple[int, str]:
-    return file.lstat().st_mtime_ns, file.name

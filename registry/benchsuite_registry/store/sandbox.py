@@ -74,7 +74,7 @@ def run_query(
 
 
 def _watch(child: "subprocess.Popen[bytes]", request: bytes | None, seconds: float) -> bytes:
-    """DuckDB's own limits miss some functions, so time and memory are also held from here.
+    """DuckDB's own limits miss some functions, so time and memory are also enforced here.
 
     On Windows a virtual environment's python.exe is a launcher, and its child runs the query.
     """
@@ -92,10 +92,8 @@ def _watch(child: "subprocess.Popen[bytes]", request: bytes | None, seconds: flo
                     descendants = process.children(recursive=True)
                 used = sum(each.memory_info().rss for each in (process, *descendants))
                 if used > MAX_MEMORY_BYTES:
-                    raise InputError(
-                        f"the query needs more than {MAX_MEMORY_BYTES >> 30} GiB of memory; "
-                        "narrow it"
-                    )
+                    limit = f"{MAX_MEMORY_BYTES >> 30} GiB"
+                    raise InputError(f"the query needs more than {limit} of memory; narrow it")
         raise InputError(f"the query took more than {seconds:g} s; narrow it, or use --timeout")
     finally:
         for each in descendants:

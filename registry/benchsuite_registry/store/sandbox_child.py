@@ -7,7 +7,6 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,52 +26,40 @@ _LOCKDOWN = (
 )
 
 
-class QueryRejected(Exception):
-    pass
-
-
-def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
-    stack = [tree]
-    while stack:
-        item = stack.pop()
-        if isinstance(item, dict):
-            yield item
-            stack += item.values()
-        elif isinstance(item, list):
-            stack += item
-
-
 def _check(connection: Connection, query: str) -> None:
     statements = connection.extract_statements(query)
     if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
         hint = " (PIVOT needs its IN list)" if "pivot" in query.lower() else ""
-        raise QueryRejected(
-            f"give one SELECT statement{hint}; the registry cannot be changed through SQL"
-        )
-    tree = json.loads(connection.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0])
+        raise ValueError(f"give one SELECT statement{hint}; SQL cannot change the registry")
+    serialized = connection.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0]
+    tree = json.loads(serialized, object_hook=_check_node)
     if tree["error"]:
-        raise QueryRejected(_ONLY_VIEWS)
-    for node in _nodes(tree):
-        if node.get("type") == "TABLE_FUNCTION":
-            name = node["function"].get("function_name", "")
-            if name.lower() not in _ALLOWED_FUNCTIONS:
-                raise QueryRejected(f"{_ONLY_VIEWS}, not {name}()")
-        elif node.get("type") == "BASE_TABLE":
-            schema, table = node.get("schema_name", "").lower(), node["table_name"].lower()
-            system = table.startswith(("duckdb_", "pragma_", "sqlite_", "pg_"))
-            if system or schema not in ("", "main", "information_schema"):
-                raise QueryRejected(f"{_ONLY_VIEWS}, not {node['table_name']}")
+        raise ValueError(_ONLY_VIEWS)
 
 
-def _plain(value: Any) -> Any:
+def _check_node(node: dict[str, Any]) -> dict[str, Any]:
+    """Called for every object in the query's syntax tree."""
+    if node.get("type") == "TABLE_FUNCTION":
+        name = node["function"].get("function_name", "")
+        if name.lower() not in _ALLOWED_FUNCTIONS:
+            raise ValueError(f"{_ONLY_VIEWS}, not {name}()")
+    elif node.get("type") == "BASE_TABLE":
+        schema, table = node.get("schema_name", "").lower(), node["table_name"].lower()
+        system = table.startswith(("duckdb_", "pragma_", "sqlite_", "pg_"))
+        if system or schema not in ("", "main", "information_schema"):
+            raise ValueError(f"{_ONLY_VIEWS}, not {node['table_name']}")
+    return node
+
+
+def _to_json_value(value: Any) -> Any:
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, (float, decimal.Decimal)):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
+        return [_to_json_value(item) for item in value]
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _to_json_value(item) for key, item in value.items()}
     return value.isoformat() if isinstance(value, (datetime.date, datetime.time)) else str(value)
 
 
@@ -86,18 +73,21 @@ def _distinct(names: list[str]) -> list[str]:
     return list(seen)
 
 
-def _answer(connection: Connection, request: dict[str, Any]) -> str:
+def _execute(connection: Connection, request: dict[str, Any]) -> str:
     _check(connection, request["query"])
     relation = connection.sql(request["query"])
     columns = _distinct(relation.columns)
     zoned = ["TIME ZONE" in str(kind) for kind in relation.types]
     if any(zoned):  # Python would need pytz for these.
-        casts = (f"#{n}" + "::VARCHAR" * cast for n, cast in enumerate(zoned, 1))
+        casts = (f"#{n}::VARCHAR" if cast else f"#{n}" for n, cast in enumerate(zoned, 1))
         relation = relation.project(", ".join(casts))
-    rows = [json.dumps(_plain(row)) for row in relation.limit(request["max_rows"] + 1).fetchall()]
+    rows = [
+        json.dumps(_to_json_value(row))
+        for row in relation.limit(request["max_rows"] + 1).fetchall()
+    ]
     if len(rows) > request["max_rows"] or sum(map(len, rows)) > request["max_bytes"]:
-        raise QueryRejected(
-            f"the answer has more than {request['max_rows']:,} rows or "
+        raise ValueError(
+            f"the result has more than {request['max_rows']:,} rows or "
             f"{request['max_bytes'] >> 20} MiB; add a LIMIT, or use `benchsuite export`"
         )
     return f'{{"columns": {json.dumps(columns)}, "rows": [{",".join(rows)}]}}'
@@ -111,18 +101,18 @@ def _reply(request: dict[str, Any]) -> str:
     for statement in _LOCKDOWN:
         connection.execute(statement)
     try:
-        return _answer(connection, request)
+        return _execute(connection, request)
     except (duckdb.OutOfMemoryException, MemoryError):
         return json.dumps({"error": "the query needs too much memory; narrow it"})
     except duckdb.PermissionException:
         return json.dumps({"error": f"{_ONLY_VIEWS}: no files and no network"})
-    except (QueryRejected, duckdb.Error, RecursionError, ValueError) as error:
+    except (duckdb.Error, RecursionError, ValueError) as error:
         return json.dumps({"error": str(error)[:2000]})
 
 
 def main() -> None:
     request = json.load(sys.stdin)
-    # In case the parent, which holds the deadline, is killed first.
+    # In case the parent, which enforces the deadline, is killed first.
     threading.Timer(request["seconds"] + 5, os._exit, [1]).start()
     try:
         sys.stdout.write(_reply(request))

@@ -22,7 +22,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, Ru
 
 
 class Item(NamedTuple):
-    """A file's bytes, or why they cannot be had."""
+    """A file's bytes, or the error from reading it."""
 
     name: str
     content: bytes | InputError
@@ -46,7 +46,7 @@ def items_in(name: str, content: bytes) -> Iterator[Item]:
 
 
 def only_item(items: Iterable[Item]) -> bytes:
-    """The one bundle of a file, where one is all that may be."""
+    """The content of the only bundle. Raises an error if there are none or several."""
     found = (item for item in items if not item.name.endswith(LABELS_FILE))
     first, second = next(found, None), next(found, None)
     if first is None or second is not None:
@@ -72,12 +72,12 @@ def _folder(folder: Path) -> Iterator[Item]:
     unreadable: list[OSError] = []
     for parent, folders, files in os.walk(folder, onerror=unreadable.append):
         if "bundles" in folders and ("index" in folders or "reference.json" in files):
-            # Another registry: its other folders hold what was withdrawn from it.
+            # Another registry: its other folders hold removed and superseded bundles.
             folders[:], files = ["bundles"], [name for name in files if name == LABELS_FILE]
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
         for name in sorted(files):
             path = Path(parent, name)
-            if _is_wanted(PurePosixPath(name), (*_BUNDLE_ENDINGS, ".zip")) and path.is_file():
+            if _is_wanted(name, (*_BUNDLE_ENDINGS, ".zip")) and path.is_file():
                 found = True
                 yield from _file(path)
     for error in unreadable:
@@ -89,17 +89,13 @@ def _folder(folder: Path) -> Iterator[Item]:
 def _archive(name: str, file: BinaryIO) -> Iterator[Item]:
     try:
         archive = zipfile.ZipFile(file)
-    except (*_ZIP_ERRORS, NotImplementedError):
-        yield Item(name, BundleError("it is a damaged or cut-off zip file; copy it again"))
+    except _ZIP_ERRORS:
+        yield Item(name, BundleError("it is a damaged or truncated zip file; copy it again"))
         return
-    members = [
-        member
-        for member in archive.infolist()
-        if _is_wanted(PurePosixPath(member.filename), _BUNDLE_ENDINGS)
-    ]
+    members = [m for m in archive.infolist() if _is_wanted(m.filename, _BUNDLE_ENDINGS)]
     if len(members) > MAX_ZIP_FILES or sum(m.file_size for m in members) > MAX_ZIP_BYTES:
         limits = f"{MAX_ZIP_FILES:,} files or {MAX_ZIP_BYTES >> 30} GiB"
-        yield Item(name, TooLargeError(f"it holds more than {limits}, a zip's limits; unpack it"))
+        yield Item(name, TooLargeError(f"the zip exceeds the limit of {limits}; unpack it"))
     elif not members:
         yield Item(name, BundleError("the zip holds no .json or .json.gz file"))
     else:
@@ -116,7 +112,7 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes | InputE
     try:
         with archive.open(member) as file:
             return file.read(MAX_BUNDLE_BYTES + 1)
-    except (*_ZIP_ERRORS, NotImplementedError):
+    except _ZIP_ERRORS:
         return BundleError("it is damaged or encrypted inside the zip; unpack it first")
 
 
@@ -124,6 +120,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def _is_wanted(path: PurePosixPath, endings: tuple[str, ...]) -> bool:
+def _is_wanted(name: str, endings: tuple[str, ...]) -> bool:
+    path = PurePosixPath(name)
     hidden = any(_is_hidden(part) for part in path.parts if part != "..")
     return path.name.lower().endswith(endings) and not hidden

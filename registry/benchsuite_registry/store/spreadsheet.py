@@ -1,4 +1,4 @@
-"""Rows as CSV in which text stays text when a spreadsheet opens it."""
+"""Writes CSV, escaping text that a spreadsheet would run as a formula."""
 
 import csv
 import json

@@ -1,4 +1,4 @@
-"""A registry folder: opening it, keeping its index true, and writing to it."""
+"""A registry folder: opening it, keeping its index up to date, and writing to it."""
 
 import contextlib
 import errno
@@ -74,7 +74,7 @@ class Store:
         return read_stored(self.folder, bundle_id).bundle
 
     def ingest(self, items: Iterable[Item], wait_seconds: float = LOCK_SECONDS) -> list[Receipt]:
-        """One bad item stops no other. Every receipt is for something already durable."""
+        """A bad item does not stop the others. Returns after everything is safely on disk."""
         receipts: list[Receipt] = []
         labels: dict[str, str] = {}
         with self.writing(wait_seconds) as transaction:
@@ -87,13 +87,12 @@ class Store:
                         continue
                     received = read_bundle(content)
                     action = transaction.ingest(received)
-                    receipts.append(
-                        Receipt(name, action, received.bundle.run_id, received.bundle_id)
-                    )
+                    run_id = received.bundle.run_id
+                    receipts.append(Receipt(name, action, run_id, received.bundle_id))
                 except BenchsuiteError as error:
                     field = error.field if isinstance(error, BundleError) else None
                     receipts.append(Receipt(name, "refused", error=str(error), field=field))
-            # Labels that came along never overwrite those that were set here.
+            # Ingested labels never overwrite labels that were set in this registry.
             for run_id in labels.keys() & transaction.runs.keys() - transaction.labels.keys():
                 transaction.relabel(run_id, labels[run_id])
         return receipts
@@ -104,14 +103,12 @@ class Store:
 
     @contextlib.contextmanager
     def locked(self, wait_seconds: float = LOCK_SECONDS) -> Iterator[None]:
-        """Keeps other writers out. The thread that holds it may take it again."""
+        """Takes the write lock, which is reentrant."""
         try:
             with self._lock.acquire(timeout=wait_seconds):
                 yield
         except filelock.Timeout:
-            raise BusyError(
-                f"another process is writing to {self.folder.path}; try again"
-            ) from None
+            raise BusyError(f"another process has locked {self.folder.path}; try again") from None
 
     @contextlib.contextmanager
     def writing(
@@ -124,7 +121,7 @@ class Store:
                 with contextlib.closing(self._begin(rebuild)) as transaction:
                     if stale or not transaction.runs:
                         for problem in reconcile(transaction):
-                            self.warn(f"{problem}. It is left out; see `benchsuite verify`")
+                            self.warn(f"{problem}. It is not indexed; see `benchsuite verify`")
                         if self.index.reference_changed():
                             add_reference(transaction, self._reference)
                     yield transaction
@@ -132,7 +129,9 @@ class Store:
         except (OSError, duckdb.Error) as error:
             full = getattr(error, "errno", None) == errno.ENOSPC or "No space" in str(error)
             cause = "the disk is full" if full else getattr(error, "strerror", None) or error
-            remedy = "make room and try again" if full else "see `benchsuite verify --rebuild`"
+            remedy = (
+                "free some space and try again" if full else "see `benchsuite verify --rebuild`"
+            )
             if isinstance(error, OSError) and not full:
                 remedy = "check the folder, or name another with --registry"
             raise BenchsuiteError(
@@ -151,7 +150,7 @@ class Store:
         if rebuild or not self.index.is_up_to_date():
             usable = not rebuild and self.index.current() is not None
             try:
-                # While another process writes, the last published index is the right answer.
+                # While another process writes, use the last published index.
                 with self.writing(0 if usable else LOCK_SECONDS, rebuild=rebuild):
                     pass
             except BenchsuiteError as error:

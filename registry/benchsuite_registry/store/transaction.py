@@ -1,4 +1,4 @@
-"""One write under the registry's lock: files first, then the index, then the answer."""
+"""One write under the registry's lock: the bundle files first, then the index."""
 
 import hashlib
 from collections.abc import Callable
@@ -32,6 +32,9 @@ class Receipt:
     error: str | None = None
     field: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.name}: {self.action.replace('_', ' ')} (run {self.run_id})"
+
 
 def stored_bytes(folder: Folder, bundle_id: str) -> bytes:
     file = folder.stored(bundle_id)
@@ -40,7 +43,7 @@ def stored_bytes(folder: Folder, bundle_id: str) -> bytes:
     except OSError as error:
         raise BenchsuiteError(f"cannot read {file}: {error.strerror}") from None
     if hashlib.sha256(content).hexdigest() != bundle_id:
-        raise BenchsuiteError(f"{file} is damaged; ingesting a copy of it mends it")
+        raise BenchsuiteError(f"{file} is damaged; ingest a copy of it to repair it")
     return content
 
 
@@ -61,9 +64,8 @@ class Transaction:
         self._files = Background()
         if base:
             with open_for_reading(base) as connection:
-                self.runs = dict(
-                    connection.execute("SELECT run_id, bundle_id FROM runs").fetchall()
-                )
+                rows = connection.execute("SELECT run_id, bundle_id FROM runs").fetchall()
+            self.runs = dict(rows)
 
     @property
     def draft(self) -> IndexWriter:
@@ -95,10 +97,8 @@ class Transaction:
                 )
         draft = self.draft
         if not on_disk:
-            content = received.content
-            self._files.do(
-                lambda: self.folder.store(bundle_id, content), _BACKLOG_BYTES // len(content)
-            )
+            backlog = _BACKLOG_BYTES // len(received.content)
+            self._files.do(lambda: self.folder.store(bundle_id, received.content), backlog)
         if earlier:
             draft.drop(run_id)
             self._replaced.append((run_id, earlier))
@@ -132,7 +132,7 @@ class Transaction:
         if self._draft is None and not always:
             return
         self.sync()
-        # A replaced file goes only once the one that replaces it is durable.
+        # Move a replaced file away only after its replacement is safely on disk.
         sync_folder(self.folder.bundles)
         for run_id, bundle_id in self._replaced:
             if self.runs.get(run_id) != bundle_id and self.folder.stored(bundle_id).exists():
@@ -159,7 +159,7 @@ class Transaction:
         self.runs[bundle.run_id] = received.bundle_id
 
     def _repair(self, received: Received) -> None:
-        """A good copy restores a stored file that has gone or rotted."""
+        """Restores a missing or corrupt file from a good copy."""
         file = self.folder.stored(received.bundle_id)
         if not file.exists() or file.read_bytes() != received.content:
             write_atomically(file, received.content)

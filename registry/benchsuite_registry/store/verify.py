@@ -20,35 +20,32 @@ class VerifyResult:
 
 
 def verify(store: Store, *, rebuild: bool = False) -> VerifyResult:
-    """`rebuild` moves damaged files to `damaged/`, and makes the index again from the rest."""
+    """`rebuild` moves damaged files to `damaged/`, and rebuilds the index from the rest."""
     report, folder = VerifyResult(), store.folder
     with store.locked():
-        # Before anything reconciles the index, which would forget a bundle that has gone.
+        # Read the index first: reconciling it would drop the entries of missing bundles.
         file = store.index.last_published()
         indexed = _indexed(file) if file else None
         damaged = [name for name in sorted(folder.names()) if _is_damaged(folder.bundles / name)]
-        gone = sorted((indexed or set()) - folder.names() - folder.names_set_aside())
-        report.problems += [f"bundles/{name} has gone; ingest a copy of it" for name in gone]
+        missing = sorted((indexed or set()) - folder.names() - folder.names_set_aside())
+        report.problems += [f"bundles/{name} is missing; ingest a copy of it" for name in missing]
         for name in damaged:
             if rebuild:
                 folder.set_aside(folder.bundles / name, folder.damaged)
             detail = "is now in damaged/" if rebuild else "does not match its hash"
             report.problems.append(f"bundles/{name} is damaged and {detail}; ingest a copy of it")
         corrupt = file is not None and indexed is None
-        if rebuild or corrupt:
-            with store.writing(rebuild=True):
-                report.repairs.append(f"the {'corrupt ' * corrupt}index was rebuilt")
-        else:
-            with store.writing():
-                report.repairs += ["the index was made from the bundles"] * (file is None)
-        if (current := store.index.current()) and not _same(current, folder.snapshot):
+        with store.writing(rebuild=rebuild or corrupt):
+            if corrupt:
+                report.repairs.append("the corrupt index was rebuilt")
+            elif rebuild or file is None:
+                report.repairs.append("the index was rebuilt")
+        if (current := store.index.current()) and _hash(current) != _hash(folder.snapshot):
             warning = store.index.publish(current)
-            report.repairs.append(warning or f"{folder.snapshot.name} was made again")
+            report.repairs.append(warning or f"{folder.snapshot.name} was recreated")
         now_indexed = (_indexed(current) if current else None) or set()
-        left_out = sorted(folder.names() - now_indexed - set(damaged))
-        report.problems += [
-            f"bundles/{name} is not a bundle that can be indexed" for name in left_out
-        ]
+        for name in sorted(folder.names() - now_indexed - set(damaged)):
+            report.problems.append(f"bundles/{name} is not a valid bundle, so it is not indexed")
         report.bundles = len(now_indexed - set(damaged))
     return report
 
@@ -60,10 +57,6 @@ def _hash(file: Path) -> str | None:
             digest.update(chunk)
         return digest.hexdigest()
     return None
-
-
-def _same(one: Path, other: Path) -> bool:
-    return _hash(one) == _hash(other)
 
 
 def _is_damaged(file: Path) -> bool:

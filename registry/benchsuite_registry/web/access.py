@@ -1,4 +1,4 @@
-"""Who may do what. The page and the upload route both ask here."""
+"""Access rules, shared by the pages and the upload route."""
 
 import hmac
 import ipaddress
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 
 def is_loopback(host: str | None) -> bool:
-    """An address that is not set means every address."""
+    """An unset address is not loopback: the server then listens on every address."""
     try:
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
     except ValueError:
@@ -49,24 +49,24 @@ class Access:
         return self.sql_enabled or not self.is_public
 
     def write_denied(self, presented: str | None) -> str | None:
+        """The reason, or None if the write is allowed."""
+        if self.token is None and self.is_public:
+            return "this public registry has no token; start it with BENCHSUITE_TOKEN to write"
         if self.token is None:
-            return (
-                "this registry is open to the network and has no token, so it takes no writes; "
-                "start it with BENCHSUITE_TOKEN set"
-                if self.is_public
-                else None
-            )
+            return None
         given = (presented or "").strip().encode(errors="replace")
         if hmac.compare_digest(given, self.token.encode(errors="replace")):
             return None
         return "the token is wrong" if presented else "this registry needs its token"
 
     def origin_denied(self, headers: Mapping[str, str]) -> str | None:
-        """Refuses a page from another origin, and one whose name was pointed at loopback."""
+        """The reason to reject a cross-origin or DNS-rebinding request, or None."""
         host, origin = headers.get("host", ""), headers.get("origin")
         name = _host_name(host)
         if is_loopback(self.address) and not (is_loopback(name) or name in self.proxy_hosts):
-            return "this registry answers only to localhost; see BENCHSUITE_PROXY_HOSTS"
+            return (
+                "this registry accepts only localhost as its host name; see BENCHSUITE_PROXY_HOSTS"
+            )
         if origin is not None:
             authority = origin.partition("://")[2].lower()
             if authority != host.lower() and authority not in self.proxy_hosts:

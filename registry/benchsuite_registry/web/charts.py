@@ -10,10 +10,12 @@ import streamlit as st
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.results.records import Timing
 
-Rows = list[dict[str, Any]]
+ChartData = list[dict[str, Any]]
 
+PHASES = ["first step", "warm-up", "timed"]
 _BLUE, _ORANGE = "#2a78d6", "#d9731a"
-_ROUND_TIMES = [
+_SERIES_COLOUR = alt.Color("series:N", title=None).legend(orient="top", columns=3)
+_TIME_TICKS = [
     *(size * 10.0**power for power in range(-7, 1) for size in (1, 2, 5)),
     *(10, 20, 40, 60, 120, 300, 600, 1200, 2400, 3600, 7200, 18000, 36000, 86400, 432000),
 ]
@@ -31,27 +33,24 @@ def _text_colour() -> str:
 def _time_axis(channel: Any, field: str, title: str, seconds: Sequence[float]) -> Any:
     """Logarithmic, so that 40 seconds and 40 minutes can both be read."""
     low, high = min(seconds) / 1.3, max(seconds) * 1.3
-    ticks = [tick for tick in _ROUND_TIMES if low <= tick <= high]
+    ticks = [tick for tick in _TIME_TICKS if low <= tick <= high]
     if len(ticks) < 3:
         ticks = sorted({float(f"{time:.2g}") for time in (min(seconds), max(seconds))})
-    return channel(
-        f"{field}:Q",
-        title=title,
-        scale=alt.Scale(type="log", domain=[low, high], nice=False, clamp=True),
-        axis=alt.Axis(
-            values=ticks[:: math.ceil(len(ticks) / 9)], labelExpr=_TIME_LABEL, labelOverlap=True
-        ),
+    return (
+        channel(f"{field}:Q", title=title)
+        .scale(type="log", domain=[low, high], nice=False, clamp=True)
+        .axis(values=ticks[:: math.ceil(len(ticks) / 9)], labelExpr=_TIME_LABEL, labelOverlap=True)
     )
 
 
-def show(chart: Any) -> None:
-    st.altair_chart(chart, width="stretch")
+def _show(*layers: Any, **properties: Any) -> None:
+    st.altair_chart(alt.layer(*layers).properties(**properties), width="stretch")
 
 
 def dots(named: Sequence[tuple[str, Timing]]) -> None:
-    """One row each, with its name above its mark, where a narrow screen has room for it."""
+    """One row for each timing. The name goes above the mark, to fit narrow screens."""
     by_epoch = all(timing.epoch_seconds for _, timing in named)
-    rows: Rows = []
+    rows: ChartData = []
     for place, (name, timing) in enumerate(named):
         scale = (timing.epoch_seconds or 0) / timing.estimate.value if by_epoch else 1
         low, high = timing.estimate.interval or (timing.estimate.value,) * 2
@@ -59,7 +58,7 @@ def dots(named: Sequence[tuple[str, Timing]]) -> None:
             {
                 "place": place,
                 "name": name,
-                "words": f"{formatting.headline(timing).removesuffix(' an epoch')}  —  {name}",
+                "label": f"{formatting.headline(timing).removesuffix(' an epoch')}  —  {name}",
                 "origin": timing.origin,
                 "seconds": timing.estimate.value * scale,
                 "low": low * scale,
@@ -71,84 +70,65 @@ def dots(named: Sequence[tuple[str, Timing]]) -> None:
     origins = ["measured", "reported"]
     base = alt.Chart({"values": rows}).encode(y=alt.Y("place:O", axis=None))
     legend = alt.Legend(orient="top", title=None)
-    colour = alt.Color(
-        "origin:N", scale=alt.Scale(domain=origins, range=[_BLUE, _ORANGE]), legend=legend
-    )
-    shape = alt.Shape(
-        "origin:N", scale=alt.Scale(domain=origins, range=["circle", "diamond"]), legend=legend
-    )
+    colour = alt.Color("origin:N", legend=legend).scale(domain=origins, range=[_BLUE, _ORANGE])
+    shape = alt.Shape("origin:N", legend=legend).scale(domain=origins, range=["circle", "diamond"])
     layers = (
         base.mark_rule(color="#888", opacity=0.35, yOffset=9).encode(x=x, x2=alt.value(0)),
         base.mark_point(filled=True, size=130, opacity=1, yOffset=9).encode(
-            x=x, color=colour, shape=shape, tooltip=["name:N", "words:N", "origin:N"]
+            x=x, color=colour, shape=shape, tooltip=["name:N", "label:N", "origin:N"]
         ),
         base.mark_rule(strokeWidth=2, color=_BLUE, yOffset=9).encode(x="low:Q", x2="high:Q"),
         base.mark_text(
             align="left", dy=-7, color=_text_colour(), fontSize=13, limit={"expr": "width"}
-        ).encode(x=alt.value(0), text="words:N"),
+        ).encode(x=alt.value(0), text="label:N"),
     )
-    show(alt.layer(*layers).properties(height=42 * len(rows) + 100))
+    _show(*layers, height=42 * len(rows) + 100)
 
 
-def _series() -> Any:
-    return alt.Color("series:N", title=None, legend=alt.Legend(orient="top", columns=3))
-
-
-def batch_curves(rows: Rows, crossover: int | None) -> None:
+def batch_curves(timings: Sequence[Timing], crossover: int | None) -> None:
+    rows: ChartData = []
+    for timing in timings:
+        size, seconds = timing.batch_size or 1, timing.estimate.value
+        low, high = timing.estimate.interval or (seconds, seconds)
+        rates = {"rate": size / seconds, "low": size / high, "high": size / low}
+        rows.append({"series": timing.device, "batch": size, **rates})
     sizes = sorted({row["batch"] for row in rows})
-    x = alt.X(
-        "batch:Q",
-        title="Batch size",
-        scale=alt.Scale(type="log", base=2, nice=False),
-        axis=alt.Axis(values=sizes),
-    )
-    y = alt.Y("rate:Q", title="Samples a second", scale=alt.Scale(type="log"))
-    base = alt.Chart({"values": rows}).encode(x=x, color=_series())
+    x = alt.X("batch:Q", title="Batch size").scale(type="log", base=2, nice=False)
+    x = x.axis(values=sizes)
+    y = alt.Y("rate:Q", title="Samples per second").scale(type="log")
+    base = alt.Chart({"values": rows}).encode(x=x, color=_SERIES_COLOUR)
     chart = base.mark_line(point=True).encode(y=y) + base.mark_rule().encode(y="low:Q", y2="high:Q")
     if crossover:
-        mark = alt.Chart(
-            {"values": [{"batch": crossover, "words": f"the GPU wins from {crossover}"}]}
-        )
+        note = {"batch": crossover, "label": f"the GPU wins from {crossover}"}
+        mark = alt.Chart({"values": [note]})
         chart += mark.mark_rule(strokeDash=[4, 4], color=_text_colour()).encode(x=x)
         chart += mark.mark_text(dy=-8, color=_text_colour()).encode(
-            x=x, y=alt.value(0), text="words:N"
+            x=x, y=alt.value(0), text="label:N"
         )
-    show(chart)
+    _show(chart)
 
 
-def blocks(rows: Rows) -> None:
+def blocks(rows: ChartData) -> None:
     """Every block of every round, from the first step on."""
     y = _time_axis(alt.Y, "seconds", "Time for a step", [row["seconds"] for row in rows])
-    base = alt.Chart({"values": rows}).encode(
-        x=alt.X("block:O", title="Block", axis=alt.Axis(labelAngle=0)), y=y, color=_series()
-    )
-    shape = alt.Shape(
-        "phase:N",
-        title=None,
-        sort=["first step", "warm-up", "timed"],
-        legend=alt.Legend(orient="bottom"),
-    )
-    points = base.mark_point(filled=True, size=70).encode(
-        shape=shape, tooltip=["series:N", "phase:N", "words:N"]
-    )
-    show((base.mark_line(opacity=0.4) + points).properties(height=400))
+    x = alt.X("block:O", title="Block").axis(labelAngle=0)
+    base = alt.Chart({"values": rows}).encode(x=x, y=y, color=_SERIES_COLOUR)
+    shape = alt.Shape("phase:N", title=None, sort=PHASES).legend(orient="bottom")
+    tooltip = ["series:N", "phase:N", "label:N"]
+    points = base.mark_point(filled=True, size=70).encode(shape=shape, tooltip=tooltip)
+    _show(base.mark_line(opacity=0.4), points, height=400)
 
 
-def roofline(points: Rows, flops: float, bytes_per_second: float) -> None:
+def roofline(points: ChartData, flops: float, bytes_per_second: float) -> None:
     ridge = flops / bytes_per_second
     ends = [point["intensity"] for point in points]
     roof = [
         {"intensity": x, "gflops": min(flops, x * bytes_per_second) / 1e9}
         for x in (min(*ends, ridge) / 2, ridge, max(*ends, ridge) * 2)
     ]
-    x = alt.X(
-        "intensity:Q",
-        title="FLOP for each byte moved (estimated)",
-        scale=alt.Scale(type="log", nice=False),
-    )
-    y = alt.Y("gflops:Q", title="GFLOP/s", scale=alt.Scale(type="log"))
-    marks = alt.Chart({"values": points}).mark_point(filled=True, size=90, opacity=1)
+    x = alt.X("intensity:Q", title="FLOP per byte moved (estimated)").scale(type="log", nice=False)
+    y = alt.Y("gflops:Q", title="GFLOP/s").scale(type="log")
     line = alt.Chart({"values": roof}).mark_line(color=_text_colour()).encode(x=x, y=y)
-    show(
-        (line + marks.encode(x=x, y=y, color=_series(), tooltip=["name:N"])).properties(height=420)
-    )
+    marks = alt.Chart({"values": points}).mark_point(filled=True, size=90, opacity=1)
+    marks = marks.encode(x=x, y=y, color=_SERIES_COLOUR, tooltip=["name:N"])
+    _show(line, marks, height=420)

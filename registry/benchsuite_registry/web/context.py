@@ -14,7 +14,7 @@ from benchsuite_runner.schema.series import Job
 
 
 def access() -> Access:
-    """By the address in effect, however it was set."""
+    """The rules for the address that Streamlit actually listens on."""
     return Access.of(st.get_option("server.address"))
 
 
@@ -27,7 +27,7 @@ def store() -> Store:
     return _store(registry_path())
 
 
-# A reader never changes, and each write brings a new one, so these never go stale.
+# A reader never changes, and each write creates a new one, so these never go stale.
 @lru_cache(1)
 def machines(reader: Reader) -> dict[str, Machine]:
     return {machine.machine_id: machine for machine in reader.machines()}
@@ -35,7 +35,7 @@ def machines(reader: Reader) -> dict[str, Machine]:
 
 @lru_cache(1)
 def machine_names(reader: Reader) -> dict[str, str]:
-    """For a menu, which needs every entry to differ."""
+    """Unique names, for a menu."""
     titles = {key: machine.title for key, machine in machines(reader).items()}
     first_with: dict[str, str] = {}
     return {

@@ -47,7 +47,7 @@ def serve(store: Store, access: Access, port: int) -> None:
             "server.address": access.address,
             "server.port": port,
             "server.headless": True,
-            # Streamlit's welcome asks a web service for this machine's public address.
+            # Streamlit's welcome message asks a web service for this machine's public address.
             "logger.hideWelcomeMessage": True,
         }
     )

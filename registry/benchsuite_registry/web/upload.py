@@ -1,4 +1,4 @@
-"""`POST /api/v1/bundles`. The route gets none of Streamlit's protections, so it has its own."""
+"""`POST /api/v1/bundles`. Streamlit does not protect this route, so it does its own checks."""
 
 import asyncio
 import tempfile
@@ -66,7 +66,7 @@ class Uploads:
             with tempfile.TemporaryFile() as body:
                 await asyncio.wait_for(_receive(request, body), BODY_SECONDS)
                 async with self._one_at_a_time:
-                    answer = await run_in_threadpool(self._keep, body)
+                    receipt = await run_in_threadpool(self._ingest, body)
         except TooLargeError as error:
             return _error_response(413, error)
         except InputError as error:
@@ -76,12 +76,12 @@ class Uploads:
         except (asyncio.TimeoutError, ClientDisconnect):
             return _error_response(408, f"the bundle did not arrive within {BODY_SECONDS} s")
         except (BenchsuiteError, OSError) as error:
-            # The cause names the server's folders, so it goes to the server's log alone.
+            # The cause names the server's folders, so only the server's log gets it.
             self._store.warn(f"an upload was not stored: {error}")
             return _error_response(503, "the registry cannot store it now; try again later", wait=5)
-        return JSONResponse(answer, 200 if answer["action"] == "already_there" else 201)
+        return JSONResponse(receipt, 200 if receipt["action"] == "already_there" else 201)
 
-    def _keep(self, body: IO[bytes]) -> dict[str, Any]:
+    def _ingest(self, body: IO[bytes]) -> dict[str, Any]:
         body.seek(0)
         received = read_bundle(only_item(items_in("the body", body.read())))
         action = self._store.keep(received, _LOCK_SECONDS)

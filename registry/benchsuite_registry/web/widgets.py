@@ -1,10 +1,11 @@
-"""Widgets whose state is the address bar, and ways to show text that keep it text.
+"""Widgets that keep their state in the URL, and tables that escape their cells.
 
-Streamlit reads Markdown in headings, captions, alerts and labels. A user's words go only into
+Streamlit reads Markdown in headings, captions, alerts and labels. User text may go only into
 `table`, `st.text`, a menu's entries or a chart's data.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import streamlit as st
 
@@ -14,72 +15,55 @@ from benchsuite_registry.reports.tables import Table
 _MAX_ROWS = 300
 
 
-def _save_to_url(key: str) -> Callable[[], None]:
-    def write() -> None:
-        value = st.session_state[f"widget {key}"]
-        st.query_params[key] = value if isinstance(value, (str, list)) else str(value or "")
+def _bound_to_url(key: str, value: str | list[str]) -> dict[str, Any]:
+    """Sets a widget's value, and returns the arguments that make it save changes to the URL."""
+    st.session_state[f"widget {key}"] = value
 
-    return write
+    def save() -> None:
+        # An empty value is saved too, or the default would come back.
+        st.query_params[key] = st.session_state[f"widget {key}"] or ""
+
+    return {"key": f"widget {key}", "on_change": save}
 
 
 def choice(label: str, key: str, options: Mapping[str, str], default: str | None = None) -> str:
-    """`options` maps what goes into the address to what is shown."""
+    """`options` maps each value in the URL to its label."""
     fallback = default if default in options else next(iter(options))
     asked = st.query_params.get(key)
-    st.session_state[f"widget {key}"] = asked if asked in options else fallback
-    chosen = st.selectbox(
-        label,
-        list(options),
-        format_func=options.__getitem__,
-        key=f"widget {key}",
-        on_change=_save_to_url(key),
-    )
-    return str(chosen)
+    state = _bound_to_url(key, asked if asked and asked in options else fallback or "")
+    return str(st.selectbox(label, list(options), format_func=options.__getitem__, **state))
 
 
 def choices(
     label: str, key: str, options: Mapping[str, str], default: Sequence[str], most: int
 ) -> list[str]:
-    """Also takes what is typed, or is in the address, without being an option."""
-    asked = list(dict.fromkeys(st.query_params.get_all(key) or default))
-    st.session_state[f"widget {key}"] = asked = [text for text in asked if text][:most]
-
-    def write() -> None:
-        st.query_params[key] = st.session_state[f"widget {key}"] or [""]
-
+    """Also accepts values, typed or from the URL, that are not among the options."""
+    asked = [text for text in dict.fromkeys(st.query_params.get_all(key) or default) if text][:most]
     return st.multiselect(
         label,
         [*(text for text in asked if text not in options), *options],
         format_func=lambda text: options.get(text, text),
-        key=f"widget {key}",
-        on_change=write,
         max_selections=most,
         accept_new_options=True,
+        **_bound_to_url(key, asked),
     )
 
 
 def text(label: str, key: str, default: str = "", *, lines: bool = False) -> str:
-    st.session_state[f"widget {key}"] = st.query_params.get(key, default)
-    if lines:
-        return (
-            st.text_area(label, key=f"widget {key}", on_change=_save_to_url(key), height=180) or ""
-        )
-    return st.text_input(label, key=f"widget {key}", on_change=_save_to_url(key)) or ""
+    state = _bound_to_url(key, st.query_params.get(key, default))
+    typed = st.text_area(label, height=180, **state) if lines else st.text_input(label, **state)
+    return typed or ""
 
 
-def table(content: Table, *, heading: bool = True) -> None:
-    if not content.rows:
+def table(title: str, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Draws nothing if there are no rows. The title may be empty."""
+    if not rows:
         return
-    if heading:
-        st.subheader(content.title)
-    st.html(table_html(content._replace(rows=content.rows[:_MAX_ROWS])))
-    if len(content.rows) > _MAX_ROWS:
-        st.caption(f"The first {_MAX_ROWS} of {len(content.rows):,} rows.")
-
-
-def problem(error: object) -> None:
-    st.error("That did not work.")
-    st.text(str(error))
+    if title:
+        st.subheader(title)
+    st.html(table_html(Table(title, headers, rows[:_MAX_ROWS])))
+    if len(rows) > _MAX_ROWS:
+        st.caption(f"The first {_MAX_ROWS} of {len(rows):,} rows.")
 
 
 def missing(what: str, command: str) -> None:

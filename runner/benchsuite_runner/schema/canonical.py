@@ -1,7 +1,7 @@
 """JSON parsed strictly and written in the canonical form of RFC 8785.
 
-The rfc8785 package is the tests' oracle. It is pure Python and many times slower than validating
-a bundle, so this module leaves the writing to pydantic's compiled encoder and mends the one thing
+The tests check this against the rfc8785 package, which is many times slower than validating
+a bundle, so this module leaves the writing to pydantic's compiled encoder and fixes the one thing
 that it does differently: how whole, very small and very large numbers are spelled.
 """
 
@@ -42,13 +42,12 @@ def write(document: Any) -> bytes:
     try:
         text = pydantic_core.to_json(document)
     except ValueError:
-        raise BundleError("a string holds half of a surrogate pair, which is not text") from None
-    # With escapes blanked out, an odd count of quotes before a place puts it inside a string.
+        raise BundleError("a string holds invalid Unicode (a lone surrogate)") from None
+    # With escapes blanked out, a position after an odd number of quotes is inside a string.
     plain = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     pieces, copied, counted, quotes = [], 0, 0, 0
-    for start, end in sorted(
-        found.span() for ending in _ENDINGS for found in ending.finditer(plain)
-    ):
+    spans = sorted(found.span() for ending in _ENDINGS for found in ending.finditer(plain))
+    for start, end in spans:
         quotes, counted = quotes + plain.count(b'"', counted, start), start
         if quotes % 2 == 0:
             while start and text[start - 1] in _NUMBER_CHARACTERS:

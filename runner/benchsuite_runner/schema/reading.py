@@ -1,6 +1,5 @@
-"""The one reader of bundles: bytes as people save them in, a validated bundle and its id out."""
+"""Reads a bundle from bytes, plain or gzipped, validates it and computes its id."""
 
-import codecs
 import hashlib
 import itertools
 import json
@@ -35,7 +34,7 @@ class Received:
 
 
 class Canonical(bytes):
-    """What `canonical_form` returned, which need not go through it again."""
+    """Bytes that are already in canonical form, so `read_bundle` skips that step."""
 
 
 def read_bundle(data: bytes) -> Received:
@@ -53,10 +52,8 @@ def canonical_form(data: bytes) -> Canonical:
     except json.JSONDecodeError as error:
         cut_off = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         remedy = "it looks cut off, so copy it again" if cut_off else "use the file as written"
-        raise BundleError(
-            f"it is not valid JSON ({error.msg}, line {error.lineno} column {error.colno}); "
-            + remedy
-        ) from None
+        where = f"line {error.lineno} column {error.colno}"
+        raise BundleError(f"it is not valid JSON ({error.msg}, {where}); {remedy}") from None
     except ValueError:
         raise BundleError("it holds a number with thousands of digits") from None
     _check_version(document)
@@ -90,12 +87,12 @@ def validate(content: bytes) -> Bundle:
         if not field and (named := re.fullmatch(r"([\w.]+): (.*)", message)):
             field, message = named.groups()
         if error.error_count() > 1:
-            message += f" (and {error.error_count() - 1} more faults)"
+            message += f" (and {error.error_count() - 1} more errors)"
         raise BundleError(message, field or None) from None
 
 
 def too_large() -> TooLargeError:
-    return TooLargeError(f"it is larger than {MAX_BUNDLE_BYTES >> 20} MiB, a bundle's limit")
+    return TooLargeError(f"it is larger than {MAX_BUNDLE_BYTES >> 20} MiB, the limit for a bundle")
 
 
 def _decompress(data: bytes) -> bytes:
@@ -113,17 +110,13 @@ def _decompress(data: bytes) -> bytes:
     if not inflater.eof:
         raise BundleError("its gzip data is cut off; copy it again")
     if inflater.unused_data.strip(b"\0\r\n"):
-        raise BundleError("it holds several gzip files joined together; give them one by one")
+        raise BundleError("it holds several gzip files joined together; pass them separately")
     return data
 
 
 def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    else:
-        encoding = json.detect_encoding(data)
     try:
-        return data.decode(encoding).lstrip("\ufeff")
+        return data.decode(json.detect_encoding(data)).lstrip("\ufeff")
     except UnicodeDecodeError as error:
         raise BundleError(
             f"it is not UTF-8 or UTF-16 text (at byte {error.start}); save it as UTF-8"
@@ -140,7 +133,7 @@ def _unfenced(text: str) -> str:
 def _check_shape(data: bytes) -> None:
     """Refuse what would take much memory or stack to parse, before parsing it."""
     if data.count(b",") + data.count(b"[") + data.count(b"{") > MAX_VALUES:
-        raise TooLargeError(f"it holds more than {MAX_VALUES:,} values, a bundle's limit")
+        raise TooLargeError(f"it holds more than {MAX_VALUES:,} values, the limit for a bundle")
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
     marks = marks.replace(b'""', b"")
     if len(marks) > 4 * MAX_VALUES:
@@ -148,7 +141,7 @@ def _check_shape(data: bytes) -> None:
     brackets = b"".join(marks.split(b'"')[::2])
     depths = itertools.accumulate(map(_DEPTH_CHANGE.__getitem__, brackets))
     if max(depths, default=0) > MAX_NESTING:
-        raise BundleError(f"it is nested more than {MAX_NESTING} deep, a bundle's limit")
+        raise BundleError(f"it is nested more than {MAX_NESTING} deep, the limit for a bundle")
 
 
 def _check_version(document: object) -> None:

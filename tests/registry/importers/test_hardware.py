@@ -144,5 +144,5 @@ def test_one_model_spelled_several_ways_is_one_model(spellings):
 
 @pytest.mark.parametrize("text", ["", "Hello: world", "NVIDIA-SMI has failed because ..."])
 def test_text_with_nothing_to_read_lists_the_forms(text):
-    with pytest.raises(InputError, match=r"Understood are: .*Keras logs.*lscpu"):
+    with pytest.raises(InputError, match=r"Supported formats: .*Keras logs.*lscpu"):
         read_paste(text.encode())

@@ -59,7 +59,7 @@ def test_a_post_becomes_one_record_for_each_machine():
     ]
 
 
-SAVINGS = {
+SAVED_AS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "BOM": lambda text: text.encode("utf-8-sig"),
@@ -77,10 +77,29 @@ SAVINGS = {
 }
 
 
-@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("saved_as", SAVED_AS)
 @pytest.mark.parametrize("text", [POST, KERAS, CSV], ids=["post", "keras", "csv"])
-def test_text_as_people_save_it_gives_the_same_bundles(text, saving):
-    assert imported(SAVINGS[saving](text))[1] == imported(text)[1]
+def test_text_as_people_save_it_gives_the_same_bundles(text, saved_as):
+    assert imported(SAVED_AS[saved_as](text))[1] == imported(text)[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("学習時間: 3 分", "cp932"),
+        ("学習時間: 3 分", "euc_jp"),
+        ("训练时间: 3 分钟", "gb18030"),
+        ("Время обучения: 3 мин", "cp1251"),
+        ("Время обучения: 3 мин", "cp866"),
+        ("Durée d'entraînement: 3 min", "cp1252"),
+    ],
+)
+def test_a_legacy_encoding_is_detected(text, encoding):
+    assert imported(f"{text}\n".encode(encoding))[1] == imported(text)[1]
+
+
+def test_a_log_truncated_inside_a_character_is_still_read():
+    assert imported(POST.encode() + "学".encode()[:2])[1] == imported(POST)[1]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +151,7 @@ def test_two_logs_that_may_differ_are_not_pooled():
     assert len({bundle.source.place for bundle in bundles}) == 2
 
 
-def test_an_import_is_the_users_own_job_until_they_say_otherwise(data_dir):
+def test_an_import_is_a_custom_workload_unless_one_is_named(data_dir):
     file = PASTES / "keras.txt"
     shown = benchsuite("import", file, "--dry-run")
     assert "lines 3 to 9" in shown.stdout and "First epoch: 71 s" in shown.stdout

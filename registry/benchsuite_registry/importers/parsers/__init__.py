@@ -1,7 +1,6 @@
-"""One module for each format that can be imported.
+"""One module for each format that can be imported. Every module here is loaded automatically.
 
-A module needs only to be here. It has `FORM`, which says in a few words what it reads, and
-`parse(lines)`, which looks through the whole paste and yields what it finds.
+It defines `NAME`, the format's name for users, and `parse(lines)`, which scans the whole paste.
 """
 
 import importlib
@@ -10,8 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Protocol, cast
 
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Parsed
+from benchsuite_registry.importers.parsed import Line, Parsed
 
 
 class Parser(Protocol):

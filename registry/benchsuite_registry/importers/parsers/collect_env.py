@@ -1,11 +1,10 @@
-"""`python -m torch.utils.collect_env`. The lscpu inside it is left to that format."""
+"""`python -m torch.utils.collect_env`. The lscpu inside it is left to the lscpu parser."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.hardware.names import architecture_name, tidy
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware, Gpu
 
@@ -21,11 +20,9 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     starts = [n for n, line in enumerate(lines) if line.text.lstrip().startswith("PyTorch version")]
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
         report = list(values.short(lines[start : min(end, start + _MAX_REPORT_LINES)]))
-        fields = dict(reversed(list(filter(None, map(values.labelled, report)))))
+        fields = values.labelled_fields(report)
         if "gpu models and configuration" in fields:
-            last = next(
-                line for line in report if "gpu models" in tidy(line.text).casefold()
-            ).number
+            last = next(n for n, text in report if "gpu models" in tidy(text).casefold())
             yield Hardware(NAME, report[0].number, last, _fingerprint(report, fields))
 
 
@@ -36,32 +33,27 @@ def _fingerprint(report: list[Line], fields: dict[str, str]) -> Fingerprint:
         python=values.version(fields.get("python version")),
     )
     system = f"{fields.get('os', '')} {fields.get('python platform', '')}".lower()
-    for word, name in (
-        ("linux", "linux"),
-        ("macos", "macos"),
-        ("windows", "windows"),
-        ("wsl", "wsl"),
-    ):
-        if word in system:
+    for name in ("linux", "macos", "windows", "wsl"):
+        if name in system:
             fingerprint.platform = fingerprint.platform.model_copy(update={"os": name})
     if machine := _MACHINE.search(system):
         fingerprint.cpu.architecture = architecture_name(machine[1])
     heading = next((n for n, line in enumerate(report) if line.text.strip() == "CPU:"), len(report))
-    for place, line in enumerate(report[heading + 1 : heading + 14]):
+    for index, line in enumerate(report[heading + 1 : heading + 14]):
         # Windows names it in a field, and macOS in a bare line.
         if named := re.match(r"\s*Name ?[:=](.*)", line.text):
             fingerprint.cpu.model = values.name(named[1])
-        elif place == 0 and not re.search("[:=]", line.text) and not _NO_VALUE.search(line.text):
+        elif index == 0 and not re.search("[:=]", line.text) and not _NO_VALUE.search(line.text):
             fingerprint.cpu.model = values.name(line.text)
     return fingerprint
 
 
 def _gpus(report: list[Line]) -> Iterator[Gpu]:
-    lists_all = False
+    in_gpu_list = False
     for _, text in report:
         if "GPU models and configuration" in text:
-            lists_all, text = True, text.partition(":")[2]
-        elif not lists_all or "MIG " in text:
+            in_gpu_list, text = True, text.partition(":")[2]
+        elif not in_gpu_list or "MIG " in text:
             continue
         numbered = _NUMBERED_GPU.match(text)
         if not numbered and ":" in text:

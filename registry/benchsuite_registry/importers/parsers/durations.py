@@ -3,16 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from benchsuite_registry.importers import values, vocabulary
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import (
-    Duration,
-    DurationKind,
-    Epoch,
-    Parsed,
-    ParseWarning,
-    Phase,
-)
+from benchsuite_registry.importers import parsed, values, vocabulary
 
 NAME = "labelled durations"
 
@@ -41,7 +32,7 @@ _OTHER_TIME = re.compile(
 )
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
+def parse(lines: Sequence[parsed.Line]) -> Iterator[parsed.Parsed]:
     for number, text in lines:
         if len(text) > 250 or not _TIME.search(text):
             continue
@@ -51,37 +42,32 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
         label, after = fields["label"], fields["after"] or ""
         about_a_run = any(words.search(label) for words in (_TRAINING, _EVALUATION, _EPOCH))
         timed = _TIME.search(text[: text.rfind(fields["value"])])
-        if (
-            not timed
-            or not (about_a_run or _WHOLE_RUN.fullmatch(label))
-            or _OTHER_TIME.search(label)
-        ):
+        if not timed or not (about_a_run or _WHOLE_RUN.fullmatch(label)):
             continue
-        if after and not _EPOCH.search(after):
+        if _OTHER_TIME.search(label) or (after and not _EPOCH.search(after)):
             continue
         try:
             seconds, resolution = _seconds(fields["value"], label)
-        except ValueError as warning:
-            yield ParseWarning(number, f"this time is left out: {warning}")
+        except ValueError as error:
+            yield parsed.ParseWarning(number, f"this time is ignored: {error}")
             continue
         trains = _TRAINING.search(label) or not _EVALUATION.search(label)
-        phase: Phase = "train" if trains else "eval"
+        phase: parsed.Phase = "train" if trains else "eval"
         if numbered := _NUMBERED_EPOCH.search(label):
-            yield Epoch(number, phase, seconds, resolution, int(numbered[1]))
+            yield parsed.Epoch(number, phase, seconds, resolution, int(numbered[1]))
         else:
-            yield Duration(
-                number, phase, seconds, resolution, _kind(label + after), label.casefold()
-            )
+            kind = _kind(label + after)
+            yield parsed.Duration(number, phase, seconds, resolution, kind, label.casefold())
 
 
-def _kind(words: str) -> DurationKind:
+def _kind(words: str) -> parsed.DurationKind:
     if _TOTAL.search(words) or _SEVERAL_EPOCHS.search(words):
         return "total"
     return "mean_epoch" if _EPOCH.search(words) else "unknown"
 
 
 def _seconds(value: str, label: str) -> tuple[float, float]:
-    """The seconds, and the size of the last digit. Raises ValueError where it is not clear."""
+    """Returns the seconds and their resolution. Raises ValueError if the value is ambiguous."""
     if value.count(":") == 1:
         raise ValueError(f"{value} may be hours and minutes, or minutes and seconds")
     if ":" in value:
@@ -98,5 +84,5 @@ def _seconds(value: str, label: str) -> tuple[float, float]:
         seconds += float(number.replace(",", ".")) * size
         resolution = size / 10 ** len(number.replace(",", ".").partition(".")[2])
     if not 1e-6 <= seconds < 1e8:
-        raise ValueError(f"{value.strip()} is no possible time")
+        raise ValueError(f"{value.strip()} is out of range")
     return round(seconds, 6), max(resolution, 1e-6)

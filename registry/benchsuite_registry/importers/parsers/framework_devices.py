@@ -5,10 +5,10 @@ The memory in most of them is what the framework could get, which is not the car
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu, Platform
 
 NAME = "TensorFlow's and PyTorch's device lines"
@@ -34,51 +34,57 @@ _HINT = re.compile(r"apability|major:|CudaDevice|CUDA:|Metal device|^Apple M")
 _METAL = re.compile(r"Metal device set to: (.{1,60})")
 _APPLE = re.compile(r"Apple M\d{1,2}(?: Pro| Max| Ultra)?")
 _SYSTEM_MEMORY = re.compile(r"(?:systemMemory: )?([1-9]\d{0,3})\.\d\d GB")
-_SAME_START_WITHIN = 12
+_MAX_GAP_LINES = 12
+
+
+@dataclass
+class _Startup:
+    """The device lines that one start of a framework printed."""
+
+    first: int
+    last: int
+    by_index: dict[int, Gpu] = field(default_factory=dict)
+    # Old versions print no index, and repeat each card for every session that they open.
+    by_model: dict[str | None, Gpu] = field(default_factory=dict)
 
 
 def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
-    groups: list[tuple[list[int], dict[int, Gpu], list[Gpu]]] = []
-    for place, (number, text) in enumerate(lines):
+    startups: list[_Startup] = []
+    for position, (number, text) in enumerate(lines):
         if len(text) > values.MAX_LINE_LENGTH or not _HINT.search(text):
             continue
-        if metal := _metal(lines[place : place + 3]):
+        if metal := _metal(lines[position : position + 3]):
             yield metal
         elif found := next(filter(None, (pattern.search(text) for pattern in _LINES)), None):
             fields = found.groupdict()
             capability = f"{fields['major']}.{fields['minor']}" if "major" in fields else None
             gpu = Gpu(model=values.name(fields["name"]), compute_capability=capability)
             index = int(fields["index"]) if "index" in fields else None
-            numbered = groups[-1][1] if groups else {}
-            another = index in numbered and numbered[index].model != gpu.model
             if (
-                not groups
-                or another
-                or number > groups[-1][0][-1] + _SAME_START_WITHIN
-                or _timed(lines, place, groups[-1][0][-1])
+                not startups
+                or (index is not None and startups[-1].by_index.get(index, gpu).model != gpu.model)
+                or number > startups[-1].last + _MAX_GAP_LINES
+                or _has_progress_bar(lines, position, startups[-1].last)
             ):
-                groups.append(([], {}, []))
-            groups[-1][0].append(number)
+                startups.append(_Startup(number, number))
+            startups[-1].last = number
             if index is None:
-                groups[-1][2].append(gpu)
+                startups[-1].by_model[gpu.model] = gpu
             else:
-                groups[-1][1][index] = gpu
-    for numbers, numbered, unnumbered in groups:
-        # Old versions describe each card once for every session that they open.
-        gpus = list(numbered.values()) or list({gpu.model: gpu for gpu in unnumbered}.values())
-        yield Hardware(NAME, numbers[0], numbers[-1], values.with_gpus(gpus), lists_all=False)
+                startups[-1].by_index[index] = gpu
+    for startup in startups:
+        gpus = list(startup.by_index.values() or startup.by_model.values())
+        yield Hardware(NAME, startup.first, startup.last, values.with_gpus(gpus), lists_all=False)
 
 
-def _timed(lines: Sequence[Line], place: int, since: int) -> bool:
-    """Whether a progress bar lies between the line at `place` and line number `since`."""
-    before = lines[max(0, place - _SAME_START_WITHIN) : place]
-    return any(
-        line.number > since and re.search(r"/step|it/s|s/it", line.text[:500]) for line in before
-    )
+def _has_progress_bar(lines: Sequence[Line], position: int, since: int) -> bool:
+    """Between line number `since` and the line at `position`."""
+    before = lines[max(0, position - _MAX_GAP_LINES) : position]
+    return any(n > since and re.search(r"/step|it/s|s/it", text[:500]) for n, text in before)
 
 
 def _metal(lines: Sequence[Line]) -> Hardware | None:
-    """Its banner, which some posts keep only the values of."""
+    """The Metal plug-in's banner. Some posts keep its values and drop the labels."""
     text = lines[0].text.strip()
     sizes = (_SYSTEM_MEMORY.fullmatch(line.text.strip()) for line in lines[1:])
     memory = next(filter(None, sizes), None)

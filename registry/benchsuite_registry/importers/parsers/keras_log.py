@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Epoch, Parsed, ParseWarning
+from benchsuite_registry.importers.parsed import Epoch, Line, Parsed, ParseWarning
 
 NAME = "Keras logs"
 
@@ -46,14 +45,14 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
         if "ran out of data" in text and log.waiting:
             log.ran_out = True
         if bare := (log.waiting and _BARE.match(text)):
-            _finish(log, _pass(log, number, bare, text[:_METRICS_LENGTH]))
+            _add_epoch(log, _read_bar(log, number, bare, text[:_METRICS_LENGTH]))
         elif "s" in text and "/" in text and ("s - " in text or "s/s" in text):
             bars = list(_BAR.finditer(text))
             for bar, end in zip(bars, [*(b.start() for b in bars[1:]), len(text)], strict=False):
                 metrics = text[bar.end() : min(end, bar.end() + _METRICS_LENGTH)]
                 # Predictions and downloads have bars too, but no metrics.
                 if bar["done"] == bar["total"] and _METRIC.search(metrics):
-                    _finish(log, _pass(log, number, bar, metrics))
+                    _add_epoch(log, _read_bar(log, number, bar, metrics))
     _resolve_headless(log)
     yield from log.epochs
     yield from log.warnings
@@ -71,12 +70,12 @@ def _resolve_headless(log: _KerasLog) -> None:
     """A fit of one epoch prints no heading, and looks just like an evaluation."""
     if log.headless and len(log.epochs) == 1:
         log.headless.phase, log.headless.epoch = "train", 1
-        text = "this bar has no Epoch heading; it is taken as one epoch, but may be an evaluation"
+        text = "no Epoch heading; assuming one training epoch, but this may be an evaluation"
         log.warnings.append(ParseWarning(log.headless.line, text))
     log.headless = None
 
 
-def _pass(log: _KerasLog, line: int, found: re.Match[str], metrics: str) -> Epoch | None:
+def _read_bar(log: _KerasLog, line: int, found: re.Match[str], metrics: str) -> Epoch | None:
     """None for a bar that is full but not finished: Keras 3 shows its ETA, 0s, in that place."""
     fields = found.groupdict()
     seconds, total = float(fields["seconds"]), int(fields.get("total") or 0)
@@ -87,10 +86,8 @@ def _pass(log: _KerasLog, line: int, found: re.Match[str], metrics: str) -> Epoc
     resolution = 1.0
     if seconds == 0:
         if not by_rate:
-            log.warnings.append(
-                ParseWarning(line, "an epoch of 0s with no rate has no usable time")
-            )
-        # A rate is rounded, so that of a real 0s can still give a little over one second.
+            log.warnings.append(ParseWarning(line, "an epoch of 0s with no rate is ignored"))
+        # The rate is rounded, so a true 0s epoch can compute to slightly over one second.
         if not 0 < by_rate - total * _UNITS[unit or "s"] / 2 < 1:
             return None
         seconds, resolution = by_rate, total * _UNITS[unit or "s"]
@@ -108,30 +105,29 @@ def _pass(log: _KerasLog, line: int, found: re.Match[str], metrics: str) -> Epoc
     )
 
 
-def _finish(log: _KerasLog, new: Epoch | None) -> None:
+def _add_epoch(log: _KerasLog, new: Epoch | None) -> None:
     if new is None:
         return
     latest = log.latest
     if latest and not latest.with_validation and new.with_validation:
         # The bar before was this epoch's validation, or its last drawing before the end.
         if (latest.steps, latest.samples) == (new.steps, new.samples):
-            log.epochs.pop(_index_of(log.epochs, latest))
+            _discard(log.epochs, latest)
         latest.phase, log.waiting = "eval", True
     elif latest and latest.resolution != 1 and (latest.steps, latest.line) == (new.steps, new.line):
-        log.epochs.pop(_index_of(log.epochs, latest))
+        _discard(log.epochs, latest)
         log.waiting = True
     if log.waiting or new.with_validation:
         new.phase, new.incomplete = "train", log.ran_out
         new.epoch = log.epoch if log.waiting else None
         log.latest, log.waiting, log.headless = new, False, None
         if log.ran_out:
-            log.warnings.append(
-                ParseWarning(new.line, "this epoch ran out of data, so it is not counted")
-            )
+            log.warnings.append(ParseWarning(new.line, "this epoch ran out of data; not counted"))
     else:
         log.headless = new
     log.epochs.append(new)
 
 
-def _index_of(epochs: list[Epoch], wanted: Epoch) -> int:
-    return next(index for index in reversed(range(len(epochs))) if epochs[index] is wanted)
+def _discard(epochs: list[Epoch], unwanted: Epoch) -> None:
+    """Searches from the end, where it is, so that a long log takes linear time."""
+    del epochs[next(i for i in reversed(range(len(epochs))) if epochs[i] is unwanted)]

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Epoch, Parsed
+from benchsuite_registry.importers.parsed import Epoch, Line, Parsed
 
 NAME = "Lightning's rich progress bar"
 
@@ -18,14 +17,10 @@ _BAR = re.compile(
 def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     epochs: list[Epoch] = []
     for number, text in values.short(lines):
-        if (
-            "0:00:00" in text
-            and (bar := _BAR.match(text))
-            and (seconds := values.clock_seconds(bar[3]))
-        ):
-            if epochs and epochs[-1].epoch == int(bar[1]):
+        bar = _BAR.match(text) if "0:00:00" in text else None
+        if bar and (seconds := values.clock_seconds(bar[3])):
+            epoch, steps = int(bar[1]), int(bar[2])
+            if epochs and epochs[-1].epoch == epoch:
                 epochs.pop()
-            epochs.append(
-                Epoch(number, "train", seconds, 1.0, int(bar[1]), int(bar[2]), framework="torch")
-            )
+            epochs.append(Epoch(number, "train", seconds, 1.0, epoch, steps, framework="torch"))
     yield from epochs

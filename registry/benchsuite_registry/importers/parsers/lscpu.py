@@ -1,5 +1,6 @@
-"""lscpu: flat, indented or JSON. In a language that is not known, the values say what they are."""
+"""lscpu: flat, indented or JSON. In an unknown language, fields are recognised by their values."""
 
+import contextlib
 import itertools
 import json
 import math
@@ -8,8 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from benchsuite_registry.importers import values, vocabulary
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.hardware.arm import SMALLEST_SOCKET
 from benchsuite_runner.hardware.cpuinfo import instruction_sets
 from benchsuite_runner.hardware.names import architecture_name
@@ -27,7 +27,8 @@ _CPU_LIST = re.compile(r"0([-,]\d+)*")
 _JSON_ENTRY = re.compile(
     r'"field":\s*("(?:[^"\\]|\\.){0,100}"),\s*"data":\s*("(?:[^"\\]|\\.){0,8000}")'
 )
-_OTHER_TOOLS = {"processor", "vendor_id", "cpu cores"}
+_JSON_SYNTAX = re.compile(r'[ \t{}\[\],]*(?:"children":[ \t{}\[\],]*)?')
+_CPUINFO_KEYS = {"processor", "vendor_id", "cpu cores"}
 _MAX_DUMP_LINES = 200
 
 
@@ -41,7 +42,7 @@ class _LscpuEntry:
 
 def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     for entries in _dumps(_as_text(lines)):
-        if not any(entry.key in _OTHER_TOOLS for entry in entries) and (cpu := _cpu(entries)):
+        if not any(entry.key in _CPUINFO_KEYS for entry in entries) and (cpu := _cpu(entries)):
             known = [entry.line for entry in entries if entry.role]
             yield Hardware(NAME, known[0], known[-1], Fingerprint(cpu=cpu), bool(cpu.logical_cpus))
 
@@ -54,21 +55,15 @@ def _as_text(lines: Sequence[Line]) -> Iterator[Line]:
             text = field + line.text
             field = "" if '"data"' in text else text[-200:]
             for key, value in _JSON_ENTRY.findall(text[: 2**18]):
-                try:
-                    yield Line(
-                        line.number, f"{json.loads(key).rstrip(': ：')}: {json.loads(value)}"
-                    )
-                except ValueError:
-                    continue
-        elif len(line.text) <= values.MAX_LINE_LENGTH and line.text.strip(" \t{}[],") not in (
-            "",
-            '"children":',
-        ):
+                with contextlib.suppress(ValueError):
+                    label = json.loads(key).rstrip(": ：")
+                    yield Line(line.number, f"{label}: {json.loads(value)}")
+        elif len(line.text) <= values.MAX_LINE_LENGTH and not _JSON_SYNTAX.fullmatch(line.text):
             yield line
 
 
 def _dumps(lines: Iterator[Line]) -> Iterator[list[_LscpuEntry]]:
-    """Each run of `key: value` lines that starts with something of lscpu's."""
+    """Each run of `key: value` lines that starts with an lscpu field."""
     run: list[_LscpuEntry] = []
     wrapped = ""
     for line in lines:
@@ -79,14 +74,14 @@ def _dumps(lines: Iterator[Line]) -> Iterator[list[_LscpuEntry]]:
             # lscpu wraps in the middle of a word, so the pieces join with nothing between.
             run[-1].value = wrapped = (wrapped + line.text.lstrip())[: values.MAX_LINE_LENGTH]
             continue
-        role = pair and (
-            "architecture" if _ARCHITECTURE.fullmatch(pair[1]) else _ROLES.get(pair[0])
-        )
+        role = None
+        if pair:
+            role = "architecture" if _ARCHITECTURE.fullmatch(pair[1]) else _ROLES.get(pair[0])
         if run and (pair is None or role == "architecture" or len(run) > _MAX_DUMP_LINES):
             yield run
             run = []
-        if pair and (run or role or pair[0] in _OTHER_TOOLS):
-            run.append(_LscpuEntry(line.number, *pair, role or None))
+        if pair and (run or role or pair[0] in _CPUINFO_KEYS):
+            run.append(_LscpuEntry(line.number, *pair, role))
             wrapped = line.text.partition(":")[2].lstrip()
     if run:
         yield run
@@ -102,15 +97,11 @@ def _cpu(entries: list[_LscpuEntry]) -> Cpu | None:
     def fields(role: str) -> list[str]:
         return [entry.value for entry in entries if entry.role == role]
 
-    cpus = next(
-        filter(None, (values.count(text) for text in fields("cpus") if text.isdecimal())), None
-    )
-    models = list(filter(None, map(values.name, fields("model")))) or list(
-        filter(None, map(values.name, fields("bios_model")[:1]))
-    )
-    if not (cpus and (fields("cores") or fields("architecture"))) and not any(
-        map(_MODEL.search, models)
-    ):
+    counts = (values.count(text) for text in fields("cpus") if text.isdecimal())
+    cpus = next(filter(None, counts), None)
+    models = _names(fields("model")) or _names(fields("bios_model")[:1])
+    has_topology = cpus and (fields("cores") or fields("architecture"))
+    if not has_topology and not any(map(_MODEL.search, models)):
         return None
     architecture = next(map(architecture_name, fields("architecture")), None)
     vendor = next((entry.value for entry in entries if _VENDOR.fullmatch(entry.value)), None)
@@ -127,6 +118,10 @@ def _cpu(entries: list[_LscpuEntry]) -> Cpu | None:
         logical_cpus=cpus,
         instruction_sets=instruction_sets(" ".join(fields("flags")).split()),
     )
+
+
+def _names(texts: list[str]) -> list[str]:
+    return [name for text in texts if (name := values.name(text))]
 
 
 def _topology(entries: list[_LscpuEntry]) -> tuple[int | None, int | None]:
@@ -147,7 +142,7 @@ def _topology(entries: list[_LscpuEntry]) -> tuple[int | None, int | None]:
 
 
 def _infer_roles(entries: list[_LscpuEntry]) -> None:
-    """Fill in, from the values and their order, what the labels did not say."""
+    """Recognise fields with unknown labels from their values and their order."""
     have = {entry.role for entry in entries}
     if "architecture" not in have:
         return
@@ -163,9 +158,7 @@ def _infer_roles(entries: list[_LscpuEntry]) -> None:
     cpus = next((values.count(entry.value) for entry in entries if entry.role == "cpus"), None)
     if cpus and not {"cores", "sockets"} <= have and "groups" not in have:
         for three in zip(entries, entries[1:], entries[2:], strict=False):
-            threads, cores, sockets = (
-                values.count(e.value) if e.value.isdecimal() else 0 for e in three
-            )
+            threads, cores, sockets = (e.value.isdecimal() and values.count(e.value) for e in three)
             # With efficiency cores, not every core has all the threads.
             if threads and cores and sockets and threads in (1, 2, 4, 8):
                 fits = cores * sockets <= cpus <= threads * cores * sockets

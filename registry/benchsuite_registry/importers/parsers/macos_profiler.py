@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint, Gpu, Platform
 
 NAME = "macOS system_profiler"
@@ -20,21 +19,18 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
         if "Chip" not in line.text[:40] and "Processor Name" not in line.text[:40]:
             continue
         key, value = values.labelled(line) or ("", "")
-        nearby = filter(None, map(values.labelled, lines[index + 1 : index + _OVERVIEW_LINES]))
-        fields = dict(reversed(list(nearby)))
+        fields = values.labelled_fields(lines[index + 1 : index + _OVERVIEW_LINES])
         if key == "processor name" or (key == "chip" and value.startswith("Apple")):
             yield Hardware(NAME, line.number, line.number, _overview(value, fields))
         elif key == "chipset model":
             if cards and line.number > cards[-1][0] + _NEXT_CARD_WITHIN:
                 yield _displays(cards)
                 cards = []
-            # Here the cores are the GPU's, and dynamic VRAM is only borrowed.
+            # These cores are the GPU's. Dynamic VRAM is shared system memory, so it is ignored.
             gib = _gib(fields.get("vram (total)"))
             cores = values.count(fields.get("total number of cores"))
-            gpu = Gpu(
-                model=values.name(value), memory_mib=round(gib * 1024) if gib else None, cores=cores
-            )
-            cards.append((line.number, gpu))
+            mib = round(gib * 1024) if gib else None
+            cards.append((line.number, Gpu(model=values.name(value), memory_mib=mib, cores=cores)))
     if cards:
         yield _displays(cards)
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.hardware.sysctl import from_sysctl, sysctl_values
 
 NAME = "macOS sysctl"

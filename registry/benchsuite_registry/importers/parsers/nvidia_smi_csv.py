@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu
 
 NAME = "nvidia-smi --format=csv"
@@ -39,7 +38,7 @@ def _cells(line: Line, separator: str) -> list[str]:
 
 
 def _gpus(rows: list[dict[str, str]]) -> list[Gpu]:
-    """With --loop the same cards come again and again."""
+    """With --loop each card is listed repeatedly; keep it once."""
     cards: dict[object, Gpu] = {}
     for number, row in enumerate(rows):
         identity = [row[key] for key in _IDENTITIES if key in row]

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu
 
 NAME = "nvidia-smi -L"
@@ -20,6 +19,6 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
             if not listings or found[1] in listings[-1]:
                 listings.append({})
             listings[-1][found[1]] = number, Gpu(model=values.name(found[2]))
-    for lists_all in listings:
-        numbers, gpus = zip(*lists_all.values(), strict=True)
+    for listing in listings:
+        numbers, gpus = zip(*listing.values(), strict=True)
         yield Hardware(NAME, numbers[0], numbers[-1], values.with_gpus(gpus))

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu
 
 NAME = "nvidia-smi -q"
@@ -31,7 +30,7 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
         elif gpus and key == "product name" and gpus[-1].model is None:
             gpus[-1].model, last = values.name(value), line.number
         elif gpus and key == "total" and section == "FB Memory Usage":
-            # Those of MIG devices come first, and the card's own last.
+            # MIG devices' totals come first; the last one is the card's.
             gpus[-1].memory_mib, last = values.count(value), line.number
         elif _HEADING.fullmatch(line.text):
             section = line.text.strip()

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu
 
 NAME = "nvidia-smi"
 
 _DRIVER = re.compile(r"(?:Driver|KMD) Version: *([\d.]+)")
-# Only a GPU's row has a bus id, which tells it from those of MIG devices and processes.
+# Only a GPU's row has a bus id, unlike the rows of MIG devices and processes.
 _GPU_ROW = re.compile(r"\s*\|? *(\d{1,2}) +([^|]{1,80})\| *[0-9A-Fa-f]{4,8}:\w\w:\w\w\.\w")
 _MODE = re.compile(r"\s*(?:On|Off|WDDM|TCC|MCDM|N/A)\s*$")
 _MEMORY = re.compile(r"/ *(\d{1,7}) ?MiB")
@@ -26,14 +25,10 @@ class _SmiTable:
     driver: str | None = None
     gpus: dict[int, Gpu] = field(default_factory=dict)
 
-    def item(self) -> Hardware:
-        fingerprint = values.with_gpus(list(self.gpus.values()), self.driver)
-        return Hardware(NAME, self.first, self.last, fingerprint)
-
 
 def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     tables: list[_SmiTable] = []
-    described: Gpu | None = None
+    gpu: Gpu | None = None
     for number, text in values.short(lines):
         if "NVIDIA-SMI" in text and (driver := _DRIVER.search(text)):
             tables.append(_SmiTable(number, number, driver[1]))
@@ -41,13 +36,15 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
             index = int(row[1])
             if not tables or index in tables[-1].gpus or number > tables[-1].last + 20:
                 tables.append(_SmiTable(number, number))
-            described = tables[-1].gpus[index] = Gpu(model=values.name(_MODE.sub("", row[2])))
+            gpu = tables[-1].gpus[index] = Gpu(model=values.name(_MODE.sub("", row[2])))
             tables[-1].last = number
             continue
-        elif described:
+        elif gpu:
             memory, power = _MEMORY.search(text), _POWER.search(text)
-            described.memory_mib = values.count(memory[1]) if memory else None
-            described.power_limit_watts = float(power[1]) or None if power else None
+            gpu.memory_mib = values.count(memory[1]) if memory else None
+            gpu.power_limit_watts = float(power[1]) or None if power else None
             tables[-1].last = number
-        described = None
-    yield from (table.item() for table in tables if table.gpus)
+        gpu = None
+    for table in tables:
+        if gpus := list(table.gpus.values()):
+            yield Hardware(NAME, table.first, table.last, values.with_gpus(gpus, table.driver))

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Hardware, Parsed
+from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu
 
 NAME = "nvidia-smi -q -x"
@@ -22,7 +21,7 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
         for tag in _TAG.finditer(text) if "</" in text or text.rstrip().endswith(">") else ():
             closes, name, content = tag.groups()
             if name in ("gpu", "mig_devices", "fb_memory_usage"):
-                (open_tags.discard if closes else open_tags.add)(name)
+                open_tags = open_tags - {name} if closes else open_tags | {name}
             if closes:
                 continue
             if name in ("driver_version", "kmd_version"):

@@ -5,16 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from benchsuite_registry.importers import values
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import (
-    Duration,
-    Epoch,
-    LogTiming,
-    Parsed,
-    ParseWarning,
-    PasteRecord,
-)
+from benchsuite_registry.importers import parsed, values
 from benchsuite_runner.errors import InputError, TooLargeError
 from benchsuite_runner.hardware.names import model_key, tidy
 from benchsuite_runner.protocol import Device, Framework, Precision, Variant
@@ -35,6 +26,7 @@ _CHOICES: dict[str, tuple[str, ...]] = {
 }
 _COUNTS = ("gpu_count", "batch_size", "steps_per_epoch", "epoch")
 _COLUMNS = {*_TIMES, *_NAMES, *_CHOICES, *_COUNTS, "workload"}
+_NOT_SETTINGS = {*_TIMES, *_NAMES, "gpu_count", "phase", "kind", "epoch"}
 _ALIASES = {
     "label": "machine",
     "cpu_model": "cpu",
@@ -47,12 +39,13 @@ _ALIASES = {
 }
 _SUMMARIES = {"total", "totals", "grand_total", "sum", "average", "mean", "合計", "итого"}
 _EMPTY = {"", "-", "n/a", "na", "null", "none"}
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*")
 
 _CsvRow = tuple[int, dict[str, str]]
 
 
-def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
+def parse(lines: Sequence[parsed.Line]) -> Iterator[parsed.Parsed]:
     for index, line in enumerate(lines[:50]):
         for separator in ",;\t|":
             header = [_word(cell) for cell in line.text[:2000].split(separator)]
@@ -66,7 +59,7 @@ def _word(cell: str) -> str:
     return _ALIASES.get(word, word)
 
 
-def _rows(lines: Sequence[Line], separator: str) -> Iterator[_CsvRow]:
+def _rows(lines: Sequence[parsed.Line], separator: str) -> Iterator[_CsvRow]:
     if len(lines) > MAX_ROWS:
         raise TooLargeError(f"a CSV may have {MAX_ROWS:,} rows; split it")
     reader = csv.reader(
@@ -76,9 +69,7 @@ def _rows(lines: Sequence[Line], separator: str) -> Iterator[_CsvRow]:
         header = [_word(cell) for cell in next(reader)]
         known = [column for column in header if column in _COLUMNS]
         if len(set(known)) < len(known) or len(_TIMES.keys() & known) != 1:
-            raise InputError(
-                f"line {lines[0].number}: give each column once, and one column of times"
-            )
+            raise InputError(f"line {lines[0].number}: use each column once, and one time column")
         for cells in reader:
             number = lines[reader.line_num - 1].number
             if any(cell.strip() for cell in cells[len(header) :]):
@@ -98,14 +89,14 @@ def _rows(lines: Sequence[Line], separator: str) -> Iterator[_CsvRow]:
         raise InputError(f"line {lines[reader.line_num - 1].number} is not CSV: {error}") from None
 
 
-def _records(rows: list[_CsvRow], separator: str) -> Iterator[Parsed]:
+def _records(rows: list[_CsvRow], separator: str) -> Iterator[parsed.Parsed]:
     times = [text for _, row in rows for column, text in row.items() if column in _TIMES]
     mark = _decimal_mark(times, separator)
-    records: dict[tuple[str, ...], PasteRecord] = {}
-    timings: dict[tuple[Any, ...], LogTiming] = {}
+    records: dict[tuple[str, ...], parsed.PasteRecord] = {}
+    timings: dict[tuple[Any, ...], parsed.LogTiming] = {}
     for number, row in rows:
         if any(_word(row.get(name, "")) in _SUMMARIES for name in _NAMES):
-            yield ParseWarning(number, "this row sums up the others, so it is left out")
+            yield parsed.ParseWarning(number, "this is a summary row, so it is ignored")
             continue
         if not any(name in row for name in _NAMES):
             raise InputError(f"line {number} names no machine, cpu or gpu; fill one in")
@@ -113,35 +104,27 @@ def _records(rows: list[_CsvRow], separator: str) -> Iterator[Parsed]:
         key = (*(model_key(row.get(name, "")) for name in _NAMES), str(fields.get("gpu_count", 1)))
         if key not in records:
             records[key] = _record(fields)
-        settings = {k: v for k, v in fields.items() if k not in (*_TIMES, *_NAMES, "kind", "epoch")}
-        settings.pop("gpu_count", None)
-        phase, same = (
-            settings.pop("phase", "train"),
-            (key, fields.get("phase"), *sorted(settings.items())),
-        )
-        if same not in timings:
-            timings[same] = LogTiming(phase, settings=settings)
-            records[key].timings.append(timings[same])
+        settings = {k: v for k, v in fields.items() if k not in _NOT_SETTINGS}
+        phase = fields.get("phase", "train")
+        timing_key = (key, fields.get("phase"), *sorted(settings.items()))
+        if timing_key not in timings:
+            timings[timing_key] = parsed.LogTiming(phase, settings=settings)
+            records[key].timings.append(timings[timing_key])
         column = next((column for column in _TIMES if column in row), None)
         if column is None:
             raise InputError(f"line {number} has no time; fill it in or delete the row")
-        seconds = _number(number, row[column], mark) * _TIMES[column]
-        if fields.get("kind", "epoch") == "epoch":
-            timings[same].epochs.append(Epoch(number, phase, seconds, 0, fields.get("epoch")))
+        timing, seconds = timings[timing_key], _number(number, row[column], mark) * _TIMES[column]
+        if (kind := fields.get("kind", "epoch")) == "epoch":
+            timing.epochs.append(parsed.Epoch(number, phase, seconds, 0, fields.get("epoch")))
         else:
-            timings[same].durations.append(
-                Duration(number, phase, seconds, None, fields["kind"], "")
-            )
+            timing.durations.append(parsed.Duration(number, phase, seconds, None, kind, ""))
     yield from records.values()
 
 
-def _record(fields: dict[str, Any]) -> PasteRecord:
-    gpus = (
-        [Gpu(model=values.name(fields["gpu"]))] * fields.get("gpu_count", 1)
-        if "gpu" in fields
-        else []
-    )
-    record = PasteRecord(values.with_gpus(gpus), label=fields.get("machine"))
+def _record(fields: dict[str, Any]) -> parsed.PasteRecord:
+    gpu_count = fields.get("gpu_count", 1) if "gpu" in fields else 0
+    gpus = [Gpu(model=values.name(fields.get("gpu")))] * gpu_count
+    record = parsed.PasteRecord(values.with_gpus(gpus), label=fields.get("machine"))
     record.fingerprint.cpu.model = values.name(fields.get("cpu"))
     return record
 
@@ -154,35 +137,27 @@ def _value(line: int, column: str, text: str) -> Any:
             raise InputError(f"line {line}: {column} is {text[:50]!r}, not one of {choices}")
         return chosen[0]
     if column in _COUNTS:
-        digits = (
-            re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else re.sub(r"[.,]0+$", "", text)
-        )
-        least, most = int(column != "epoch"), 64 if column == "gpu_count" else 10**9
-        if column == "gpu_count" and digits == "0":
-            return 0
-        if not re.fullmatch(r"[0-9]{1,10}", digits) or not least <= int(digits) <= most:
-            raise InputError(
-                f"line {line}: {column} is {text[:50]!r}, not a whole number up to {most:,}"
-            )
+        digits = re.sub(r"\D" if _GROUPED.fullmatch(text) else r"[.,]0+$", "", text)
+        low = 0 if column == "epoch" or (column, digits) == ("gpu_count", "0") else 1
+        high = 64 if column == "gpu_count" else 10**9
+        if not re.fullmatch(r"[0-9]{1,10}", digits) or not low <= int(digits) <= high:
+            problem = f"not a whole number up to {high:,}"
+            raise InputError(f"line {line}: {column} is {text[:50]!r}, {problem}")
         return int(digits)
     return text[:200]
 
 
 def _decimal_mark(times: list[str], separator: str) -> str | None:
-    """What the clear values use; else a point in a file with commas; else nothing."""
-    clear = (text for text in times if not re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text))
-    marks = {
-        found[1]
-        for text in clear
-        if (found := re.search(r"([.,])\d+(?:[eE].*)?$", text)) and not _GROUPED.fullmatch(text)
-    }
+    """The mark of the unambiguous values; else a point if commas separate cells; else None."""
+    clear = (t for t in times if not _AMBIGUOUS.fullmatch(t) and not _GROUPED.fullmatch(t))
+    marks = {found[1] for text in clear if (found := re.search(r"([.,])\d+(?:[eE].*)?$", text))}
     if len(marks) == 1:
         return marks.pop()
     return "." if separator == "," and not any("," in text for text in times) else None
 
 
 def _number(line: int, text: str, mark: str | None) -> float:
-    if mark is None and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+    if mark is None and _AMBIGUOUS.fullmatch(text):
         raise InputError(
             f"line {line}: {text} may have a thousands separator or three decimals; "
             "write it without the separator, or with one more decimal"
@@ -191,9 +166,7 @@ def _number(line: int, text: str, mark: str | None) -> float:
     whole, _, decimals = text.partition(mark)
     whole = re.sub(r"\D", "", whole) if _GROUPED.fullmatch(whole) else whole
     digits = f"{whole}.{decimals}" if decimals else whole
-    if (
-        not re.fullmatch(r"[0-9]*\.?[0-9]+([eE][-+]?[0-9]{1,2})?", digits)
-        or not 1e-6 <= float(digits) < 1e6
-    ):
+    is_number = re.fullmatch(r"[0-9]*\.?[0-9]+([eE][-+]?[0-9]{1,2})?", digits)
+    if not is_number or not 1e-6 <= float(digits) < 1e6:
         raise InputError(f"line {line}: the time {text[:50]!r} is not a plain number above 0")
     return float(digits)

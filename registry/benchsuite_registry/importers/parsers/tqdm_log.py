@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from benchsuite_registry.importers import values, vocabulary
-from benchsuite_registry.importers.decoding import Line
-from benchsuite_registry.importers.parsed import Duration, Epoch, Parsed, ParseWarning, Phase
+from benchsuite_registry.importers.parsed import Duration, Epoch, Line, Parsed, ParseWarning, Phase
 
 NAME = "tqdm and Lightning progress bars"
 
@@ -52,34 +51,28 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
     for bar in bars:
         once = repeats[bar.phase, bar.total] == 1
         alone = once and bar.epoch is None
-        # A lone bar of 50 whose title is `Epoch 50` was retitled as it counted the epochs.
-        if bar.counts_epochs or (
-            once and bar.total > 2 and bar.epoch in (bar.total, bar.total - 1)
-        ):
+        # A single bar of 50 steps titled `Epoch 50` counts epochs, and was retitled at each.
+        retitled = once and bar.total > 2 and bar.epoch in (bar.total, bar.total - 1)
+        if bar.counts_epochs or retitled:
             yield ParseWarning(bar.line, "this bar counts epochs, so it gives only their mean")
             each = bar.seconds / bar.total
             yield Duration(bar.line, "train", each, None, "mean_epoch", "a bar over epochs")
         elif alone and bar.phase != "eval":
             if bar.phase or not (training or unlabelled):
-                yield Duration(
-                    bar.line, "train", bar.seconds, bar.resolution, "unknown", "a lone bar"
-                )
+                yield Duration(bar.line, "train", bar.seconds, bar.resolution, "unknown", "one bar")
         else:
-            phase = bar.phase or (
-                "train" if not training and bar.total == unlabelled[0] else "eval"
-            )
+            is_training = bar.phase is None and not training and bar.total == unlabelled[0]
+            phase = bar.phase or ("train" if is_training else "eval")
             if bar.phase is None and not guessed:
                 guessed = True
-                yield ParseWarning(
-                    bar.line, f"these bars have no label; this one is taken as {phase}"
-                )
+                yield ParseWarning(bar.line, f"these bars have no label; assuming {phase} here")
             yield Epoch(bar.line, phase, bar.seconds, bar.resolution, bar.epoch, bar.total)
 
 
 def _finished_bars(lines: Sequence[Line]) -> list[_Bar]:
     bars: list[_Bar] = []
-    # For each length of bar, how many of its drawings came with their own number as an epoch's.
-    echoes: Counter[int] = Counter()
+    # By bar length: how often step N was followed by "Epoch N", as in a bar over epochs.
+    numbered: Counter[int] = Counter()
     drawn: tuple[int, int] | None = None
     redrawing = False
     for number, text in lines:
@@ -89,19 +82,19 @@ def _finished_bars(lines: Sequence[Line]) -> list[_Bar]:
             before = text[max(start, found.start() - _CONTEXT) : found.start()]
             postfix, _, after = text[found.end() : found.end() + _CONTEXT].partition("]")
             start, drawn = found.end(), (done, total)
-            echoes[total] += _prints_own_epoch(after, done)
+            numbered[total] += _prints_own_epoch(after, done)
             if done != total or not total:
                 redrawing = False
-            elif bar := _bar(number, found, before, postfix, echoes[total] > 1):
-                if bars and _same(bars[-1], bar, redrawing):
+            elif bar := _bar(number, found, before, postfix, numbered[total] > 1):
+                if bars and _is_redraw(bars[-1], bar, redrawing):
                     bars.pop()
-                elif len(bars) > 1 and bar.epoch is not None and _same(bars[-2], bar, False):
+                elif len(bars) > 1 and bar.epoch is not None and _is_redraw(bars[-2], bar, False):
                     # Lightning draws the epoch's bar again once its validation has ended.
                     bars.pop(-2)
                 bars.append(bar)
                 redrawing = True
         if not start and drawn and drawn[0] < drawn[1]:
-            echoes[drawn[1]] += _prints_own_epoch(text, drawn[0])
+            numbered[drawn[1]] += _prints_own_epoch(text, drawn[0])
             drawn = None
     return bars
 
@@ -111,12 +104,16 @@ def _prints_own_epoch(text: str, done: int) -> bool:
     return bool(heading and done and "%" not in text[:40] and abs(int(heading[1]) - done) <= 1)
 
 
-def _same(earlier: _Bar, later: _Bar, redrawing: bool) -> bool:
-    alike = (earlier.total, earlier.phase, earlier.epoch) == (later.total, later.phase, later.epoch)
-    return alike and (later.epoch is not None or (redrawing and earlier.line == later.line))
+def _is_redraw(earlier: _Bar, later: _Bar, redrawing: bool) -> bool:
+    same_bar = (earlier.total, earlier.phase, earlier.epoch) == (
+        later.total,
+        later.phase,
+        later.epoch,
+    )
+    return same_bar and (later.epoch is not None or (redrawing and earlier.line == later.line))
 
 
-def _bar(line: int, found: re.Match[str], before: str, postfix: str, echoed: bool) -> _Bar | None:
+def _bar(line: int, found: re.Match[str], before: str, postfix: str, numbered: bool) -> _Bar | None:
     """`before` may begin with the end of the bar that this one was drawn over."""
     title = _PERCENT.sub("", before).rpartition("]  ")[2]
     epochs = list(_EPOCH.finditer(title))
@@ -139,7 +136,6 @@ def _bar(line: int, found: re.Match[str], before: str, postfix: str, echoed: boo
     elif epochs:
         phase = "train"
     epoch = int(epochs[-1][1] or epochs[-1][2]) if epochs else None
-    over_epochs = "epoch" in unit.lower() or (
-        epoch is None and (echoed or "epochs" in label.lower())
-    )
+    titled_epochs = epoch is None and (numbered or "epochs" in label.lower())
+    over_epochs = titled_epochs or "epoch" in unit.lower()
     return _Bar(line, total, round(seconds, 6), resolution, phase, epoch, over_epochs)

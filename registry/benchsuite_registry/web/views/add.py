@@ -5,16 +5,11 @@ from typing import Any, get_args
 import streamlit as st
 
 from benchsuite_registry.importers import values
-from benchsuite_registry.importers.assign_workload import (
-    Overrides,
-    assign_workloads,
-    workload_named,
-)
+from benchsuite_registry.importers.assign_workload import Overrides, assign_workloads
 from benchsuite_registry.importers.parse import read_paste
 from benchsuite_registry.importers.parsed import PasteRecord
 from benchsuite_registry.importers.summary import record_lines
 from benchsuite_registry.importers.to_bundle import bundles_of
-from benchsuite_registry.reports.tables import Table
 from benchsuite_registry.store.importing import store_imported
 from benchsuite_registry.store.sources import items_in
 from benchsuite_registry.store.transaction import Receipt
@@ -27,7 +22,7 @@ from benchsuite_runner.suite.workloads import WORKLOADS
 
 _MAX_PASTE_CHARACTERS = 2_000_000
 _EDITED_RECORDS = 20
-_KINDS = {"unknown": "not known", "mean_epoch": "one epoch", "total": "the whole run"}
+_KINDS = {"unknown": "unknown", "mean_epoch": "one epoch", "total": "the whole run"}
 
 
 def add() -> None:
@@ -38,7 +33,7 @@ def add() -> None:
         if token and access.write_denied(token):
             _check_rate_limit()
     if reason := access.write_denied(token):
-        st.warning(f"{reason.capitalize().replace('benchsuite_token', 'BENCHSUITE_TOKEN')}.")
+        st.warning(f"{reason[0].upper()}{reason[1:]}.")
         return
     _bundles()
     _paste()
@@ -51,22 +46,16 @@ def _check_rate_limit() -> None:
 
 def _outcomes(receipts: list[Receipt]) -> None:
     rows = [(r.name, r.action.replace("_", " "), r.error or f"run {r.run_id}") for r in receipts]
-    widgets.table(Table("", ("What", "Outcome", ""), rows), heading=False)
+    widgets.table("", ("What", "Outcome", ""), rows)
 
 
 def _bundles() -> None:
     st.subheader("Bundles")
-    files = st.file_uploader(
-        "The files that `benchsuite run` wrote, or a zip", accept_multiple_files=True
-    )
+    files = st.file_uploader("Files from `benchsuite run`, or a zip", accept_multiple_files=True)
     if files and st.button("Store these files", type="primary"):
         _check_rate_limit()
         items = (item for file in files for item in items_in(file.name, file.getvalue()))
         _outcomes(context.store().ingest(items, wait_seconds=20))
-
-
-def _optional(column: Any, label: str, options: list[str], **more: Any) -> Any:
-    return column.selectbox(label, options, index=None, placeholder="as the text says", **more)
 
 
 def _paste() -> None:
@@ -77,48 +66,41 @@ def _paste() -> None:
     if not st.button("Read it") and not text.strip():
         return
     paste = read_paste(text.encode(errors="replace"))
-    columns, networks = st.columns(4), [name for name, w in WORKLOADS.items() if w.network]
-    workload = columns[0].selectbox(
-        "Job", networks, index=None, placeholder="one of my own", accept_new_options=True
+    first, second, third, fourth = st.columns(4)
+    networks = [name for name, workload in WORKLOADS.items() if workload.network]
+    workload = first.selectbox(
+        "Workload", networks, None, placeholder="custom", accept_new_options=True
     )
     overrides = Overrides(
-        workload and workload_named(workload),
-        _optional(columns[1], "Framework", list(get_args(Framework))),
-        _optional(columns[2], "Device", list(get_args(Device))),
-        columns[3].number_input(
-            "Training batch size", 1, 2**20, None, placeholder="from the steps"
-        ),
+        workload,
+        second.selectbox("Framework", get_args(Framework), None, placeholder="from the text"),
+        third.selectbox("Device", get_args(Device), None, placeholder="from the text"),
+        fourth.number_input("Training batch size", 1, 2**20, None, placeholder="from the steps"),
     )
     boxes = [st.container(border=True) for _ in paste.records[:_EDITED_RECORDS]]
     for number, (box, record) in enumerate(zip(boxes, paste.records, strict=False)):
-        _correct(box, record, f"{hash(text)} {number}")
+        _edit_record(box, record, f"{hash(text)} {number}")
     assign_workloads(paste, overrides)
     for box, record in zip(boxes, paste.records, strict=False):
         box.text("\n".join(record_lines(record)))
-    widgets.table(Table("Check these", ("",), [(warning,) for warning in paste.warnings]))
+    widgets.table("Warnings", ("",), [(warning,) for warning in paste.warnings])
     if st.button(f"Save {len(paste.records)} as reported", type="primary"):
         _check_rate_limit()
         _outcomes(store_imported(context.store(), bundles_of(paste, None)))
 
 
-def _correct(box: Any, record: PasteRecord, key: str) -> None:
+def _edit_record(box: Any, record: PasteRecord, key: str) -> None:
     hardware, (first, second, third) = record.fingerprint, box.columns(3)
-    record.label = (
-        first.text_input("Label", record.label or "", MAX_NAME_LENGTH, f"label {key}") or None
-    )
-    hardware.cpu.model = values.name(
-        second.text_input("CPU", hardware.cpu.model or "", key=f"cpu {key}")
-    )
+    label = first.text_input("Label", record.label or "", MAX_NAME_LENGTH, f"label {key}")
+    cpu = second.text_input("CPU", hardware.cpu.model or "", key=f"cpu {key}")
+    record.label, hardware.cpu.model = label or None, values.name(cpu)
     if hardware.gpus:
         read = hardware.gpus[0].model
         typed = values.name(third.text_input("GPU", read or "", key=f"gpu {key}"))
         hardware.gpus = [
             g.model_copy(update={"model": typed}) if g.model == read else g for g in hardware.gpus
         ]
-    for duration in (
-        d for timing in record.timings for d in timing.durations if d.kind == "unknown"
-    ):
-        label = f"The time on line {duration.line} is of"
-        duration.kind = box.selectbox(
-            label, list(_KINDS), format_func=_KINDS.get, key=f"{duration.line} {key}"
-        )
+    for duration in (d for timing in record.timings for d in timing.durations):
+        if duration.kind == "unknown":
+            label, box_key = f"The time on line {duration.line} covers", f"{duration.line} {key}"
+            duration.kind = box.selectbox(label, list(_KINDS), format_func=_KINDS.get, key=box_key)

@@ -13,10 +13,9 @@ from benchsuite_registry.analysis.compare.sides import split_side
 from benchsuite_registry.analysis.predict.prediction import cost, read_price
 from benchsuite_registry.reports import html_page, markdown, tables
 from benchsuite_registry.reports.spec_sheet import spec_sheet
-from benchsuite_registry.reports.tables import Table
 from benchsuite_registry.web import charts, context, widgets
 
-_FIRST_VIEW = ("Intel N100", "Intel Core i7-14650HX")
+_DEFAULT_MACHINES = ("Intel N100", "Intel Core i7-14650HX")
 _CHARTED_JOBS = 3
 
 
@@ -27,32 +26,26 @@ def compare() -> None:
     for key, machine in machines.items():
         if machine.gpu_models and machine.origin == "measured":
             names[f"{key}@device=cpu"] = f"{names[key]}, on its CPU"
-    default = [key for title in _FIRST_VIEW for key, name in names.items() if name == title]
+    default = [key for title in _DEFAULT_MACHINES for key, name in names.items() if name == title]
     chosen = widgets.choices("Machines: the first is A", "side", names, default, service.MAX_SIDES)
     st.caption("Or type a side as on the command line, such as `11370h@variant=ipex`.")
     if len(chosen) < 2:
         st.info("Choose two machines or more.")
         return
     sides = (service.side_of(reader, text) for text in chosen)
-    result = comparing.compare(
-        [dataclasses.replace(s, name=chr(ord("A") + n)) for n, s in enumerate(sides)]
-    )
+    lettered = [dataclasses.replace(side, name=chr(ord("A") + n)) for n, side in enumerate(sides)]
+    result = comparing.compare(lettered)
 
-    widgets.table(tables.sides(result), heading=False)
-    for table in tables.speedups(result):
-        widgets.table(table)
-    widgets.table(tables.overall(result))
+    for table in (tables.sides(result), *tables.speedups(result), tables.overall(result)):
+        widgets.table(table.title, table.headers, table.rows)
     _charts(result)
-    widgets.table(tables.times(result))
-    widgets.table(tables.why(result))
+    for table in (tables.times(result), tables.why(result), tables.notes(result)):
+        widgets.table(table.title, table.headers, table.rows)
     _costs(result)
     _hardware(result, chosen)
-    widgets.table(tables.notes(result))
     st.subheader("Share it")
-    st.caption("The address bar holds this view.")
-    st.download_button(
-        "Download as one HTML page", html_page.page(result), "comparison.html", "text/html"
-    )
+    st.caption("This page's URL links to this view.")
+    st.download_button("Download as HTML", html_page.page(result), "comparison.html", "text/html")
     with st.popover("Markdown for a forum post"):
         st.code(markdown.post(result), language=None)
 
@@ -60,17 +53,16 @@ def compare() -> None:
 def _charts(result: Comparison) -> None:
     titles = {result.letter(side): side.machine.title for side in result.sides}
     shared = [
-        (job, have)
-        for job, have in tables.chartable(result).items()
-        if all(t.epoch_seconds for t in have.values())
+        (job, timings)
+        for job, timings in tables.chartable(result).items()
+        if all(t.epoch_seconds for t in timings.values())
     ]
     if shared:
         st.subheader("Time for an epoch")
-    for job, have in sorted(
-        shared, key=lambda pair: (-len(pair[1]), "resnet" not in pair[0].workload)
-    )[:_CHARTED_JOBS]:
+    shared.sort(key=lambda pair: (-len(pair[1]), "resnet" not in pair[0].workload))
+    for job, timings in shared[:_CHARTED_JOBS]:
         st.text(formatting.job_name(job))
-        charts.dots([(f"{letter}: {titles[letter]}", timing) for letter, timing in have.items()])
+        charts.dots([(f"{letter}: {titles[letter]}", timing) for letter, timing in timings.items()])
 
 
 def _costs(result: Comparison) -> None:
@@ -78,41 +70,30 @@ def _costs(result: Comparison) -> None:
     prices: dict[str, float | None] = {}
     for column, side in zip(st.columns(len(result.sides)), result.sides, strict=True):
         with column:
-            typed = widgets.text(
-                f"{side.name}'s price an hour", f"price-{side.machine.machine_id[:8]}-{side.name}"
-            )
+            key = f"price-{side.machine.machine_id[:8]}-{side.name}"
+            typed = widgets.text(f"{side.name}'s price per hour", key)
             prices[side.name] = read_price(typed)
             if typed and prices[side.name] is None:
-                st.warning("Write it like 1.25")
-    rows = [
-        (
-            formatting.job_name(job),
-            letter,
-            money and formatting.figure(money),
-            energy and f"{formatting.figure(energy)} Wh",
-        )
-        for job, have in tables.by_job(result).items()
-        for letter, timing in have.items()
-        for money, energy in [
-            (cost(timing.epoch_seconds, prices[letter]), epoch_watt_hours(timing))
-        ]
-        if money or energy
-    ]
-    widgets.table(
-        Table("", ("Job", "Side", "Cost of an epoch", "Energy of an epoch"), rows), heading=False
-    )
+                st.warning("Enter a number, such as 1.25")
+    rows = []
+    for job, timings in tables.by_job(result).items():
+        for letter, timing in timings.items():
+            money, energy = cost(timing.epoch_seconds, prices[letter]), epoch_watt_hours(timing)
+            if money or energy:
+                cells = (
+                    money and formatting.figure(money),
+                    energy and f"{formatting.figure(energy)} Wh",
+                )
+                rows.append((formatting.job_name(job), letter, *cells))
+    widgets.table("", ("Job", "Side", "Cost per epoch", "Energy per epoch"), rows)
     if not any(row[3] for row in rows):
-        st.caption(
-            "None of these machines recorded its power. Enter a price to see what an epoch costs."
-        )
+        st.caption("No machine recorded its power. Enter a price to see the cost per epoch.")
 
 
 def _hardware(result: Comparison, chosen: list[str]) -> None:
     bundles = (service.latest_bundle(context.store(), split_side(text)[0]) for text in chosen)
     sheets = [spec_sheet(bundle.fingerprint) for bundle in bundles]
-    labels = dict.fromkeys(
-        label for sheet in sheets for label in sheet if label != "Instruction sets"
-    )
+    labels = dict.fromkeys(key for sheet in sheets for key in sheet if key != "Instruction sets")
     rows = [(label, *(sheet.get(label, "") for sheet in sheets)) for label in labels]
     headers = ("", *(side.name for side in result.sides))
-    widgets.table(Table("How they differ", headers, [row for row in rows if len(set(row[1:])) > 1]))
+    widgets.table("How they differ", headers, [row for row in rows if len(set(row[1:])) > 1])

@@ -9,7 +9,6 @@ from benchsuite_registry.analysis.doctor.diagnosis import diagnose
 from benchsuite_registry.analysis.hosts.history import history
 from benchsuite_registry.analysis.results.records import Run, timings_of
 from benchsuite_registry.reports.spec_sheet import spec_sheet
-from benchsuite_registry.reports.tables import Table
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.web import charts, context, widgets
 from benchsuite_runner.schema.bundle import Bundle
@@ -17,14 +16,15 @@ from benchsuite_runner.schema.case import Case, Round
 from benchsuite_runner.schema.evidence import ProbeResults
 
 _LATEST_RUNS = 200
+_HOST_COLUMNS = ("Other load", "Steal", "CPU MHz", "CPU °C")
 
 
 def choose_machine(reader: Reader) -> str:
-    best = max(context.machines(reader).values(), key=lambda machine: machine.results, default=None)
-    if best is None:
+    default = max(context.machines(reader).values(), key=lambda one: one.results, default=None)
+    if default is None:
         widgets.missing("The registry has no machine.", "benchsuite run")
         st.stop()
-    return widgets.choice("Machine", "machine", context.machine_names(reader), best.machine_id)
+    return widgets.choice("Machine", "machine", context.machine_names(reader), default.machine_id)
 
 
 def machine() -> None:
@@ -42,16 +42,10 @@ def machine() -> None:
         run = runs[widgets.choice("Run", "run", names)]
     bundle = context.store().bundle(run.bundle_id)
 
-    widgets.table(
-        Table("Hardware and software", ("", ""), list(spec_sheet(bundle.fingerprint).items()))
-    )
-    widgets.table(
-        Table("Reported, with these caveats", ("",), [(text,) for text in bundle.caveats])
-    )
+    widgets.table("Hardware and software", ("", ""), list(spec_sheet(bundle.fingerprint).items()))
+    widgets.table("Reported, with these caveats", ("",), [(text,) for text in bundle.caveats])
     _health(reader, bundle)
-    _over_time(
-        reader, selection, [other for other in runs.values() if other.host_id == run.host_id]
-    )
+    _over_time(reader, selection, [r for r in runs.values() if r.host_id == run.host_id])
     if bundle.cases:
         _one_case(bundle)
 
@@ -60,9 +54,9 @@ def _health(reader: Reader, bundle: Bundle) -> None:
     result = diagnose(service.setup_context(reader, ProbeResults(bundle)))
     st.subheader(f"Doctor's verdict: {result.verdict}")
     rows = [(f.code, f.evidence, f.fix) for f in (*result.findings, *result.notes)]
-    widgets.table(Table("", ("Finding", "Evidence", "Fix"), rows), heading=False)
+    widgets.table("", ("Finding", "Evidence", "Fix"), rows)
     if result.unknown:
-        st.text(f"Unknown: {'; '.join(result.unknown)}.")
+        st.text(f"Not checked: {'; '.join(result.unknown)}.")
 
 
 def _over_time(reader: Reader, selection: Selection, runs: list[Run]) -> None:
@@ -71,7 +65,7 @@ def _over_time(reader: Reader, selection: Selection, runs: list[Run]) -> None:
         for r in runs
     ]
     headers = ("Started (UTC)", "Label", "torch", "tensorflow", "Driver")
-    widgets.table(Table("This host's runs", headers, rows))
+    widgets.table("This host's runs", headers, rows)
     timings = reader.timings(selection._replace(host_id=runs[0].host_id))
     changes = [c for c in history(runs, timings).changes if c.ratio.verdict in ("faster", "slower")]
     if changes:
@@ -84,7 +78,7 @@ def _over_time(reader: Reader, selection: Selection, runs: list[Run]) -> None:
                 (c.what, formatting.job_name(c.after.job), formatting.speedup(c.ratio))
                 for c in changes
             ]
-            widgets.table(Table("", ("Update", "Job", "Speed-up"), listed), heading=False)
+            widgets.table("", ("Update", "Job", "Speed-up"), listed)
 
 
 def _one_case(bundle: Bundle) -> None:
@@ -101,68 +95,44 @@ def _one_case(bundle: Bundle) -> None:
     if case.reason:
         st.text(case.reason)
     seen = [
-        (o.kind, formatting.duration(o.seconds), "yes" * bool(o.includes_warmup))
+        (o.kind, formatting.duration(o.seconds), "yes" if o.includes_warmup else "")
         for o in case.observations
     ]
-    widgets.table(Table("", ("Observation", "Time", "With warm-up"), seen), heading=False)
+    widgets.table("", ("Observation", "Time", "With warm-up"), seen)
     if case.rounds:
         charts.blocks(_blocks(case))
-        headers = (
-            "Round",
-            "Step",
-            "Other load",
-            "Steal",
-            "CPU MHz",
-            "CPU °C",
-            "GPU load",
-            "GPU W",
-            "Notes",
-        )
-        widgets.table(
-            Table("Conditions", headers, [_conditions(*pair) for pair in enumerate(case.rounds, 1)])
-        )
+        rows = [_conditions(number, one) for number, one in enumerate(case.rounds, 1)]
+        headers = ("Round", "Step", *_HOST_COLUMNS, "GPU load", "GPU W", "Notes")
+        widgets.table("Conditions", headers, rows)
 
 
-def _blocks(case: Case) -> charts.Rows:
+def _blocks(case: Case) -> charts.ChartData:
     rows = []
     for number, one in enumerate(case.rounds[:12], 1):
-        phases = (
-            ("first step", [(1, one.first_step_seconds)]),
-            ("warm-up", one.warmup),
-            ("timed", one.blocks),
-        )
-        series = [
-            (phase, took / n / (one.work or 1))
-            for phase, blocks in phases
-            for n, took in blocks[:50]
+        phases = ([(1, one.first_step_seconds)], one.warmup, one.blocks)
+        step_times = [
+            (phase, took / steps / (one.work or 1))
+            for phase, blocks in zip(charts.PHASES, phases, strict=True)
+            for steps, took in blocks[:50]
         ]
-        rows += [
-            {
-                "series": f"round {number}",
-                "block": place,
-                "phase": phase,
-                "seconds": s,
-                "words": formatting.duration(s),
-            }
-            for place, (phase, s) in enumerate(series, 1)
-        ]
+        for block, (phase, seconds) in enumerate(step_times, 1):
+            point = {"block": block, "phase": phase, "seconds": seconds}
+            rows.append(
+                {"series": f"round {number}", "label": formatting.duration(seconds), **point}
+            )
     return rows
 
 
 def _conditions(number: int, one: Round) -> tuple[object, ...]:
     seen = one.conditions
     gpu = seen.gpus[0] if seen and seen.gpus else None
-    notes = ["disturbed"] * one.disturbed + ["warm-up did not settle"] * (not one.settled)
-    notes += [
-        *((gpu and gpu.throttle_reasons) or ()),
-        *["on battery"] * bool(seen and seen.power_source == "battery"),
-    ]
+    flags = {
+        "disturbed": one.disturbed,
+        "warm-up did not settle": not one.settled,
+        **dict.fromkeys((gpu and gpu.throttle_reasons) or (), True),
+        "on battery": seen and seen.power_source == "battery",
+    }
+    notes = ", ".join(note for note, applies in flags.items() if applies)
     host = (getattr(seen, key, None) for key in ("other_load", "steal", "cpu_mhz", "cpu_celsius"))
-    return (
-        number,
-        formatting.duration(one.step_seconds),
-        *host,
-        gpu and gpu.load,
-        gpu and gpu.watts,
-        ", ".join(notes),
-    )
+    step = formatting.duration(one.step_seconds)
+    return number, step, *host, gpu and gpu.load, gpu and gpu.watts, notes

@@ -11,7 +11,6 @@ from benchsuite_registry.analysis.compare.ranking import (
     scores,
 )
 from benchsuite_registry.analysis.results.records import Timing
-from benchsuite_registry.reports.tables import Table
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.web import charts, context, widgets
 from benchsuite_runner.schema.series import Job
@@ -44,7 +43,7 @@ def ranking() -> None:
         if not wanted or wanted in normalize(machines[timing.machine_id].title)
     ]
     if not found:
-        st.info("No result fits these filters.")
+        st.info("No result matches these filters.")
         return
     named = [
         (f"{machines[t.machine_id].title}, {formatting.where(t)} (#{n})", t)
@@ -67,9 +66,8 @@ def _job(reader: Reader) -> Job | None:
         return None
     first, second, third = st.columns([2, 1, 1])
     with first:
-        name = widgets.choice(
-            "Job", "job", {j.workload: j.workload for j in jobs}, "resnet18-train"
-        )
+        workloads = {job.workload: job.workload for job in jobs}
+        name = widgets.choice("Workload", "job", workloads, "resnet18-train")
     jobs = [job for job in jobs if job.workload == name]
     with second:
         usual = "tensorflow" if name == "resnet50-cifar-train" else "torch"
@@ -77,11 +75,8 @@ def _job(reader: Reader) -> Job | None:
         framework = widgets.choice("Framework", "framework", options, usual)
     sized = {str(job.batch_size): job for job in jobs if str(job.framework) == framework}
     with third:
-        return sized[
-            widgets.choice(
-                "Batch size", "batch", {k: str(j.batch_size or "none") for k, j in sized.items()}
-            )
-        ]
+        sizes = {key: str(job.batch_size or "none") for key, job in sized.items()}
+        return sized[widgets.choice("Batch size", "batch", sizes)]
 
 
 def _overall(reader: Reader, named: list[tuple[str, Timing]]) -> None:
@@ -89,18 +84,9 @@ def _overall(reader: Reader, named: list[tuple[str, Timing]]) -> None:
     found = scores(entries_like(rows, reader.timings_of_machines([t.machine_id for t in rows])))
     if len(found.jobs) < 2:
         return
-    order = sorted(
-        zip(found.speeds, (name.rpartition(" (#")[0] for name, _ in named), strict=True),
-        reverse=True,
-    )
-    widgets.table(
-        Table(
-            "Overall",
-            ("Machine", "Speed against the slowest"),
-            [(n, formatting.times(s)) for s, n in order],
-        )
-    )
-    st.text(
-        "The geometric mean over the jobs that all of these share: "
-        + ", ".join(map(formatting.job_name, found.jobs))
-    )
+    names = (name.rpartition(" (#")[0] for name, _ in named)
+    fastest_first = sorted(zip(found.speeds, names, strict=True), reverse=True)
+    speeds = [(name, formatting.times(speed)) for speed, name in fastest_first]
+    widgets.table("Overall", ("Machine", "Speed vs. the slowest"), speeds)
+    shared = ", ".join(map(formatting.job_name, found.jobs))
+    st.text(f"The geometric mean over the jobs that all of these share: {shared}")
