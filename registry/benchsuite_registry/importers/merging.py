@@ -17,9 +17,8 @@ def _same_model(one: str | None, other: str | None) -> bool:
         return True
     for short, full in ((one, other), (other, one)):
         key = model_key(short)
-        if short.endswith("...") and (
-            model_key(full).startswith(key) or not any(map(str.isdigit, key))
-        ):
+        is_prefix = model_key(full).startswith(key)
+        if short.endswith("...") and (is_prefix or not any(map(str.isdigit, key))):
             return True
     return model_key(one) == model_key(other)
 

@@ -13,7 +13,7 @@ from benchsuite_runner.suite import SUITE_VERSION
 _MAX_EPOCHS = MAX_OBSERVATIONS // 10
 
 
-def bundles_of(paste: Paste, label: str | None, source: str | None = None) -> list[Bundle]:
+def bundles_of(paste: Paste, label: str | None) -> list[Bundle]:
     """A machine's logs share a bundle, but two logs of one case are never pooled.
 
     They may differ in a device or a setting that the text does not show.
@@ -37,7 +37,7 @@ def bundles_of(paste: Paste, label: str | None, source: str | None = None) -> li
                 origin="reported",
                 run_id=f"import-{digest(paste_id, record_id, duplicates[record_id])}",
                 label=record.label or label,
-                source=Source(name=source or f"import {paste_id}", place=f"{hardware}-{repeat}"),
+                source=Source(name=f"import {paste_id}", place=f"{hardware}-{repeat}"),
                 caveats=list(dict.fromkeys(c for timing in timings for c in _caveats(timing))),
                 fingerprint=record.fingerprint,
                 cases=[_case(record, timing) for timing in timings],

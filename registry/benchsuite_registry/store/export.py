@@ -4,7 +4,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import duckdb
 
@@ -66,9 +66,8 @@ def export(store: Store, destination: Path, kind: str, view: str, overwrite: boo
 def view_as_csv(store: Store, file: TextIO, view: str) -> None:
     with open_for_reading(store.reader().path) as connection:
         cursor = connection.execute(f"FROM {view}")
-        batches: Iterator[list[Any]] = iter(lambda: cursor.fetchmany(10_000), [])
         columns = [name for name, *_ in cursor.description]
-        write_csv(file, columns, (row for batch in batches for row in batch))
+        write_csv(file, columns, iter(cursor.fetchone, None))
 
 
 def _write_file(store: Store, path: Path, kind: str, view: str) -> None:

@@ -81,7 +81,10 @@ class Transaction:
         if earlier or on_disk:
             self.sync()
         if earlier == bundle_id:
-            self._repair(received)
+            # A good copy repairs a stored file that is missing or corrupt.
+            file = self.folder.stored(bundle_id)
+            if not file.exists() or file.read_bytes() != received.content:
+                write_atomically(file, received.content)
             return "already_there"
         if earlier:
             stored = read_stored(self.folder, earlier).bundle
@@ -157,9 +160,3 @@ class Transaction:
         label = self.labels.get(bundle.run_id, bundle.label) or None
         self.draft.add(bundle, received.bundle_id, label)
         self.runs[bundle.run_id] = received.bundle_id
-
-    def _repair(self, received: Received) -> None:
-        """Restores a missing or corrupt file from a good copy."""
-        file = self.folder.stored(received.bundle_id)
-        if not file.exists() or file.read_bytes() != received.content:
-            write_atomically(file, received.content)

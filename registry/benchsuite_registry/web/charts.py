@@ -51,24 +51,16 @@ def dots(named: Sequence[tuple[str, Timing]]) -> None:
     """One row for each timing. The name goes above the mark, to fit narrow screens."""
     by_epoch = all(timing.epoch_seconds for _, timing in named)
     rows: ChartData = []
-    for place, (name, timing) in enumerate(named):
+    for rank, (name, timing) in enumerate(named):
         scale = (timing.epoch_seconds or 0) / timing.estimate.value if by_epoch else 1
         low, high = timing.estimate.interval or (timing.estimate.value,) * 2
-        rows.append(
-            {
-                "place": place,
-                "name": name,
-                "label": f"{formatting.headline(timing).removesuffix(' an epoch')}  —  {name}",
-                "origin": timing.origin,
-                "seconds": timing.estimate.value * scale,
-                "low": low * scale,
-                "high": high * scale,
-            }
-        )
+        label = f"{formatting.headline(timing).removesuffix(' an epoch')}  —  {name}"
+        times = {"seconds": timing.estimate.value * scale, "low": low * scale, "high": high * scale}
+        rows.append({"rank": rank, "name": name, "label": label, "origin": timing.origin, **times})
     title = f"Time for {'an epoch' if by_epoch else 'a step'}: left is faster"
     x = _time_axis(alt.X, "seconds", title, [row["seconds"] for row in rows])
     origins = ["measured", "reported"]
-    base = alt.Chart({"values": rows}).encode(y=alt.Y("place:O", axis=None))
+    base = alt.Chart({"values": rows}).encode(y=alt.Y("rank:O", axis=None))
     legend = alt.Legend(orient="top", title=None)
     colour = alt.Color("origin:N", legend=legend).scale(domain=origins, range=[_BLUE, _ORANGE])
     shape = alt.Shape("origin:N", legend=legend).scale(domain=origins, range=["circle", "diamond"])

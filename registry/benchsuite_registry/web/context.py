@@ -1,7 +1,6 @@
 """The registry and the access rules, as a page sees them."""
 
 from functools import cache, lru_cache
-from pathlib import Path
 
 import streamlit as st
 
@@ -18,13 +17,11 @@ def access() -> Access:
     return Access.of(st.get_option("server.address"))
 
 
-@cache
-def _store(path: Path) -> Store:
-    return Store(path)
+_open_store = cache(Store)
 
 
 def store() -> Store:
-    return _store(registry_path())
+    return _open_store(registry_path())
 
 
 # A reader never changes, and each write creates a new one, so these never go stale.

@@ -37,17 +37,9 @@ def check_address(host: str, port: int) -> None:
 
 def serve(store: Store, access: Access, port: int) -> None:
     os.environ["BENCHSUITE_REGISTRY"] = str(store.folder.path)
-    st.App(
-        Path(__file__).with_name("script.py"),
-        routes=[Route(ROUTE, Uploads(store, access).post, methods=["POST"])],
-        middleware=[Middleware(SameOrigin, access=access)],
-    ).run(
-        config={
-            **SETTINGS,
-            "server.address": access.address,
-            "server.port": port,
-            "server.headless": True,
-            # Streamlit's welcome message asks a web service for this machine's public address.
-            "logger.hideWelcomeMessage": True,
-        }
-    )
+    routes = [Route(ROUTE, Uploads(store, access).post, methods=["POST"])]
+    middleware = [Middleware(SameOrigin, access=access)]
+    app = st.App(Path(__file__).with_name("script.py"), routes=routes, middleware=middleware)
+    listen = {"server.address": access.address, "server.port": port, "server.headless": True}
+    # Streamlit's welcome message asks a web service for this machine's public address.
+    app.run(config={**SETTINGS, **listen, "logger.hideWelcomeMessage": True})

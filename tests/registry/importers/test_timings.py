@@ -114,11 +114,12 @@ def test_a_labelled_duration_is_what_its_label_says(text, key, seconds):
 
 
 @pytest.mark.parametrize(
-    ("stated", "key"), [(30, "mean_epoch_seconds"), (63, "total_seconds"), (900, "unknown_seconds")]
+    ("duration", "key"),
+    [(30, "mean_epoch_seconds"), (63, "total_seconds"), (900, "unknown_seconds")],
 )
-def test_a_duration_beside_a_log_is_judged_by_it(settings, key):
-    (timing,), _ = read(LOGS["Keras 1"][0] + f"\nTraining time: {settings} s")
-    assert timing[key] == settings
+def test_a_duration_beside_a_log_is_judged_by_it(duration, key):
+    (timing,), _ = read(LOGS["Keras 1"][0] + f"\nTraining time: {duration} s")
+    assert timing[key] == duration
 
 
 @pytest.mark.parametrize(

@@ -150,11 +150,10 @@ def _infer_roles(entries: list[_LscpuEntry]) -> None:
         if "cpus" not in have and entry.value.isdecimal() and _CPU_LIST.fullmatch(after.value):
             entry.role = "cpus"
             have.add("cpus")
-    if "model" not in have:
-        for entry in entries:
-            if not entry.role and _MODEL.search(entry.value) and not _VENDOR.fullmatch(entry.value):
-                entry.role = "model"
-                break
+    unknown = (e for e in entries if not e.role and not _VENDOR.fullmatch(e.value))
+    model = next((entry for entry in unknown if _MODEL.search(entry.value)), None)
+    if model and "model" not in have:
+        model.role = "model"
     cpus = next((values.count(entry.value) for entry in entries if entry.role == "cpus"), None)
     if cpus and not {"cores", "sockets"} <= have and "groups" not in have:
         for three in zip(entries, entries[1:], entries[2:], strict=False):

@@ -22,9 +22,9 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
         header = [re.sub(r" ?\[.{0,9}\]", "", cell.lower()) for cell in _cells(line, separator)]
         if "name" not in header or not _FIELDS.intersection(header):
             continue
-        following = (_cells(row, separator) for row in lines[index + 1 : index + 1 + _MAX_ROWS])
         rows = []
-        for cells in following:
+        for row in lines[index + 1 : index + 1 + _MAX_ROWS]:
+            cells = _cells(row, separator)
             if len(cells) != len(header) or "name" in cells:
                 break
             rows.append(dict(zip(header, cells, strict=True)))
