@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test test-long test-images test-gpu test-platforms gpu-kit lint
+.PHONY: run install test test-long test-images test-gpu test-platforms test-fleet gpu-kit lint
 
 run:
 	$(PYTHON) tools/install.py --run
@@ -13,7 +13,7 @@ test:
 	$(PYTHON) tools/install.py --test
 
 test-long: .venv/installed-dev
-	$(BIN)/pytest -m long
+	$(BIN)/pytest -m "long and not fleet"
 
 test-images: .venv/installed-dev
 	$(BIN)/pytest -m "images or docker"
@@ -23,6 +23,10 @@ test-gpu: .venv/installed-dev
 
 test-platforms: .venv/installed-dev
 	$(BIN)/pytest -m platforms tests/platforms
+
+test-fleet: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet --editable '.[fleet]'
+	$(BIN)/pytest -m fleet
 
 gpu-kit: .venv/installed-dev
 	$(BIN)/python tools/gpu_kit/build.py

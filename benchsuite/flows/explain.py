@@ -100,10 +100,10 @@ def _explain_model(
         model_context(p, roofline_of(probes, p.framework, p.device)) for p in profiles
     )
     explanation = Explanation(first.workload.name, context, diagnose(setup), others)
-    if target.try_remedies and context.parts:
+    if target.try_remedies and context.breakdown:
         cards, hardware = first.accelerators, machine.fingerprint
         precisions = cards[0].precisions if cards else cpu_precisions(hardware.cpu)
-        bound, threads = context.parts.bound, hardware.default_threads
+        bound, threads = context.breakdown.bound, hardware.default_threads
         if chosen := remedies.remedies_for(context.profile, bound, precisions, threads):
             trials = remedies.trials_of(chosen)
             seconds, explanation.untried = profiler.trials(first, trials, listener.info)

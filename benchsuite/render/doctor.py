@@ -9,7 +9,7 @@ from benchsuite_registry.analysis.formatting import times
 
 _VERDICTS = {
     "healthy": "healthy. Nothing that could be checked is wrong.",
-    "setup": "setup. Something here makes it slower than this hardware is.",
+    "setup": "setup. A fault above makes it slower than this hardware allows.",
     "inconclusive": "inconclusive. No fault was found, but there is nothing to compare it with.",
 }
 
@@ -32,10 +32,17 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
         )
         for probe in diagnosis.probes
     ]
-    headers = ("Probe", "Framework", "Device", "Best round", "Of a modest peak", "Of like machines")
+    headers = (
+        "Probe",
+        "Framework",
+        "Device",
+        "Best round",
+        "vs. estimated peak",
+        "vs. same hardware",
+    )
     yield from table(headers, rows, headers[3:]) if rows else ()
     yield from finding_lines([*diagnosis.findings, *diagnosis.notes])
     yield ""
     if diagnosis.unknown:
-        yield from paragraph("; ".join(diagnosis.unknown) + ".", "Unknown: ")
+        yield from paragraph("; ".join(diagnosis.unknown) + ".", "Not checked: ")
     yield f"Verdict: {_VERDICTS[diagnosis.verdict]}"

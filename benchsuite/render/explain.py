@@ -8,8 +8,8 @@ from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.explain.explanation import (
     BOUNDS,
     Explanation,
-    accelerator_in_words,
-    verdict_in_words,
+    accelerator_lines,
+    verdict_text,
 )
 from benchsuite_registry.analysis.explain.model_rules import ProfileContext
 from benchsuite_registry.analysis.explain.reasons import Reason
@@ -23,7 +23,7 @@ def explanation_lines(explanation: Explanation) -> Iterator[str]:
     yield from _timeline(context.timeline) if context.timeline else ()
     for each in (context, *explanation.others):
         yield from _device(each)
-    yield from accelerator_in_words(explanation)
+    yield from accelerator_lines(explanation)
     yield from finding_lines([*explanation.doctor.findings, *explanation.findings])
     if context.tried:
         rows = [
@@ -31,11 +31,11 @@ def explanation_lines(explanation: Explanation) -> Iterator[str]:
             for t in context.tried.values()
         ]
         yield ""
-        yield from table(("Remedy", "Speed-up for each sample", "Verdict"), rows)
+        yield from table(("Remedy", "Speed-up per sample", "Verdict"), rows)
     for name, reason in explanation.untried.items():
         yield from paragraph(f"{name} could not be tried: {reason}")
     yield ""
-    yield verdict_in_words(explanation)
+    yield verdict_text(explanation)
 
 
 def _timeline(timeline: Timeline) -> Iterator[str]:
@@ -50,7 +50,7 @@ def _timeline(timeline: Timeline) -> Iterator[str]:
 
 
 def _device(context: ProfileContext) -> Iterator[str]:
-    profile, parts, roofline = context.profile, context.parts, context.roofline
+    profile, parts, roofline = context.profile, context.breakdown, context.roofline
     if not (parts and roofline):
         return
     flop, moved = (sum(operation[n] for operation in profile.operations) for n in (0, 1))

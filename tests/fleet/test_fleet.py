@@ -12,6 +12,8 @@ import pytest
 
 from tests.support.commands import ROOT, as_json, benchsuite, refusal
 
+pytestmark = pytest.mark.fleet
+
 # The end of the first process ends all that Ray started.
 ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
 

@@ -138,7 +138,7 @@ def test_a_wrong_torch_is_replaced_with_its_libraries_once_the_right_one_can_be_
 def test_tensorflow_with_cuda_stays_apart_and_a_failure_leaves_no_environment(environment, capsys):
     def plan(requirement):
         for_cpu = builds.tensorflow_for_cpu(host("linux"))
-        return clone.Plan(None, None, Build("CUDA", [[requirement]]), for_cpu)
+        return clone.InstallPlan(None, None, Build("CUDA", [[requirement]]), for_cpu)
 
     own = Environment(environment.folder / "envs/tensorflow")
     assert clone.install_tensorflow(plan("tensorflow"), environment, for_tests=False)

@@ -1,4 +1,4 @@
-"""Rules: small pure functions, one to a cause, that read evidence and may give a finding."""
+"""What a rule returns. A rule is a pure function that checks for one cause of slowness."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Finding:
-    """A `fault` was measured and can be mended. Anything else is a note.
+    """A `fault` was measured and can be fixed. Anything else is a note.
 
-    `saves` is the share of the time that mending it would take away, where that is known.
+    `saves` is the share of the time that fixing it would save, where that is known.
     """
 
     code: str

@@ -26,7 +26,7 @@ from benchsuite_runner.files import (
 INDEX_VERSION = 2
 
 
-class Index:
+class IndexFiles:
     def __init__(self, folder: Folder, reference_digest: str) -> None:
         self._folder, self._reference_digest = folder, reference_digest
         self._state = folder.index / "state.json"

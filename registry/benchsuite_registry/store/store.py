@@ -11,7 +11,7 @@ import duckdb
 import filelock
 
 from benchsuite_registry.store.folder import LABELS_FILE, Folder, parse_mapping
-from benchsuite_registry.store.index import Index
+from benchsuite_registry.store.index import IndexFiles
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.reconcile import add_reference, reconcile
 from benchsuite_registry.store.reference import digest_of, reference_files, shipped_folder
@@ -45,7 +45,7 @@ class Store:
     ) -> None:
         self.folder, self.warn = Folder(registry_path(path)), warn
         self._reference = reference_files(reference)
-        self.index = Index(self.folder, digest_of(self._reference))
+        self.index = IndexFiles(self.folder, digest_of(self._reference))
         self._lock = filelock.FileLock(self.index.lock)
         self._reader: Reader | None = None
         self._reader_lock = threading.Lock()

@@ -9,7 +9,7 @@ from typing import Literal
 from benchsuite_registry.store.background import Background
 from benchsuite_registry.store.connection import open_for_reading
 from benchsuite_registry.store.folder import Folder, mapping_bytes
-from benchsuite_registry.store.index import Index
+from benchsuite_registry.store.index import IndexFiles
 from benchsuite_registry.store.index_writer import IndexWriter
 from benchsuite_registry.store.supersede import supersedes
 from benchsuite_runner.errors import BenchsuiteError, BundleError
@@ -53,7 +53,7 @@ def read_stored(folder: Folder, bundle_id: str) -> Received:
 
 class Transaction:
     def __init__(
-        self, folder: Folder, index: Index, warn: Callable[[str], None], base: Path | None
+        self, folder: Folder, index: IndexFiles, warn: Callable[[str], None], base: Path | None
     ) -> None:
         self.folder, self.index, self.warn, self._base = folder, index, warn, base
         self.labels = folder.read_mapping(folder.labels)

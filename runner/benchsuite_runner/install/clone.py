@@ -12,11 +12,11 @@ from benchsuite_runner.install.builds import Build
 from benchsuite_runner.install.environment import Environment, InstallError, summary
 from benchsuite_runner.install.host import Host, this_host
 
-_SHORT_TESTS = "not long and not images and not gpu and not platforms"
+_SHORT_TESTS = "not long and not images and not gpu and not platforms and not fleet"
 
 
 @dataclass(frozen=True)
-class Plan:
+class InstallPlan:
     """The CPU builds go into `.venv` where a GPU build is absent or cannot be had."""
 
     torch_gpu: Build | None
@@ -25,8 +25,8 @@ class Plan:
     tensorflow_cpu: Build
 
 
-def plan_for(host: Host) -> Plan:
-    return Plan(
+def plan_for(host: Host) -> InstallPlan:
+    return InstallPlan(
         builds.torch_for_gpu(host),
         builds.torch_for_cpu(host),
         builds.tensorflow_apart(host),
@@ -34,7 +34,7 @@ def plan_for(host: Host) -> Plan:
     )
 
 
-def describe(plan: Plan) -> str:
+def describe(plan: InstallPlan) -> str:
     def line(title: str, build: Build, folder: str) -> str:
         choices = ", or else ".join(map(summary, build.choices))
         return f"{title} for {build.name}, in {folder}: {choices}"
@@ -89,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def install_torch(plan: Plan, environment: Environment) -> bool:
+def install_torch(plan: InstallPlan, environment: Environment) -> bool:
     """Replaces a build that does not fit the GPU. Without a GPU, any build stays."""
     present = environment.torch_build()
     if plan.torch_gpu and present != plan.torch_gpu.name:
@@ -108,7 +108,7 @@ def install_torch(plan: Plan, environment: Environment) -> bool:
     return False
 
 
-def install_tensorflow(plan: Plan, environment: Environment, for_tests: bool) -> bool:
+def install_tensorflow(plan: InstallPlan, environment: Environment, for_tests: bool) -> bool:
     """The tests import TensorFlow in `.venv` itself, so they get a CPU build there as well."""
     own, is_apart = Environment(environment.folder / "envs/tensorflow"), False
     if build := plan.tensorflow_apart:

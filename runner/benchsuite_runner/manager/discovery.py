@@ -87,7 +87,7 @@ def _start(name: Framework, fatal: dict[str, str], scratch: Path) -> Worker:
     return Worker(task, worker_environment(scratch), scratch)
 
 
-def _result(worker: Worker) -> tuple[Discovered | Event, Failed, str]:
+def _result(worker: Worker) -> tuple[Discovered | Failed, str]:
     """The worker's last event, and the check that was then running, if any."""
     check = ""
 

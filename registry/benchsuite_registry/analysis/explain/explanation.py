@@ -1,4 +1,4 @@
-"""`explain`'s answer: what bounds a step, what would help, and whose fault it is."""
+"""`explain`'s answer: what bounds a step, what would help, and the likely cause."""
 
 import itertools
 import statistics
@@ -32,7 +32,7 @@ RULES: tuple[Callable[[ProfileContext], Finding | None], ...] = (
     model_rules.unsynchronised_timing,
     model_rules.memory_bandwidth_limit,
 )
-# These change what is computed, or mend what the code may not do, so they blame nothing.
+# These change what is computed, or fix a call that the code may not make, so they are no fault.
 _TRADE_OFFS = ("lower-precision", "larger-batch", "tf-function")
 BOUNDS: dict[Bound, str] = {
     "overhead": "overhead: starting operations takes longer than doing them",
@@ -55,7 +55,7 @@ class Explanation:
 
     @property
     def bound(self) -> Bound | None:
-        return self.context.parts.bound if self.context.parts else None
+        return self.context.breakdown.bound if self.context.breakdown else None
 
     @property
     def findings(self) -> list[Finding]:
@@ -114,7 +114,7 @@ def _ratio_json(tried: RemedyResult) -> dict[str, Any]:
 
 
 def _device_json(context: ProfileContext) -> dict[str, Any]:
-    profile, parts = context.profile, context.parts
+    profile, split = context.profile, context.breakdown
     counted = {
         "flop": sum(operation[0] for operation in profile.operations),
         "bytes": sum(operation[1] for operation in profile.operations),
@@ -123,8 +123,8 @@ def _device_json(context: ProfileContext) -> dict[str, Any]:
     return {
         **{key: getattr(profile, key) for key in ("device", "first_step_seconds", "step_seconds")},
         **(counted if profile.operations else dict.fromkeys(counted)),
-        "bound": parts and parts.bound,
-        "seconds": parts and parts.seconds,
+        "bound": split and split.bound,
+        "seconds": split and split.seconds,
         "roofline": context.roofline and vars(context.roofline),
         "sweep": [{"batch_size": size, "step_seconds": took} for size, took in profile.sweep],
     }
@@ -160,8 +160,8 @@ def script_context(
         step_seconds=working,
         loaded_step_seconds=working + timeline.waited_seconds / len(steady),
     )
-    parts = breakdown(profile, roofline) if roofline and watch.operations else None
-    return ProfileContext(profile, parts, roofline, _anomaly_trial(timeline), watch, timeline)
+    split = breakdown(profile, roofline) if roofline and watch.operations else None
+    return ProfileContext(profile, split, roofline, _anomaly_trial(timeline), watch, timeline)
 
 
 def _anomaly_trial(timeline: Timeline) -> dict[str, RemedyResult]:
@@ -181,20 +181,18 @@ def _anomaly_trial(timeline: Timeline) -> dict[str, RemedyResult]:
     return {remedy.code: tried_by_rounds(remedy, on, off)}
 
 
-def verdict_in_words(explanation: Explanation) -> str:
+def verdict_text(explanation: Explanation) -> str:
     return {
-        "setup": "It is your setup: mend what doctor found, then ask again.",
-        "code": "It is your code: the changes above would make it faster.",
+        "setup": "Your setup is the cause. Fix the findings above and rerun.",
+        "code": "Your code is the cause. The changes above would make it faster.",
         "hardware": (
-            "It is simply this hardware: the setup is healthy, and nothing in the code is at fault."
+            "The hardware is the limit: the setup is healthy, and no fault was found in the code."
         ),
-        "inconclusive": (
-            "No fault was found, but there is too little ground to call it the hardware."
-        ),
+        "inconclusive": ("No fault was found, but there is not enough data to blame the hardware."),
     }[explanation.verdict]
 
 
-def accelerator_in_words(explanation: Explanation) -> list[str]:
+def accelerator_lines(explanation: Explanation) -> list[str]:
     if (found := explanation.against_the_cpu()) is None:
         return []
     size, calls = found["wins_from_batch_size"], found["pays_back_after_calls"]
@@ -202,7 +200,7 @@ def accelerator_in_words(explanation: Explanation) -> list[str]:
         f"The GPU wins from batch {size}."
         if size
         else "The CPU wins at the largest batch that both ran.",
-        f"At this batch it has paid back its start after {formatting.count(calls, 'call')}."
+        f"At this batch size it makes up for its slower first call after {formatting.count(calls, 'call')}."
         if calls
-        else "At this batch it never pays back its start.",
+        else "At this batch size the CPU stays ahead however many calls there are.",
     ]

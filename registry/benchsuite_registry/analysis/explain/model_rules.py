@@ -11,34 +11,36 @@ from benchsuite_registry.analysis.roofline import Breakdown, Roofline
 from benchsuite_runner.protocol import ModelInfo, ModelProfile, ScriptTrace
 
 _COLD_FACTOR = 3
-_WORTH_MENDING = 1.3
+_WORTHWHILE_GAIN = 1.3
 _EMULATED = 3
-_STARVED = 0.25
+_LARGE_SHARE = 0.25
 
 
 @dataclass
 class ProfileContext:
-    """`profile` is measured for a model, and pieced together from its steps for a script."""
+    """`profile` is measured for a model, and estimated from its steps for a script."""
 
     profile: ModelProfile
-    parts: Breakdown | None = None
+    breakdown: Breakdown | None = None
     roofline: Roofline | None = None
     tried: Mapping[str, RemedyResult] = field(default_factory=dict)
     watch: ScriptTrace | None = None
     timeline: Timeline | None = None
 
     @property
-    def facts(self) -> ModelInfo:
+    def info(self) -> ModelInfo:
         return self.watch or self.profile
 
     def gain(self, remedy: str) -> RemedyResult | None:
         """The remedy, if every round showed it to be worth taking."""
         tried = self.tried.get(remedy)
         return (
-            tried if tried and tried.least > 1.1 and tried.ratio.speedup >= _WORTH_MENDING else None
+            tried
+            if tried and tried.least > 1.1 and tried.ratio.speedup >= _WORTHWHILE_GAIN
+            else None
         )
 
-    def of_the_whole(self, share_of_steps: float) -> float:
+    def share_of_total(self, share_of_steps: float) -> float:
         """A share of the steady steps, as a share of all the time that was watched."""
         if self.timeline is None:
             return share_of_steps
@@ -50,18 +52,18 @@ def _measured(tried: RemedyResult) -> str:
 
 
 def tiny_operations(context: ProfileContext) -> Finding | None:
-    profile, parts = context.profile, context.parts
-    if parts is None or parts.bound != "overhead" or context.facts.anomaly_detection:
+    profile, breakdown = context.profile, context.breakdown
+    if breakdown is None or breakdown.bound != "overhead" or context.info.anomaly_detection:
         return None
     return Finding(
         "tiny-operations",
-        f"{parts.share('overhead'):.0%} of a step of "
+        f"{breakdown.share('overhead'):.0%} of a step of "
         f"{formatting.duration(profile.step_seconds)} goes into "
         f"starting its {len(profile.operations):,} operations and the calls around them, "
         "not into their work.",
         "Do more in each call: a larger batch, or compilation. A faster GPU will not "
         "help, and may lose to the CPU.",
-        saves=context.of_the_whole(parts.share("overhead")),
+        saves=context.share_of_total(breakdown.share("overhead")),
     )
 
 
@@ -79,8 +81,8 @@ def cold_call(context: ProfileContext) -> Finding | None:
 
 
 def debug_switch(context: ProfileContext) -> Finding | None:
-    facts = context.facts
-    if facts.anomaly_detection:
+    info = context.info
+    if info.anomaly_detection:
         tried = context.gain("no-anomaly-detection")
         return Finding(
             "debug-switch",
@@ -89,9 +91,9 @@ def debug_switch(context: ProfileContext) -> Finding | None:
             "Call torch.autograd.set_detect_anomaly(False) after your imports; one of "
             "them may turn it on.",
             fault=bool(tried),
-            saves=context.of_the_whole(tried.saved) if tried else None,
+            saves=context.share_of_total(tried.saved) if tried else None,
         )
-    if facts.launch_blocking and facts.device == "cuda":
+    if info.launch_blocking and info.device == "cuda":
         evidence = (
             "CUDA_LAUNCH_BLOCKING=1 is set inside the step, so every operation is waited for."
         )
@@ -100,7 +102,7 @@ def debug_switch(context: ProfileContext) -> Finding | None:
 
 
 def recurrent_dropout(context: ProfileContext) -> Finding | None:
-    if not (layers := context.facts.recurrent_dropout_layers) or not context.profile.training:
+    if not (layers := context.info.recurrent_dropout_layers) or not context.profile.training:
         return None
     tried = context.gain("no-recurrent-dropout")
     return Finding(
@@ -115,15 +117,15 @@ def recurrent_dropout(context: ProfileContext) -> Finding | None:
 
 
 def denormal_weights(context: ProfileContext) -> Finding | None:
-    """Many processors have no penalty, so the scan alone blames nothing."""
+    """Many processors have no penalty, so finding them is not enough."""
     if (tried := context.gain("no-denormals")) is None:
         return None
-    evidence = f"{context.facts.denormal_share:.1%} of the weights are denormal. {_measured(tried)}"
+    evidence = f"{context.info.denormal_share:.1%} of the weights are denormal. {_measured(tried)}"
     return Finding("denormal-weights", evidence, tried.remedy.line, saves=tried.saved)
 
 
 def emulated_half_precision(context: ProfileContext) -> Finding | None:
-    if (slowdown := context.facts.half_slowdown or 0) < _EMULATED:
+    if (slowdown := context.info.half_slowdown or 0) < _EMULATED:
         return None
     tried = context.gain("fp32")
     return Finding(
@@ -139,20 +141,20 @@ def slow_loader(context: ProfileContext) -> Finding | None:
     waiting = (context.profile.loaded_step_seconds or 0) - context.profile.step_seconds
     share = waiting / (context.profile.loaded_step_seconds or 1)
     # A whole step's difference can be noise; time seen inside the loader cannot.
-    if share < (_STARVED if context.watch else 2 * _STARVED):
+    if share < (_LARGE_SHARE if context.watch else 2 * _LARGE_SHARE):
         return None
     return Finding(
         "slow-loader",
         f"Each step waits {formatting.duration(waiting)} for its batch, {share:.0%} of its time.",
         "Give the loader more workers (in tf.data, a parallel map and prefetch), or "
         "prepare the data once.",
-        saves=context.of_the_whole(share),
+        saves=context.share_of_total(share),
     )
 
 
 def float_upload(context: ProfileContext) -> Finding | None:
-    share = context.parts.share("transfer") if context.parts else 0
-    if share < _STARVED or not context.profile.float_batch:
+    share = context.breakdown.share("transfer") if context.breakdown else 0
+    if share < _LARGE_SHARE or not context.profile.float_batch:
         return None
     return Finding(
         "float-upload",
@@ -164,7 +166,7 @@ def float_upload(context: ProfileContext) -> Finding | None:
 
 
 def unsynchronised_timing(context: ProfileContext) -> Finding | None:
-    if (share := context.facts.unwaited_share) < 0.5 or context.facts.device == "cpu":
+    if (share := context.info.unwaited_share) < 0.5 or context.info.device == "cpu":
         return None
     if context.watch and not context.watch.reads_a_clock:
         return None
@@ -178,8 +180,8 @@ def unsynchronised_timing(context: ProfileContext) -> Finding | None:
 
 
 def memory_bandwidth_limit(context: ProfileContext) -> Finding | None:
-    parts, roofline, profile = context.parts, context.roofline, context.profile
-    if not (parts and roofline) or parts.bound != "memory" or parts.efficiency < 0.25:
+    breakdown, roofline, profile = context.breakdown, context.roofline, context.profile
+    if not (breakdown and roofline) or breakdown.bound != "memory" or breakdown.efficiency < 0.25:
         return None
     moved = sum(operation[1] for operation in profile.operations) / profile.step_seconds
     return Finding(
@@ -192,13 +194,17 @@ def memory_bandwidth_limit(context: ProfileContext) -> Finding | None:
 
 
 def unexplained_slowness(context: ProfileContext) -> Finding | None:
-    parts = context.parts
-    if parts is None or parts.bound not in ("compute", "memory") or parts.efficiency > 0.05:
+    breakdown = context.breakdown
+    if (
+        breakdown is None
+        or breakdown.bound not in ("compute", "memory")
+        or breakdown.efficiency > 0.05
+    ):
         return None
     return Finding(
         "unexplained-slowness",
-        f"Its arithmetic and memory traffic account for only {parts.efficiency:.1%} of a step.",
+        f"Its arithmetic and memory traffic account for only {breakdown.efficiency:.1%} of a step.",
         "Profile it: look for Python, disk or network work in the step, or a layer with "
         "no fast kernel.",
-        saves=context.of_the_whole(1 - parts.efficiency),
+        saves=context.share_of_total(1 - breakdown.efficiency),
     )
