@@ -185,9 +185,7 @@ def verdict_text(explanation: Explanation) -> str:
     return {
         "setup": "Your setup is the cause. Fix the findings above and rerun.",
         "code": "Your code is the cause. The changes above would make it faster.",
-        "hardware": (
-            "The hardware is the limit: the setup is healthy, and no fault was found in the code."
-        ),
+        "hardware": ("The hardware is the limit: no fault was found in the setup or the code."),
         "inconclusive": ("No fault was found, but there is not enough data to blame the hardware."),
     }[explanation.verdict]
 
