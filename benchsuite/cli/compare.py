@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, chosen_format, open_store
-from benchsuite.render.terminal import report_lines, show, show_json
+from benchsuite.render.terminal import report_lines, show, show_json, utf8_stdout
 
 
 def compare(
@@ -35,4 +35,4 @@ def compare(
         from benchsuite_registry.reports import html_page, markdown
 
         write = html_page.page if output == "html" else markdown.post
-        show(write(comparison).splitlines())
+        show(write(comparison).splitlines(), utf8_stdout())

@@ -1,13 +1,12 @@
 """`sql`."""
 
 import json
-import sys
 from typing import Annotated, Any
 
 import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, chosen_format, open_store
-from benchsuite.render.terminal import PlainLines, show, show_json, table
+from benchsuite.render.terminal import PlainLines, show, show_json, table, utf8_stdout
 
 
 def sql(
@@ -30,7 +29,7 @@ def sql(
     elif output == "table":
         show(table(result.columns, ([_cell(value) for value in row] for row in result.rows)))
     else:
-        write_csv(PlainLines.if_terminal(sys.stdout), result.columns, result.rows)
+        write_csv(PlainLines.if_terminal(utf8_stdout()), result.columns, result.rows)
 
 
 def _cell(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """`verify`, `remove`, `label` and `export`."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store
-from benchsuite.render.terminal import PlainLines, show, show_json
+from benchsuite.render.terminal import PlainLines, show, show_json, utf8_stdout
 from benchsuite_runner.errors import InputError
 
 
@@ -90,7 +89,7 @@ def export(
     if str(destination) == "-":
         if kind not in (None, "csv"):
             raise InputError("only csv can go to standard output; name a file")
-        export.view_as_csv(open_store(registry), PlainLines.if_terminal(sys.stdout), view)
+        export.view_as_csv(open_store(registry), PlainLines.if_terminal(utf8_stdout()), view)
         return
     kind = kind or export.format_of(destination)
     export.export(open_store(registry), destination, kind, view, force)

@@ -32,6 +32,13 @@ class PlainLines(io.StringIO):
         return len(text)
 
 
+def utf8_stdout() -> TextIO:
+    """For file formats. On Windows, redirected output is otherwise in the ANSI code page."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    return sys.stdout
+
+
 def say(text: str) -> None:
     """Progress, a warning or an error."""
     print("\n".join(map(plain, text.split("\n"))), file=sys.stderr, flush=True)

@@ -63,6 +63,17 @@ def test_a_label_cannot_drive_the_terminal(tmp_path):
     assert "\\u8d64" in benchsuite("machines", env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
+def test_a_redirected_file_format_is_utf_8_whatever_the_code_page(tmp_path):
+    benchsuite("ingest", write(tmp_path / "a.json", bundle(label="Büro 赤")))
+    for command in (
+        ["sql", "SELECT label FROM runs", "--format", "csv"],
+        ["export", "-"],
+        ["compare", "Büro 赤", "n100", "--format", "markdown"],
+    ):
+        done = benchsuite(*command, env={"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
+        assert "Büro 赤" in done.stdout
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "benchsuite", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
