@@ -28,7 +28,7 @@ def read(tree: Tree) -> Fingerprint:
     if tree.is_live:
         running = architecture_name(platform.machine())
         # A translator shows the host's processor to a program of another architecture.
-        system.emulated = system.emulated or (cpu.architecture, running) == ("aarch64", "x86_64")
+        system.emulated = system.emulated or {cpu.architecture, running} == {"aarch64", "x86_64"}
         cpu.architecture = running or None
     total = re.search(r"^MemTotal:\s+([1-9]\d{3,14}) kB", tree.text("proc/meminfo"), re.MULTILINE)
     memory_gib = round(int(total[1]) / 2**20, 3) if total else None

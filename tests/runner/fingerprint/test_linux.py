@@ -1,6 +1,7 @@
 import getpass
 import json
 import os
+import platform
 import shutil
 import socket
 import subprocess
@@ -8,7 +9,9 @@ import sys
 
 import pytest
 
+from benchsuite_runner.fingerprint import linux
 from benchsuite_runner.fingerprint.collect import read_fingerprint
+from benchsuite_runner.fingerprint.tree import Tree
 from benchsuite_runner.hardware.identity import configuration_id, machine_name
 from tests.support.commands import BENCHSUITE, SHARED, as_json, needs_shared, refusal
 
@@ -140,6 +143,25 @@ def test_two_generations_that_a_hypervisor_names_alike_do_not_pool(tmp_path, mod
 
 
 @on_linux
+@pytest.mark.parametrize(
+    ("entry", "running", "emulated"),
+    [
+        (INTEL, "aarch64", True),
+        ("Features : fp asimd", "x86_64", True),
+        (INTEL, "x86_64", False),
+        (INTEL, "i686", False),
+    ],
+)
+def test_a_python_for_another_processor_is_emulated(
+    tmp_path, monkeypatch, entry, running, emulated
+):
+    tree(tmp_path, entry=entry)
+    live = Tree(tmp_path)
+    live.is_live = True
+    monkeypatch.setattr(platform, "machine", lambda: running)
+    assert linux.read(live).platform.emulated is emulated
+
+
 def test_a_link_in_a_copy_does_not_lead_to_the_host(tmp_path):
     tree(tmp_path)
     (tmp_path / "proc/meminfo").unlink()
