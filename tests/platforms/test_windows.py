@@ -24,10 +24,14 @@ sys.exit(command.wait())
 
 
 def test_the_venvs_python_is_a_launcher(windows):
-    code = "import psutil, sys; print(sys.executable, psutil.Process().parent().exe(), sep='\\n')"
-    executable, parent = windows.run_python("-c", code).stdout.splitlines()
-    assert executable == parent
-    assert executable.endswith(r"venv\Scripts\python.exe")
+    code = (
+        "import subprocess, sys\n"
+        "child = subprocess.Popen([sys.executable, '-c', 'import os; print(os.getppid())'])\n"
+        "child.wait()\n"
+        "print(child.pid)"
+    )
+    parent_of_the_interpreter, started = windows.run_python("-c", code).stdout.split()
+    assert parent_of_the_interpreter == started
 
 
 def test_the_memory_limit_of_sql_holds_behind_the_launcher(windows):
