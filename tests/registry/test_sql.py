@@ -70,6 +70,10 @@ def test_a_query_is_bounded(reference, query, seconds, message):
         answer_of(reference, query, seconds=seconds)
 
 
+def test_a_query_larger_than_a_pipes_buffer_is_answered(reference):
+    assert answer_of(reference, f"SELECT length('{'x' * 90_000}')").rows == [[90_000]]
+
+
 def test_every_kind_of_value_comes_out_as_json_or_csv(reference):
     known = ("--registry", reference.folder.path)
     query = "SELECT 1.5 AS a, 2 AS a, 'nan'::DOUBLE AS n, [DATE '2026-01-02'] AS d, '=1+1' AS f"

@@ -60,7 +60,8 @@ def run_query(
         cwd=Path(__file__).parents[2],
     ) as child:
         try:
-            output = _watch(child, json.dumps(request).encode(), seconds)
+            _send(child, json.dumps(request).encode())
+            output = _watch(child, seconds)
         finally:
             child.kill()
     if child.returncode:
@@ -73,7 +74,15 @@ def run_query(
     return QueryResult(reply["columns"], reply["rows"])
 
 
-def _watch(child: "subprocess.Popen[bytes]", request: bytes | None, seconds: float) -> bytes:
+def _send(child: "subprocess.Popen[bytes]", request: bytes) -> None:
+    """Not through `communicate`, which never writes the rest of its input after a timeout."""
+    assert child.stdin
+    with contextlib.suppress(OSError):  # The child has died, and its status will say so.
+        child.stdin.write(request)
+        child.stdin.flush()
+
+
+def _watch(child: "subprocess.Popen[bytes]", seconds: float) -> bytes:
     """DuckDB's own limits miss some functions, so time and memory are also enforced here.
 
     On Windows a virtual environment's python.exe is a launcher, and its child runs the query.
@@ -84,9 +93,9 @@ def _watch(child: "subprocess.Popen[bytes]", request: bytes | None, seconds: flo
     try:
         while time.monotonic() < deadline:
             try:
-                return child.communicate(request, timeout=_POLL_SECONDS)[0]
+                return child.communicate(timeout=_POLL_SECONDS)[0]
             except subprocess.TimeoutExpired:
-                request, polls = None, polls + 1
+                polls += 1
             with contextlib.suppress(psutil.Error):
                 if polls % _POLLS_PER_LISTING == 0:
                     descendants = process.children(recursive=True)
