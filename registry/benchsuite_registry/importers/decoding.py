@@ -1,5 +1,6 @@
 """Decodes a paste into numbered lines, without terminal escapes or quote marks."""
 
+import contextlib
 import json
 import re
 import unicodedata
@@ -80,6 +81,10 @@ def _decompress(data: bytes) -> bytes:
 
 
 def _decode(data: bytes) -> str:
+    # The detector misreads some short UTF-8 texts. Null bytes suggest UTF-16.
+    if b"\0" not in data[:4096]:
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode()
     best = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
     # A UTF-8 log that was truncated inside a character matches no encoding.
     return data.decode(best.encoding if best else "utf_8", "replace")
