@@ -198,7 +198,7 @@ def accelerator_lines(explanation: Explanation) -> list[str]:
         f"The GPU wins from batch {size}."
         if size
         else "The CPU wins at the largest batch that both ran.",
-        f"At this batch size it makes up for its slower first call after {formatting.count(calls, 'call')}."
+        f"At this batch size the GPU is ahead after {formatting.count(calls, 'call')}."
         if calls
         else "At this batch size the CPU stays ahead however many calls there are.",
     ]
