@@ -1,14 +1,17 @@
+import dataclasses
 import re
 import shlex
 
 import pytest
 import typer.main
 
+import benchsuite as api
 from benchsuite.cli import app
 from benchsuite_runner.suite.workloads import WORKLOADS
 from tests.support.commands import ROOT, benchsuite
 
-PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+READMES = [ROOT / folder / "README.md" for folder in (".", "data", "benchmarks")]
+PAGES = [*READMES, *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def text(name):
@@ -41,6 +44,27 @@ def test_the_readmes_commands_find_something(line):
     assert len(benchsuite(*shlex.split(line, comments=True)).stdout.splitlines()) > 3
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/compare.md", "docs/doctor.md"])
+def test_the_pasted_output_is_what_the_command_prints(page):
+    """A line `...` stands for omitted output. Spacing may differ."""
+    line, shown = re.search(
+        r"```console\n\$ benchsuite (.*?)\n(.*?)```", text(page), re.DOTALL
+    ).groups()
+    printed = benchsuite(*shlex.split(line), encoding="utf-8", env={"PYTHONUTF8": "1"}).stdout
+    parts = [re.escape(" ".join(part.split())) for part in shown.split("...\n")]
+    assert re.fullmatch(".*".join(parts), " ".join(printed.split())), printed
+
+
 def test_the_python_example_runs(capsys):
-    exec(re.search(r"```python\n(.*?)```", text("docs/commands.md"), re.DOTALL)[1])
-    assert "4.648" in capsys.readouterr().out
+    exec(re.search(r"```python\n(.*?)```", text("docs/python.md"), re.DOTALL)[1])
+    printed = capsys.readouterr().out
+    assert "4.648" in printed and "healthy []" in printed
+
+
+@pytest.mark.parametrize(
+    "name", ["DoctorResult", "ExplainResult", "PredictResult", "Finding", "Prediction"]
+)
+def test_a_results_public_attributes_are_the_documented_ones(name):
+    row = re.search(rf"^\| `{name}` \|(.*)", text("docs/python.md"), re.MULTILINE)[1]
+    fields = [field.name for field in dataclasses.fields(getattr(api, name))]
+    assert re.findall(r"`(\w+)`", row) == [field for field in fields if not field.startswith("_")]

@@ -139,7 +139,7 @@ def test_no_rule_fires_on_a_healthy_machine(name):
 def test_every_rule_is_listed_tested_and_documented():
     written = rules_in(cpu_rules, gpu_rules, system_rules, fallback_rules)
     assert written == {*diagnosis.CAUSES, *diagnosis.LAST_RESORTS}
-    page = (ROOT / "docs/answers.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/doctor.md").read_text(encoding="utf-8")
     for rule in (*diagnosis.CAUSES, *diagnosis.LAST_RESORTS):
         assert any(rule(setup) for _, setup in FAULTS + NOTES), rule
     assert [code for code, _ in FAULTS + NOTES if f"`{code}`" not in page] == []
