@@ -98,7 +98,7 @@ def test_a_cause_is_named_alone(code, context):
     result = explained(context)
     assert [finding.code for finding in result.findings] == [code]
     assert result.verdict == ("code" if result.findings[0].fault else "hardware")
-    assert f"`{code}`" in (ROOT / "docs/answers.md").read_text(encoding="utf-8")
+    assert f"`{code}`" in (ROOT / "docs/explain.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", SOUND_ONES)
