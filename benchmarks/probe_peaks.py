@@ -2,9 +2,9 @@
 
 usage: python -m benchmarks.probe_peaks torch|tensorflow [TURNS]
 
-A sweep, with sizes between the ladder's rungs too, picks each rival's best size. That size is then
+A sweep, with sizes between the probe's own too, picks each rival's best size. That size is then
 timed afresh, because the best of many noisy figures is too good. In each turn the probe climbs its
-ladder again, then alternates with the rivals block by block.
+sizes again, then alternates with the rivals block by block.
 """
 
 import statistics

@@ -16,7 +16,7 @@ def is_mounted() -> bool:
     return any(line.split()[4] == str(RESULTS) for line in mounts)
 
 
-def become_the_owner() -> None:
+def switch_to_results_owner() -> None:
     owner = RESULTS.stat()
     if os.getuid() == 0 and (owner.st_uid or owner.st_gid):
         # This fails where the capability was dropped; the files are then root's.
@@ -37,7 +37,7 @@ def scratch_folder() -> str:
 def main() -> None:
     mounted = is_mounted()
     if mounted:
-        become_the_owner()
+        switch_to_results_owner()
     scratch = scratch_folder()
     os.environ.update(TMPDIR=scratch, HOME=scratch)
     # PyTorch asks for the user's name, and a --user has none.

@@ -47,7 +47,7 @@ def main() -> int:
     if not OLDEST_PYTHON <= sys.version_info[:2] <= NEWEST_PYTHON:
         sys.exit(refusal())
     if not has_environment and not outside:
-        sys.exit("This .venv has no pip. Run this with a Python from outside it, to make it anew.")
+        sys.exit("This .venv has no pip. Run this with a Python from outside it, to recreate it.")
     sys.path.insert(0, str(ROOT / "runner"))
     from benchsuite_runner.install import clone
 

@@ -17,7 +17,7 @@ def app(
     ] = False,
     registry: RegistryFolder = None,
 ) -> None:
-    """Serve the app, and take uploads with the token in $BENCHSUITE_TOKEN."""
+    """Serve the app, and accept uploads with the token in $BENCHSUITE_TOKEN."""
     from benchsuite_registry.web.access import Access
     from benchsuite_registry.web.server import check_address, serve
 

@@ -14,7 +14,7 @@ def compare(
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare each further side with the first.
+    """Compare each side with the first one.
 
     A side is NAME[@key=value,...]. NAME is a label, part of a model's name, the start of an id or
     a bundle file. The keys are device, variant, precision, framework and threads.

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from benchsuite.cli.options import AsJson
-from benchsuite.render.terminal import show, show_json, table
+from benchsuite.render.terminal import show_output, table
 
 
 def fingerprint(
@@ -21,11 +21,9 @@ def fingerprint(
 
     found = fingerprint_of(root)
     described = fingerprint_json(found)
-    if as_json:
-        show_json(described)
-    else:
-        lines = {"Machine": described["machine"], "Machine id": described["machine_id"]}
-        show(f"{label + ':':18}{value}" for label, value in (lines | spec_sheet(found)).items())
+    sheet = {"Machine": described["machine"], "Machine id": described["machine_id"]}
+    sheet |= spec_sheet(found)
+    show_output(as_json, described, (f"{label + ':':18}{value}" for label, value in sheet.items()))
 
 
 def workloads(as_json: AsJson = False) -> None:
@@ -33,9 +31,6 @@ def workloads(as_json: AsJson = False) -> None:
     from benchsuite.flows.describe import workloads_json
 
     listed = workloads_json()
-    if as_json:
-        show_json(listed)
-        return
     rows = [
         (
             item["workload"],
@@ -46,4 +41,5 @@ def workloads(as_json: AsJson = False) -> None:
         )
         for item in listed
     ]
-    show(table(("Workload", "Weights", "Batch", "Also on a GPU", "One step"), rows, ["Weights"]))
+    headers = ("Workload", "Weights", "Batch", "Also on a GPU", "One step")
+    show_output(as_json, listed, table(headers, rows, ["Weights"]))

@@ -5,20 +5,20 @@ from typing import Annotated
 
 import typer
 
-from benchsuite.cli.machines import outliers_json, show_outliers
+from benchsuite.cli.machines import outlier_report
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store
 from benchsuite.cli.run_options import ALL_OPTIONS, with_run_options
-from benchsuite.render.terminal import plain, say, show, show_json, table
+from benchsuite.render.terminal import plain, say, show_output, table
 from benchsuite_runner.options import RunOptions
 
-# Nodes may have a release that lacks these.
+# Nodes may run an older release, which lacks these options.
 _LOCAL_ONLY = ("model", "timeout_seconds", "verbose")
 
 
 @with_run_options(*(name for name in ALL_OPTIONS if name not in _LOCAL_ONLY), repeatable=True)
 def fleet(
     options: RunOptions,
-    address: Annotated[str, typer.Option(metavar="HOST:PORT", help="Of the head node, or auto.")],
+    address: Annotated[str, typer.Option(metavar="HOST:PORT", help="The head node, or auto.")],
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -27,12 +27,9 @@ def fleet(
 
     store = open_store(registry)
     reports = measure_fleet(address, options.given(), store, lambda text: say(plain(text)))
-    if as_json:
-        nodes = [asdict(report) for report in reports]
-        show_json({"nodes": nodes, "outliers": outliers_json(store.reader())})
-    else:
-        rows = [(r.node, r.host_id, r.run_id and r.run_id[:12], r.status) for r in reports]
-        show([*table(("Node", "Host", "Run", "Outcome"), rows), ""])
-        show_outliers(store.reader(), as_json=False)
+    outliers, outlier_lines = outlier_report(store.reader())
+    rows = [(r.node, r.host_id, r.run_id and r.run_id[:12], r.status) for r in reports]
+    lines = [*table(("Node", "Host", "Run", "Outcome"), rows), "", *outlier_lines]
+    show_output(as_json, {"nodes": list(map(asdict, reports)), "outliers": outliers}, lines)
     if any(report.status not in ("stored", "skipped") for report in reports):
         raise typer.Exit(1)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from benchsuite.cli.options import AsJson
-from benchsuite.render.terminal import say, show, show_json
+from benchsuite.render.terminal import say, show_output
 from benchsuite_runner.errors import InputError
 
 app = typer.Typer(help="Build the Docker images.", no_args_is_help=True, rich_markup_mode=None)
@@ -20,7 +20,9 @@ def build(
             metavar="TAG", help="Debian with Python 3.11. Default: $BENCHSUITE_BASE_IMAGE."
         ),
     ] = None,
-    network: Annotated[str | None, typer.Option(metavar="NAME", help="For the build.")] = None,
+    network: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The build's network.")
+    ] = None,
     build_arg: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="TORCH or TORCH_INDEX.")
     ] = None,
@@ -38,7 +40,4 @@ def build(
             raise InputError(f"--build-arg takes NAME=VALUE, not {pair!r}")
         arguments[name] = value
     tags = images.build(choose("flavour", flavour, FLAVOURS), arguments, network, say)
-    if as_json:
-        show_json({"tags": tags})
-    else:
-        show(tags)
+    show_output(as_json, {"tags": tags}, tags)

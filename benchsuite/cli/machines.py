@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store
-from benchsuite.render.terminal import show, show_json, table
+from benchsuite.render.terminal import show, show_json, show_output, table
 
 if TYPE_CHECKING:
     from benchsuite_registry.store.queries import Reader
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def machines(
     outliers: Annotated[
-        bool, typer.Option("--outliers", help="List the hosts that are slower than their siblings.")
+        bool, typer.Option("--outliers", help="List the hosts that are slower than identical ones.")
     ] = False,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
@@ -21,32 +21,26 @@ def machines(
     """List the machines in the registry."""
     reader = open_store(registry).reader()
     if outliers:
-        show_outliers(reader, as_json)
-    elif as_json:
+        show_output(as_json, *outlier_report(reader))
+        return
+    rows = (
+        (m.machine_id[:12], m.title, m.runs, m.results, m.source or m.origin)
+        for m in reader.machines()
+    )
+    headers = ("Id", "Machine", "Runs", "Results", "Measured, or reported in")
+    if as_json:
         show_json(reader.view("machines"))
     else:
-        rows = [
-            (m.machine_id[:12], m.title, m.runs, m.results, m.source or m.origin)
-            for m in reader.machines()
-        ]
-        headers = ("Id", "Machine", "Runs", "Results", "Measured, or reported in")
         show(table(headers, rows, ("Runs", "Results")))
 
 
-def show_outliers(reader: "Reader", as_json: bool) -> None:
+def outlier_report(reader: "Reader") -> tuple[list[dict[str, object]], list[str]]:
+    """The slow hosts, as JSON and as text."""
     from benchsuite.render.hosts import outlier_lines
     from benchsuite_registry.service import outliers_of
 
-    if as_json:
-        show_json(outliers_json(reader))
-    else:
-        show(outlier_lines(outliers_of(reader)))
-
-
-def outliers_json(reader: "Reader") -> list[dict[str, object]]:
-    from benchsuite_registry.service import outliers_of
-
-    return [{"machine": m.machine, **outlier.to_json()} for m, outlier in outliers_of(reader)]
+    found = outliers_of(reader)
+    return [{"machine": m.machine, **host.to_json()} for m, host in found], outlier_lines(found)
 
 
 def history(
@@ -59,7 +53,4 @@ def history(
     from benchsuite_registry.service import history_of
 
     found = history_of(open_store(registry).reader(), name)
-    if as_json:
-        show_json(found.to_json())
-    else:
-        show(history_lines(found))
+    show_output(as_json, found.to_json(), history_lines(found))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from benchsuite.render.terminal import say, show, show_json
+from benchsuite.render.terminal import say, show_output
 from benchsuite_runner.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,10 +38,7 @@ def show_result(flow: Callable[["Listener"], "Result"], as_json: bool) -> None:
 
     with stop_on_signals(), RunProgress() as progress:
         result = flow(progress)
-    if as_json:
-        show_json(result.to_json())
-    else:
-        show(str(result).split("\n"))
+    show_output(as_json, result.to_json(), str(result).split("\n"))
 
 
 def chosen_format(typed: str, as_json: bool, formats: tuple[str, ...]) -> str:

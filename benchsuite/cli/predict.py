@@ -10,18 +10,17 @@ from benchsuite_runner.errors import InputError
 from benchsuite_runner.options import RunOptions
 
 Prices = list[str] | None
+_PAIR = "NAME=PRICE"
 
 
 @with_run_options(*MODEL_OPTIONS, "rounds")
 def predict(
     options: RunOptions,
     samples: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=10**12, help="In one epoch.")
+        int | None, typer.Option(metavar="N", min=1, max=10**12, help="Samples in one epoch.")
     ] = None,
-    price_per_hour: Annotated[
-        Prices, typer.Option(metavar="NAME=PRICE", help="To rent it.")
-    ] = None,
-    purchase_price: Annotated[Prices, typer.Option(metavar="NAME=PRICE", help="To buy it.")] = None,
+    price_per_hour: Annotated[Prices, typer.Option(metavar=_PAIR, help="Rental price.")] = None,
+    purchase_price: Annotated[Prices, typer.Option(metavar=_PAIR, help="Purchase price.")] = None,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:

@@ -22,7 +22,7 @@ def run(
     image: Annotated[
         str | None, typer.Option(metavar="TAG", help="Run in this image, or auto.")
     ] = None,
-    upload: Annotated[str | None, typer.Option(metavar="URL", help="Also send it there.")] = None,
+    upload: Annotated[str | None, typer.Option(metavar="URL", help="Upload the bundle.")] = None,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:

@@ -1,9 +1,9 @@
 """Gives a command the flags of `RunOptions`."""
 
 import functools
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import Field, fields
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
@@ -11,6 +11,7 @@ import typer
 from benchsuite_runner.options import RunOptions
 
 Command = Callable[..., None]
+_KEYWORD = Parameter.KEYWORD_ONLY
 ALL_OPTIONS = tuple(option.name for option in fields(RunOptions))
 MODEL_OPTIONS = (
     "workloads",
@@ -26,27 +27,24 @@ MODEL_OPTIONS = (
 def with_run_options(*names: str, repeatable: bool = False) -> Callable[[Command], Command]:
     """The command's parameter `options` is replaced by the flags of those fields."""
 
-    def parameter(option: Field[Any]) -> inspect.Parameter:
+    def parameter(option: Field[Any]) -> Parameter:
         kind: Any = option.type
         if get_origin(kind) is Sequence:
             item: Any = int if get_args(kind) == (int,) else str
             kind = (list[item] if repeatable else item) | None
         flag, metavar, text = option.metadata.values()
         annotation = Annotated[kind, typer.Option(flag, metavar=metavar, help=text)]
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        return inspect.Parameter(
-            option.name, keyword, default=option.default, annotation=annotation
-        )
+        return Parameter(option.name, _KEYWORD, default=option.default, annotation=annotation)
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def call(**values: Any) -> None:
             command(RunOptions(**{name: values.pop(name) for name in names}), **values)
 
-        _, *own = inspect.signature(command).parameters.values()
+        _, *own = signature(command).parameters.values()
         parameters = [parameter(option) for option in fields(RunOptions) if option.name in names]
-        parameters += [each.replace(kind=each.KEYWORD_ONLY) for each in own]
-        vars(call)["__signature__"] = inspect.Signature(parameters)
+        parameters += [each.replace(kind=_KEYWORD) for each in own]
+        vars(call)["__signature__"] = Signature(parameters)
         call.__annotations__ = {each.name: each.annotation for each in parameters}
         return call
 

@@ -1,4 +1,4 @@
-"""What `run` does around the measuring: signals, messages, storing and the final tables."""
+"""The parts of `run` other than measuring: signals, messages, storing and the final tables."""
 
 import contextlib
 import os
@@ -67,7 +67,7 @@ def run_and_report(
     """The exit status: 1 if the run was stopped, or if every case that ran failed."""
     # In a container that `run --image` started, the host stores and shows the result.
     reports = not os.environ.get("BENCHSUITE_REPORTED_OUTSIDE")
-    if reports and (advice := _how_to_keep(destination)):
+    if reports and (advice := _storage_warning(destination)):
         say(advice)
     if destination.upload:
         endpoint(destination.upload)
@@ -101,11 +101,11 @@ def _measure(
         return measure(options, out, resume, progress)
 
 
-def _how_to_keep(destination: Destination) -> str | None:
+def _storage_warning(destination: Destination) -> str | None:
     if destination.streams or keeps_files():
         return None
     return (
-        f"{os.environ['BENCHSUITE_EPHEMERAL']}, so the result ends with this container. "
+        f"{os.environ['BENCHSUITE_EPHEMERAL']}, so the result is lost with this container. "
         'To keep it, start it with -v "${PWD}:/results", or end with `--out - > bundle.json`.'
     )
 
@@ -122,13 +122,13 @@ def _report(finished: FinishedRun, image: str | None, destination: Destination) 
     if finished.log and keeps_files():
         say(f"A worker failed. Its log is {finished.log}")
     elif finished.log:
-        say("A worker failed. Its log ends with this container; --verbose shows it.")
+        say("A worker failed. Its log is lost with this container; --verbose shows it.")
     command = "benchsuite run --resume" + (f" --image {image}" if image else "")
     if not bundle.complete:
         say(f"The run was stopped. What it measured is kept: `{command}` finishes it.")
     elif bundle.can_resume and keeps_files():
         say(f"`{command}` tries the failed cases again.")
-    if advice := _how_to_keep(destination):
+    if advice := _storage_warning(destination):
         say(f"\n{advice}")
 
 

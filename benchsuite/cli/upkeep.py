@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store
-from benchsuite.render.terminal import PlainLines, show, show_json
+from benchsuite.render.terminal import PlainLines, show_output
 from benchsuite_runner.errors import InputError
 
 
@@ -23,11 +23,8 @@ def verify(
     from benchsuite_registry.store.verify import verify
 
     report = verify(open_store(registry), rebuild=rebuild)
-    if as_json:
-        show_json(asdict(report))
-    else:
-        summary = f"{report.bundles:,} bundles are intact; problems: {len(report.problems)}"
-        show([*report.repairs, *report.problems, summary])
+    summary = f"{report.bundles:,} bundles are intact; problems: {len(report.problems)}"
+    show_output(as_json, asdict(report), [*report.repairs, *report.problems, summary])
     raise typer.Exit(1 if report.problems else 0)
 
 
@@ -43,13 +40,13 @@ def remove(
     from benchsuite_registry.store import editing
 
     store = open_store(registry)
-    run_ids = editing.restore(store, runs) if undo else list(editing.remove(store, runs))
-    if as_json:
-        show_json({"restored" if undo else "removed": run_ids})
-    elif undo:
-        show(f"{run_id}: restored" for run_id in run_ids)
+    if undo:
+        restored = editing.restore(store, runs)
+        show_output(as_json, {"restored": restored}, (f"{run}: restored" for run in restored))
     else:
-        show(f"{run}: removed; `benchsuite remove --undo {run}` restores it" for run in run_ids)
+        removed = list(editing.remove(store, runs))
+        lines = (f"{run}: removed; `benchsuite remove --undo {run}` restores it" for run in removed)
+        show_output(as_json, {"removed": removed}, lines)
 
 
 def label(
@@ -62,10 +59,8 @@ def label(
     from benchsuite_registry.store.editing import relabel
 
     run_id = relabel(open_store(registry), run, text)
-    if as_json:
-        show_json({"run_id": run_id, "label": text or None})
-    else:
-        show([f"{run_id}: {text or 'no label'}"])
+    document = {"run_id": run_id, "label": text or None}
+    show_output(as_json, document, [f"{run_id}: {text or 'no label'}"])
 
 
 def export(
@@ -94,7 +89,4 @@ def export(
         return
     kind = kind or export.format_of(destination)
     export.export(open_store(registry), destination, kind, view, force)
-    if as_json:
-        show_json({"path": str(destination), "format": kind})
-    else:
-        show([f"Wrote {destination}"])
+    show_output(as_json, {"path": str(destination), "format": kind}, [f"Wrote {destination}"])

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from benchsuite.cli.options import AsJson
-from benchsuite.render.terminal import say, show, show_json
+from benchsuite.render.terminal import say, show_output
 from benchsuite_runner.errors import BenchsuiteError, InputError
 
 
@@ -18,10 +18,8 @@ def upload(
 ) -> None:
     """Send a bundle to a shared registry, with the token in $BENCHSUITE_TOKEN."""
     receipt = send(file, to)
-    if as_json:
-        show_json(receipt)
-    else:
-        show([f"{file}: {str(receipt['action']).replace('_', ' ')} (run {receipt['run_id']})"])
+    action = str(receipt["action"]).replace("_", " ")
+    show_output(as_json, receipt, [f"{file}: {action} (run {receipt['run_id']})"])
 
 
 def send(file: Path, url: str) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class NodeFailure(NamedTuple):
 
 @contextlib.contextmanager
 def connected(address: str) -> Iterator[list[Node]]:
-    """The living nodes of a cluster that already exists."""
+    """Connect to an existing cluster, and yield its live nodes."""
     if address != "auto":
         _check_reachable(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -65,10 +65,10 @@ def run_on(
     }
     while waiting:
         for done in ray.wait(list(waiting), timeout=1)[0]:
-            yield waiting.pop(done), _answer(done)
+            yield waiting.pop(done), _result_of(done)
 
 
-def _answer(done: Any) -> dict[str, Any] | NodeFailure:
+def _result_of(done: Any) -> dict[str, Any] | NodeFailure:
     try:
         answer: dict[str, Any] = ray.get(done)
     except ray.exceptions.RayTaskError as error:

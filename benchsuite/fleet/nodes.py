@@ -1,4 +1,4 @@
-"""The ordinary run on every node of a cluster, each bundle stored as it arrives."""
+"""Runs the suite on every node of a cluster, and stores each bundle as it arrives."""
 
 import importlib.util
 from collections.abc import Callable, Mapping
@@ -46,7 +46,7 @@ def measure_fleet(
                 else:
                     for notice in answer["notices"]:
                         progress(f"{node.name}: {notice}")
-                    _keep(answer["bundle"], store, report)
+                    _save_and_store(answer["bundle"], store, report)
                 outcome = ": ".join(filter(None, (report.status, report.reason)))
                 progress(f"[{count}/{len(usable)}] {node.name}: {outcome}")
         except KeyboardInterrupt:
@@ -54,10 +54,10 @@ def measure_fleet(
     return list(reports.values())
 
 
-def _keep(content: bytes, store: Store, report: NodeReport) -> None:
+def _save_and_store(content: bytes, store: Store, report: NodeReport) -> None:
     try:
         path = bundle_file.new_path(None)
-        # Before it is read: a newer node's bundle must not be lost because this release refuses it.
+        # Save first, so that a newer node's bundle is kept even if this release cannot read it.
         bundle_file.save(content, path)
         bundle = read_bundle(content).bundle
         report.host_id, report.run_id = bundle.host_id, bundle.run_id

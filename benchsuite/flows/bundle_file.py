@@ -29,7 +29,7 @@ def results_folder() -> Path:
 
 
 def _latest_run_file() -> Path:
-    """Names the file of the latest run, wherever `--out` put it."""
+    """Holds the path of the latest run's bundle, wherever `--out` put it."""
     return data_folder() / "latest-run"
 
 
@@ -38,7 +38,7 @@ def new_name() -> str:
 
 
 def new_path(out: Path | None) -> Path:
-    """A place that can be written, checked before the run rather than after it."""
+    """A path for a new bundle. Checks that it is writable before the run starts."""
     path = (out or results_folder()).expanduser()
     if out is None or path.is_dir():
         path /= new_name()
@@ -80,7 +80,7 @@ def save(content: bytes, path: Path) -> None:
         write_atomically(path, content)
     except OSError as error:
         raise BenchsuiteError(
-            f"cannot write {path}: {error.strerror}. What it held is kept; "
+            f"cannot write {path}: {error.strerror}. Its earlier content is kept; "
             "fix that, then run again with --resume"
         ) from None
 

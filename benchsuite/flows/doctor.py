@@ -18,14 +18,14 @@ from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.evidence import ProbeResults
 
-# A real fault can look as small as this in one round of each side.
+# A real fault can look as small as this in a single round with and without the settings.
 _SUSPICIOUS_GAIN = 1.25
 _EXTRA_ROUNDS = 2
 
 
 def doctor(name: str | None, options: RunOptions, store: Store, listener: Listener) -> DoctorResult:
     if name:
-        bundle = _narrowed(latest_bundle(store, name, files=True), options)
+        bundle = _filtered(latest_bundle(store, name, files=True), options)
         setup = setup_context(store.reader(), ProbeResults(bundle))
     else:
         with worker_folder(options, listener) as scratch:
@@ -36,14 +36,12 @@ def doctor(name: str | None, options: RunOptions, store: Store, listener: Listen
     return DoctorResult(found.to_json(), lines, found.verdict, found.findings, found.notes)
 
 
-def _narrowed(bundle: Bundle, options: RunOptions) -> Bundle:
+def _filtered(bundle: Bundle, options: RunOptions) -> Bundle:
     """Only the cases and the software of the chosen framework and device."""
     software = bundle.fingerprint.software
     bundle.cases = [case for case in bundle.cases if options.selects(case)]
-    if options.frameworks:
-        software.frameworks = {
-            k: v for k, v in software.frameworks.items() if k in options.frameworks
-        }
+    if wanted := options.frameworks:
+        software.frameworks = {k: v for k, v in software.frameworks.items() if k in wanted}
     if (chosen := [*options.frameworks, *options.devices]) and not bundle.cases:
         raise InputError(f"that run has no case with {' and '.join(chosen)}")
     return bundle

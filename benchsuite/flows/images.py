@@ -18,7 +18,7 @@ from benchsuite_runner.fingerprint.collect import read_fingerprint
 from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.reading import read_bundle
 
-_LEFT_OUT = {"__pycache__", "_data", "_images"}
+_EXCLUDED = {"__pycache__", "_data", "_images"}
 
 
 def context_files() -> dict[str, Path]:
@@ -36,17 +36,15 @@ def context_files() -> dict[str, Path]:
         f"{name}/{file.relative_to(folder).as_posix()}": file
         for name, folder in folders.items()
         for file in folder.rglob("*")
-        if file.is_file() and _LEFT_OUT.isdisjoint(file.relative_to(folder).parts)
+        if file.is_file() and _EXCLUDED.isdisjoint(file.relative_to(folder).parts)
     }
 
 
 def build(
     flavour: str, arguments: Mapping[str, str], network: str | None, progress: Callable[[str], None]
 ) -> list[str]:
-    defaults = {
-        name: os.environ.get(f"BENCHSUITE_{name}") for name in ("BASE_IMAGE", "TORCH_INDEX")
-    }
-    chosen = {name: value for name, value in defaults.items() if value} | dict(arguments)
+    defaults = {key: os.environ.get(f"BENCHSUITE_{key}") for key in ("BASE_IMAGE", "TORCH_INDEX")}
+    chosen = {key: value for key, value in defaults.items() if value} | dict(arguments)
     return build_image(flavour, context_files(), chosen, network, progress)
 
 
@@ -67,7 +65,7 @@ def measure_in_image(
     content = run_in_container(full_tag(tag), options, earlier, this_host_id(), log, progress)
     if not resume:
         bundle_file.backup_existing(path, progress)
-    # Before it is read: a newer image's bundle must not be lost because this release refuses it.
+    # Save first, so that a newer image's bundle is kept even if this release cannot read it.
     bundle_file.save(content, path)
     bundle_file.remember(path)
     failed = log.exists() and log.stat().st_size > logged_before

@@ -1,4 +1,4 @@
-"""What a node of a fleet does. Nodes may have another release, so keep its name and its shape."""
+"""Runs on each fleet node. Nodes may have another release, so keep its name and signature."""
 
 import hashlib
 import os
@@ -16,8 +16,8 @@ def run_here(options: dict[str, Any]) -> dict[str, Any]:
         # A cluster's nodes often share one home folder or disk image, and with it one token.
         named = f"{this_host_id()} {socket.gethostname()}"
         os.environ["BENCHSUITE_HOST_ID"] = hashlib.sha256(named.encode()).hexdigest()[:16]
-    with warnings.catch_warnings(record=True) as heard:
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         path = api.run(**options, ingest=False)["bundle"]
-    notices = [str(warning.message) for warning in heard if warning.category is UserWarning]
+    notices = [str(warning.message) for warning in caught if warning.category is UserWarning]
     return {"bundle": Path(path).read_bytes(), "notices": notices}

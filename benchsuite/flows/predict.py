@@ -47,9 +47,7 @@ def predict(
         bundle = recorder.bundle
         (case,), (here,) = bundle.cases, timings_of(bundle)
         if here.log_mean is None:
-            raise InputError(
-                f"{case.workload} could not be timed here: {case.status}: {case.reason}"
-            )
+            raise InputError(f"cannot time {case.workload} here: {case.status}: {case.reason}")
 
     this = {**machine_of(bundle)._asdict(), **bundle.fingerprint.summary()}
     targets = {

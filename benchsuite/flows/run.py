@@ -56,12 +56,10 @@ def measure(options: RunOptions, out: Path | None, resume: bool, listener: Liste
         if not earlier.can_resume:
             listener.notice(f"The run in {path} is already complete.")
             return FinishedRun(earlier, path)
-        options = dataclasses.replace(
-            options, frameworks=list(earlier.fingerprint.software.frameworks)
-        )
-    with WorkerFolder(
-        bundle_file.log_beside(path), listener.info if options.verbose else None
-    ) as folder:
+        frameworks = list(earlier.fingerprint.software.frameworks)
+        options = dataclasses.replace(options, frameworks=frameworks)
+    echo = listener.info if options.verbose else None
+    with WorkerFolder(bundle_file.log_beside(path), echo) as folder:
         machine, _ = inspect_with_model(options, folder.path)
         if earlier:
             recorder = resume_run(earlier, machine)
@@ -72,10 +70,9 @@ def measure(options: RunOptions, out: Path | None, resume: bool, listener: Liste
             listener.info(line)
         for reason in machine.frameworks.missing.values():
             listener.notice(f"{reason}. Its cases are left out.")
-        for advice in (
-            [] if options.cpu_only else gpu_notices(machine.fingerprint, machine.frameworks)
-        ):
-            listener.notice(advice)
+        if not options.cpu_only:
+            for advice in gpu_notices(machine.fingerprint, machine.frameworks):
+                listener.notice(advice)
 
         def save() -> None:
             bundle_file.save(recorder.bundle.to_json().encode(), path)
@@ -98,15 +95,12 @@ def _check_same_options(options: RunOptions, bundle: Bundle) -> None:
         name: {getattr(case, name.removesuffix("s")) for case in cases}
         for name in ("workloads", "frameworks", "batch_sizes", "variants", "precisions")
     }
-    planned["devices"] = {
-        name for c in cases for name in (c.device, f"{c.device}:{c.device_index}")
-    }
-    planned |= {"rounds": {bundle.plan.rounds}, "threads": {case.threads for case in cases}}
-    planned["label"] = {bundle.label}
+    planned["devices"] = {c.device for c in cases} | {f"{c.device}:{c.device_index}" for c in cases}
+    planned["threads"] = {case.threads for case in cases}
+    planned |= {"rounds": {bundle.plan.rounds}, "label": {bundle.label}}
     for name, value in options.given().items():
-        if name in planned and planned[name].isdisjoint(
-            value if isinstance(value, list) else [value]
-        ):
+        values = value if isinstance(value, list) else [value]
+        if name in planned and planned[name].isdisjoint(values):
             raise InputError(
                 f"that run was not planned with {name} {value}; resume it without that option"
             )

@@ -8,9 +8,9 @@ from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.formatting import times
 
 _VERDICTS = {
-    "healthy": "healthy. Nothing that could be checked is wrong.",
-    "setup": "setup. A fault above makes it slower than this hardware allows.",
-    "inconclusive": "inconclusive. No fault was found, but there is nothing to compare it with.",
+    "healthy": "healthy. The checks found no fault.",
+    "setup": "setup. The faults above make training slower than the hardware allows.",
+    "inconclusive": "inconclusive. No fault was found, but there are no results to compare with.",
 }
 
 
@@ -32,15 +32,9 @@ def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
         )
         for probe in diagnosis.probes
     ]
-    headers = (
-        "Probe",
-        "Framework",
-        "Device",
-        "Best round",
-        "vs. estimated peak",
-        "vs. same hardware",
-    )
-    yield from table(headers, rows, headers[3:]) if rows else ()
+    figures = ("Best round", "vs. estimated peak", "vs. same hardware")
+    if rows:
+        yield from table(("Probe", "Framework", "Device", *figures), rows, figures)
     yield from finding_lines([*diagnosis.findings, *diagnosis.notes])
     yield ""
     if diagnosis.unknown:

@@ -26,14 +26,10 @@ def prediction_lines(result: dict[str, Any]) -> Iterator[str]:
         )
         for row in result["predictions"]
     ]
-    yield from table(
-        ("Machine", "Device", "Step", "Interval", "Epoch", "Fits", "Cost", "Basis"), rows
-    )
+    headers = ("Machine", "Device", "Step", "Interval", "Epoch", "Fits", "Cost", "Basis")
+    yield from table(headers, rows)
     if result["steps_per_epoch"] is None:
         yield "--samples gives an epoch's time and cost."
     if result["no_answer"]:
         machines = formatting.count(len(result["no_answer"]), "machine")
-        yield (
-            f"No answer for {machines}: too few of the suite's networks were measured on both "
-            "sides."
-        )
+        yield f"No estimate for {machines}: too few workloads were measured both there and here."

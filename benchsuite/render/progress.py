@@ -38,7 +38,7 @@ class RunProgress(Listener):
             TextColumn("{task.fields[left]}"),
             TextColumn("{task.description}", markup=False),
             console=Console(stderr=True),
-            # Drawing takes the CPU from what is being timed.
+            # Redrawing takes CPU time from the benchmark.
             refresh_per_second=1,
             transient=True,
         )

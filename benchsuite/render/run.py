@@ -38,7 +38,7 @@ def _limits(timings: Sequence[Timing]) -> list[str]:
         for t in timings
         if t.rate
     ]
-    headers = ("Limit", "Framework", "Device", "Rate", "95% interval")
+    headers = ("Probe", "Framework", "Device", "Rate", "95% interval")
     return ["", *table(headers, rows, headers[3:])] if rows else []
 
 
@@ -61,9 +61,9 @@ def _networks(bundle: Bundle, timings: Sequence[Timing]) -> list[str]:
     if not rows:
         return []
     figures = ("Batch", "Epoch", "Warm step", "95% interval", "First step ")
-    lines = ["", *table(("Job", "Framework", "Device", *figures), rows, figures)]
+    lines = ["", *table(("Workload", "Framework", "Device", *figures), rows, figures)]
     if any("*" in row[-1] for row in rows):
-        lines.append("* cold: the first work of a fresh process")
+        lines.append("* cold: the first step in a new process")
     return lines
 
 
@@ -80,19 +80,19 @@ def _variants(timings: Sequence[Timing]) -> list[str]:
         )
         for gain in gains(timings)
     ]
-    return ["", *table(("Job", "Variant", "Against", "Speed-up", "Verdict"), rows)] if rows else []
+    return ["", *table(("Job", "Variant", "Baseline", "Speed-up", "Verdict"), rows)] if rows else []
 
 
 def _notes(bundle: Bundle, timings: Sequence[Timing]) -> Iterator[str]:
     for case, timing in zip(bundle.cases, timings, strict=True):
         if case.status != "ok":
-            kept = f" Earlier rounds count: {timing.rounds}." if timing.rounds else ""
+            kept = f" Earlier rounds kept: {timing.rounds}." if timing.rounds else ""
             yield f"{case_name(case)}: {case.status}: {case.reason}.{kept}"
         if left_out := derive(bundle, case).disturbed_rounds:
             yield f"{case_name(case)}: {formatting.count(left_out, 'disturbed round')} left out."
         if timing.flags:
             yield f"{case_name(case)} is flagged: {', '.join(timing.flags)}."
-    conditions = [r.conditions for case in bundle.cases for r in case.rounds if r.conditions]
+    conditions = bundle.conditions
     if busy := sum((c.other_load or 0) + (c.steal or 0) > _BUSY_CPUS for c in conditions):
         yield f"Other work used these CPUs during {busy} of {len(conditions)} timings."
     if any(c.power_source == "battery" for c in conditions):
@@ -100,22 +100,14 @@ def _notes(bundle: Bundle, timings: Sequence[Timing]) -> Iterator[str]:
 
 
 def _standing(standing: Standing) -> list[str]:
+    def row(name: str, timing: Timing, ratio: str, origin: str) -> tuple[float, list[str]]:
+        cells = [name, formatting.where(timing), formatting.headline(timing), ratio, origin]
+        return timing.estimate.value, cells
+
     own = standing.own
-    rows = [
-        (
-            n.timing.estimate.value,
-            (
-                n.machine.title,
-                formatting.where(n.timing),
-                formatting.headline(n.timing),
-                formatting.relative(n.ratio),
-                n.timing.origin,
-            ),
-        )
-        for n in standing.neighbours
-    ]
-    this = (">> this machine", formatting.where(own), formatting.headline(own), "", "measured now")
-    rows.append((own.estimate.value, this))
-    headers = ("Machine", "Device", "Time", "Against this one", "Origin")
-    title = f"{formatting.job_name(own.job)} beside known machines"
-    return ["", title, *table(headers, [row for _, row in sorted(rows)], headers[2:4])]
+    rows = [row(">> this machine", own, "", "measured now")]
+    for n in standing.neighbours:
+        rows.append(row(n.machine.title, n.timing, formatting.relative(n.ratio), n.timing.origin))
+    headers = ("Machine", "Device", "Time", "vs. this machine", "Origin")
+    title = f"{formatting.job_name(own.job)} compared with known machines"
+    return ["", title, *table(headers, [cells for _, cells in sorted(rows)], headers[2:4])]

@@ -1,4 +1,4 @@
-"""Writing to a terminal. Users' text stays text: nothing in it can move or restyle the cursor."""
+"""Writing to a terminal. Control characters in users' text are escaped."""
 
 import io
 import json
@@ -21,7 +21,7 @@ def plain(text: object) -> str:
 
 
 class PlainLines(io.StringIO):
-    """Shows each row that a CSV writer gives it as one harmless line."""
+    """Prints each row from a CSV writer as one line, with control characters escaped."""
 
     @classmethod
     def if_terminal(cls, file: TextIO) -> TextIO:
@@ -33,7 +33,7 @@ class PlainLines(io.StringIO):
 
 
 def say(text: str) -> None:
-    """Progress, a warning or an error."""
+    """Print progress, a warning or an error to standard error."""
     print("\n".join(map(plain, text.split("\n"))), file=sys.stderr, flush=True)
 
 
@@ -43,6 +43,14 @@ def show(lines: Iterable[str], file: TextIO | None = None) -> None:
 
 def show_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False), flush=True)
+
+
+def show_output(as_json: bool, document: object, lines: Iterable[str]) -> None:
+    """Print a command's result, as JSON or as text."""
+    if as_json:
+        show_json(document)
+    else:
+        show(lines)
 
 
 def paragraph(text: str, indent: str = "") -> list[str]:

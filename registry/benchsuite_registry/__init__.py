@@ -1,1 +1,1 @@
-"""Everything that happens to results."""
+"""Stores, imports, analyses and serves results."""

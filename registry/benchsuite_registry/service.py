@@ -1,4 +1,4 @@
-"""Joins a typed name, the index and the analysis: the reads that commands and pages share."""
+"""Read operations that the commands and the app share: resolve a name, query, then analyse."""
 
 import contextlib
 import os

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import platformdirs
@@ -39,17 +39,23 @@ def _with_retries(action: Callable[[], None]) -> None:
     return action()
 
 
-def write_atomically(path: Path, content: bytes, *, sync_parent: bool = True) -> None:
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a temporary path. Unless the block fails, that file then replaces `path`."""
     temporary = temporary_beside(path)
     try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        yield temporary
         replace_file(temporary, path)
     finally:
         with contextlib.suppress(OSError):
-            temporary.unlink()
+            delete_file(temporary)
+
+
+def write_atomically(path: Path, content: bytes, *, sync_parent: bool = True) -> None:
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
     if sync_parent:
         sync_folder(path.parent)
 

@@ -71,7 +71,7 @@ def test_slow_clean_rounds_do_not_hide_a_fault(doctor):
     assert (as_is["membw"], clean["membw"]) == (2, 1)
 
 
-def test_slow_rounds_as_it_is_do_not_invent_a_fault(doctor):
+def test_slow_rounds_with_the_users_settings_are_no_fault(doctor):
     codes, as_is, clean = doctor(1, {"matmul": [2, 2, 1]})
     assert (codes, as_is["matmul"]) == ([], 3) and as_is == clean
 

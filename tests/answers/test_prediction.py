@@ -19,7 +19,7 @@ def test_least_squares_recovers_costs_and_never_makes_one_negative():
 
 
 @pytest.mark.parametrize("known", [8, 11])
-def test_the_interval_holds_nine_truths_in_ten(known):
+def test_the_interval_covers_90_percent_of_true_values(known):
     rng, held = np.random.default_rng(known), []
     for _ in range(150):
         sizes = np.exp(rng.normal(0, 1.5, (known + 20, 3)))

@@ -45,7 +45,7 @@ def machine(slowdown=1.0, threads=4, settings=None, conditions=None, gpu=None, e
     return parsed({**document, "fingerprint": hardware | parts})
 
 
-def examined(measured, peers=(), **evidence):
+def probed(measured, peers=(), **evidence):
     return SetupContext(ProbeResults(measured, **evidence), peers)
 
 
@@ -64,52 +64,50 @@ TWO_GPUS = [
 ]
 CAP = {"ONEDNN_MAX_CPU_ISA": "SSE41"}
 FAULTS = [
-    ("too-many-threads", examined(machine(4, threads=64), clean=machine())),
+    ("too-many-threads", probed(machine(4, threads=64), clean=machine())),
     (
         "too-many-threads",
-        examined(machine(4, 8, conditions={"throttled_share": 0.9}, limits={"cpu_quota": 1.0})),
+        probed(machine(4, 8, conditions={"throttled_share": 0.9}, limits={"cpu_quota": 1.0})),
     ),
-    ("too-few-threads", examined(machine(3, threads=1), clean=machine())),
-    ("busy-machine", examined(machine(conditions={"other_load": 2.0}))),
-    ("vector-instructions-lost", examined(machine(5), clean=machine(), settings=CAP)),
-    ("vector-instructions-lost", examined(machine(5, settings=CAP))),
-    ("vector-instructions-lost", examined(machine(platform={"emulated": True}))),
+    ("too-few-threads", probed(machine(3, threads=1), clean=machine())),
+    ("busy-machine", probed(machine(conditions={"other_load": 2.0}))),
+    ("vector-instructions-lost", probed(machine(5), clean=machine(), settings=CAP)),
+    ("vector-instructions-lost", probed(machine(5, settings=CAP))),
+    ("vector-instructions-lost", probed(machine(platform={"emulated": True}))),
     (
         "efficiency-cores",
-        examined(machine(limits={"affinity_cores": 4, "affinity_efficiency_cores": 4})),
+        probed(machine(limits={"affinity_cores": 4, "affinity_efficiency_cores": 4})),
     ),
-    ("cpu-only-build", examined(machine(libraries={"blas": "mkl"}, gpu_runs=False))),
+    ("cpu-only-build", probed(machine(libraries={"blas": "mkl"}, gpu_runs=False))),
     (
         "gpu-architecture-missing",
-        examined(machine(libraries={"cuda": "12.6", "cuda_architectures": "sm_90"})),
+        probed(machine(libraries={"cuda": "12.6", "cuda_architectures": "sm_90"})),
     ),
-    ("gpu-driver", examined(machine(libraries={"cuda": "13.0"}))),
-    ("gpu-unused", examined(machine(gpu_runs=False), every_device=True)),
+    ("gpu-driver", probed(machine(libraries={"cuda": "13.0"}))),
+    ("gpu-unused", probed(machine(gpu_runs=False), every_device=True)),
     (
         "gpu-memory-spill",
-        examined(machine(gpu={"memory_mib": 8150.0, "watts": 50.0}, platform={"os": "wsl"})),
+        probed(machine(gpu={"memory_mib": 8150.0, "watts": 50.0}, platform={"os": "wsl"})),
     ),
-    ("overheating", examined(machine(gpu={"throttle_reasons": ["thermal"]}))),
-    ("overheating", examined(fading())),
-    ("probe-failed", examined(machine(extra=[case("membw", status="invalid", reason="wrong")]))),
-    ("slowed-by-environment", examined(machine(3), clean=machine(), settings={"KMP_ODD": "1"})),
-    ("slower-than-like-machines", examined(machine(3), timings_of(machine()))),
-    ("below-the-hardware", examined(machine(20))),
+    ("overheating", probed(machine(gpu={"throttle_reasons": ["thermal"]}))),
+    ("overheating", probed(fading())),
+    ("probe-failed", probed(machine(extra=[case("membw", status="invalid", reason="wrong")]))),
+    ("slowed-by-environment", probed(machine(3), clean=machine(), settings={"KMP_ODD": "1"})),
+    ("slower-than-like-machines", probed(machine(3), timings_of(machine()))),
+    ("below-the-hardware", probed(machine(20))),
 ]
 NOTES = [
-    ("second-gpu-slower", examined(machine(extra=TWO_GPUS))),
-    ("on-battery", examined(machine(conditions={"power_source": "battery"}))),
-    ("narrow-pcie-link", examined(machine(gpu={"pcie_width": 1}))),
-    ("small-shm", examined(machine(limits={"shm_mib": 64.0}))),
-    ("windows-drive", examined(machine(platform={"os": "wsl"}), folder_filesystem="9p")),
+    ("second-gpu-slower", probed(machine(extra=TWO_GPUS))),
+    ("on-battery", probed(machine(conditions={"power_source": "battery"}))),
+    ("narrow-pcie-link", probed(machine(gpu={"pcie_width": 1}))),
+    ("small-shm", probed(machine(limits={"shm_mib": 64.0}))),
+    ("windows-drive", probed(machine(platform={"os": "wsl"}), folder_filesystem="9p")),
 ]
 HEALTHY = {
-    "as it is": examined(
-        machine(), timings_of(machine(0.7)), clean=machine(0.8), every_device=True
-    ),
-    "an idle link": examined(machine(gpu={"pcie_width": 1, "load": 0.0})),
-    "settings that cost nothing": examined(machine(threads=64), clean=machine(), settings=CAP),
-    "hot but steady": examined(machine(conditions={"cpu_celsius": 99.0})),
+    "as it is": probed(machine(), timings_of(machine(0.7)), clean=machine(0.8), every_device=True),
+    "an idle link": probed(machine(gpu={"pcie_width": 1, "load": 0.0})),
+    "settings that cost nothing": probed(machine(threads=64), clean=machine(), settings=CAP),
+    "hot but steady": probed(machine(conditions={"cpu_celsius": 99.0})),
 }
 
 
@@ -119,7 +117,7 @@ def codes(findings):
 
 
 @pytest.mark.parametrize(("code", "setup"), FAULTS, ids=[code for code, _ in FAULTS])
-def test_a_fault_is_named_alone_and_blames_the_setup(code, setup):
+def test_a_fault_is_the_only_finding_and_the_verdict_is_setup(code, setup):
     result = diagnosis.diagnose(setup)
     assert (result.verdict, codes(result.findings)) == ("setup", [code])
 
@@ -138,9 +136,9 @@ def test_no_rule_fires_on_a_healthy_machine(name):
 
 def test_every_rule_is_listed_tested_and_documented():
     written = rules_in(cpu_rules, gpu_rules, system_rules, fallback_rules)
-    assert written == {*diagnosis.CAUSES, *diagnosis.LAST_RESORTS}
+    assert written == {*diagnosis.CAUSES, *diagnosis.FALLBACKS}
     page = (ROOT / "docs/answers.md").read_text(encoding="utf-8")
-    for rule in (*diagnosis.CAUSES, *diagnosis.LAST_RESORTS):
+    for rule in (*diagnosis.CAUSES, *diagnosis.FALLBACKS):
         assert any(rule(setup) for _, setup in FAULTS + NOTES), rule
     assert [code for code, _ in FAULTS + NOTES if f"`{code}`" not in page] == []
 

@@ -54,7 +54,7 @@ def test_a_broken_bundle_gets_one_message_and_changes_nothing(tmp_path):
     assert as_json("machines") == before
 
 
-def test_a_label_cannot_drive_the_terminal(tmp_path):
+def test_a_label_cannot_send_terminal_escapes(tmp_path):
     label = "\x1b[2J[red]赤[/red]\nnext"
     benchsuite("ingest", write(tmp_path / "a.json", bundle(label=label)))
     for command in (["machines"], ["sql", "FROM runs"], ["compare", label, "n100"]):

@@ -19,7 +19,7 @@ from tests.support.interpreters import interpreter
 LIGHT = ("--framework", "torch", "--device", "cpu", "--workload", "launch")
 
 
-def test_a_run_in_both_frameworks_is_stored_and_stands_beside_known_machines(tmp_path):
+def test_a_run_in_both_frameworks_is_stored_and_is_compared_with_known_machines(tmp_path):
     out = tmp_path / "run.json"
     done = benchsuite(
         *("run", "--workload", "mlp-mnist-train", "--device", "cpu", "--rounds", 2),

@@ -85,7 +85,7 @@ def test_ctrl_c_ends_the_nodes_runs_and_keeps_what_had_arrived(on_cluster, tmp_p
 
 
 @pytest.mark.parametrize("address", ["local", "head", "head:port", "http://head:8265"])
-def test_what_is_no_address_is_refused(address):
+def test_an_invalid_address_is_refused(address):
     assert "HOST:PORT" in refusal("fleet", "--address", address)
 
 

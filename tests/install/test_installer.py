@@ -118,7 +118,7 @@ def environment(tmp_path, monkeypatch):
 
 
 @pytest.mark.long
-def test_a_wrong_torch_is_replaced_with_its_libraries_once_the_right_one_can_be_had(environment):
+def test_a_wrong_torch_is_replaced_with_its_libraries_once_the_right_one_is_found(environment):
     assert environment.pip("install", "nvidia-ml-py")
     steps = [
         ("linux", "CPU", []),

@@ -124,7 +124,7 @@ def test_a_cold_call_is_not_compared_with_a_warm_step(reference):
     ]
 
 
-def test_a_quick_run_stands_beside_all_six_named_machines(reference):
+def test_a_quick_run_is_compared_with_all_six_named_machines(reference):
     run = parsed(bundle(case(), case("resnet50-cifar-train", framework="tensorflow")))
     standings = standings_of(reference.reader(), run)
     names = [n.machine.machine for standing in standings for n in standing.neighbours]

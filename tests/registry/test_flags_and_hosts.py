@@ -22,7 +22,7 @@ def flags(store):
 def test_an_unknown_or_impossible_result_is_kept_flagged_and_not_ranked(store):
     put(
         store,
-        bundle(case(), label="sound"),
+        bundle(case(), label="valid"),
         bundle(case(workload_digest="f" * 16), label="changed"),
         bundle(case("next-years-workload"), label="unknown"),
         bundle(case(seconds=1e-4), label="too fast"),
@@ -30,7 +30,7 @@ def test_an_unknown_or_impossible_result_is_kept_flagged_and_not_ranked(store):
         bundle(case("custom/mine"), label="own"),
     )
     assert flags(store) == {
-        "sound": [],
+        "valid": [],
         "changed": ["unknown_digest"],
         "unknown": ["unknown_digest"],
         "too fast": ["implausible"],
@@ -41,7 +41,7 @@ def test_an_unknown_or_impossible_result_is_kept_flagged_and_not_ranked(store):
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
-def test_a_result_far_from_like_machines_is_flagged_whenever_it_arrives(store, order):
+def test_a_result_far_from_identical_machines_is_flagged_whenever_it_arrives(store, order):
     runs = [
         bundle(case(seconds=s), label=f"h{n}", host_id=f"h{n}") for n, s in enumerate((1, 1.1, 9))
     ]

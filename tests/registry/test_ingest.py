@@ -41,7 +41,7 @@ def test_a_resumed_run_supersedes_its_start_and_any_other_clash_is_refused(store
         assert "already stored with other content" in put(store, clash)[0]
 
 
-def test_in_a_folder_one_bad_file_stops_no_other_and_the_status_tells(tmp_path):
+def test_in_a_folder_one_bad_file_stops_no_other_and_the_exit_status_is_2(tmp_path):
     folder = tmp_path / "bundles"
     write(folder / "deep/a.JSON", bundle(label="a"))
     (folder / "b.json.gz").write_bytes(gzip.compress(encoded(bundle(label="b"))))
@@ -131,7 +131,7 @@ def test_a_lost_or_corrupt_index_is_rebuilt_with_its_labels(store, harm):
     assert again.reader().fetch("FROM results ORDER BY run_id") == before
 
 
-def test_verify_finds_a_damaged_or_missing_bundle_and_a_copy_mends_it(tmp_path, data_dir):
+def test_verify_finds_a_damaged_or_missing_bundle_and_a_copy_repairs_it(tmp_path, data_dir):
     files = [write(tmp_path / f"{n}.json", bundle()) for n in range(2)]
     damaged, missing = (
         data_dir / f"registry/bundles/{receipt['bundle_id']}.json"

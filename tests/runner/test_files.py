@@ -35,7 +35,7 @@ def test_the_registry_waits_for_a_virus_scanner(store, monkeypatch):
     assert store.reader().fetch("SELECT run_id FROM runs") == [("scanned",)]
 
 
-def test_a_lasting_refusal_is_an_error_and_keeps_the_old_content(tmp_path, monkeypatch):
+def test_a_lasting_permission_error_is_an_error_and_keeps_the_old_content(tmp_path, monkeypatch):
     (file := tmp_path / "bundle.json").write_text("old")
     refuse(monkeypatch, times=100)
     with pytest.raises(PermissionError):

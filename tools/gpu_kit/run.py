@@ -22,7 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 _PART_SECONDS, _STOP_SECONDS, _NVML_INTERVAL_SECONDS = 530, 40, 20
 _VARIANT_TEST = "every_native_precision_and_variant"
 
-# Stands in for the workers' Python. The links keep each job and its events, which benchsuite
+# Stands in for the workers' Python. The links keep each task and its events, which benchsuite
 # deletes with its temporary folder.
 _RECORDING_PYTHON = """#!/bin/sh
 case $2 in *.json) ln "$2" "${{2%.json}}.events" {events} ;; esac

@@ -13,7 +13,7 @@ REPORTED_NOTE = (
 )
 DRIFT_NOTE = (
     "With only one run before or after, a change may be the machine's own drift and not the "
-    "update. Two runs on each side can tell."
+    "update. Two runs before and two after can tell them apart."
 )
 _MEASURE_WORDS = {"step": "a step", "epoch": "an epoch", "total": "in all", "first_call": "cold"}
 

@@ -1,4 +1,4 @@
-"""A device's measured limits, and what they say bounds a step."""
+"""A device's measured limits, and which of them bounds a step."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,9 +46,8 @@ def roofline_of(
     seconds = {
         t.workload: t.seconds
         for t in timings
+        if t.rate and t.seconds
         if (t.framework, t.device, t.precision) == (framework, device, "fp32")
-        and t.rate
-        and t.seconds
     }
     if not seconds.keys() >= {"matmul", "membw", "launch"}:
         return None
@@ -94,7 +93,7 @@ def _overhead(profile: ModelProfile, roofline: Roofline, work: float) -> float:
     launches = len(profile.operations) * roofline.launch_seconds
     (size, smallest), *larger = profile.sweep or [(profile.batch_size, profile.step_seconds)]
     fixed = smallest
-    # The gentlest slope, since noise in one timing can only make its own steeper.
+    # Take the smallest slope, since noise in a timing can only make its slope steeper.
     fixed -= size * min((max(took - smallest, 0) / (n - size) for n, took in larger), default=0)
     weight_passes = 10 if profile.training else 1
     weights = weight_passes * 4 * profile.weights / roofline.bytes_per_second
@@ -106,7 +105,7 @@ def _overhead(profile: ModelProfile, roofline: Roofline, work: float) -> float:
 
 @dataclass(frozen=True)
 class Size:
-    """How much one step holds."""
+    """The amount of work and data in one step."""
 
     flop: float
     activations: float
@@ -125,11 +124,8 @@ def suite_size(job: Job) -> Size | None:
     if workload is None or workload.network is None or job.batch_size is None:
         return None
     layers, batch = workload.network(), job.batch_size
-    flop, outputs, weights = (
-        batch * forward_flop(layers),
-        batch * activations(layers),
-        weight_count(layers),
-    )
+    flop, outputs = batch * forward_flop(layers), batch * activations(layers)
+    weights = weight_count(layers)
     if workload.kind == "infer":
         return Size(flop, outputs, weights)
     return Size(3 * flop, 2 * outputs + weights, weights)

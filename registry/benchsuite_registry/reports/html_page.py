@@ -22,6 +22,7 @@ svg { width: 100%; max-width: 40rem; font-size: 13px; fill: currentColor; }
 """
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ROW, _LEFT, _WIDTH = 24, 24, 400
+_FILLED, _HOLLOW = 'fill="#2a78d6"', 'fill="none" stroke="#d9731a" stroke-width="2"'
 
 
 def _text(value: object) -> str:
@@ -40,11 +41,7 @@ def _bars(timings: Mapping[str, Timing]) -> str:
     marks = []
     for number, (letter, timing) in enumerate(timings.items()):
         top, end = number * _ROW, _LEFT + math.ceil(_WIDTH * timing.estimate.value / longest)
-        paint = (
-            'fill="#2a78d6"'
-            if timing.is_measured
-            else 'fill="none" stroke="#d9731a" stroke-width="2"'
-        )
+        paint = _FILLED if timing.is_measured else _HOLLOW
         marks.append(f'<text y="{top + 16}">{letter}</text>')
         marks.append(f'<rect x="{_LEFT}" y="{top + 4}" width="{end - _LEFT}" height="16" {paint}/>')
         if interval := timing.estimate.interval:
@@ -56,9 +53,8 @@ def _bars(timings: Mapping[str, Timing]) -> str:
 
 
 def page(comparison: Comparison) -> str:
-    first, *rest = (
-        f"<h2>{t.title}</h2>\n{table_html(t)}" for t in layout(comparison, details=True)
-    )
+    tables = layout(comparison, details=True)
+    first, *rest = (f"<h2>{table.title}</h2>\n{table_html(table)}" for table in tables)
     charts = [
         f"<h3>{_text(formatting.job_name(job))}</h3>\n{_bars(timings)}"
         for job, timings in chartable(comparison).items()

@@ -35,17 +35,14 @@ def spec_sheet(fingerprint: Fingerprint) -> dict[str, str]:
     }
     for name, software in fingerprint.software.frameworks.items():
         shown = ("keras", "ipex", "cuda", "rocm", "cudnn", "onednn")
-        libraries = [
-            f"{key} {software.libraries[key]}" for key in shown if key in software.libraries
-        ]
+        libraries = [f"{k} {software.libraries[k]}" for k in shown if k in software.libraries]
         lines[name] = ", ".join([software.version or "version not stated", *libraries])
     return {label: str(value) for label, value in lines.items() if value}
 
 
 def _cache(cache: Cache) -> str:
-    size = (
-        f"{cache.total_kib / 1024:g} MiB" if cache.total_kib >= 1024 else f"{cache.total_kib} KiB"
-    )
+    kib = cache.total_kib
+    size = f"{kib / 1024:g} MiB" if kib >= 1024 else f"{kib} KiB"
     return f"L{cache.level}{'' if cache.kind == 'unified' else cache.kind[0]} {size}"
 
 

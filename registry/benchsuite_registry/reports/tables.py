@@ -98,12 +98,8 @@ def overall(comparison: Comparison) -> Table:
     found = scores([side.timings for side in comparison.sides])
     jobs = ", ".join(map(formatting.job_name, found.jobs))
     rows = [
-        (
-            comparison.letter(side),
-            formatting.times(speed / found.speeds[0]),
-            jobs if not number else "",
-        )
-        for number, (side, speed) in enumerate(zip(comparison.sides, found.speeds, strict=False))
+        (comparison.letter(side), formatting.times(speed / found.speeds[0]), "" if n else jobs)
+        for n, (side, speed) in enumerate(zip(comparison.sides, found.speeds, strict=False))
     ]
     return Table("Overall", ("Side", "Speed against A", "Geometric mean over"), rows)
 

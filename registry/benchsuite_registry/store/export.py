@@ -14,12 +14,7 @@ from benchsuite_registry.store.spreadsheet import write_csv
 from benchsuite_registry.store.store import Store
 from benchsuite_registry.store.transaction import stored_bytes
 from benchsuite_runner.errors import BenchsuiteError, InputError
-from benchsuite_runner.files import (
-    delete_file,
-    replace_file,
-    temporary_beside,
-    write_atomically,
-)
+from benchsuite_runner.files import replacing, write_atomically
 
 FORMATS = ("csv", "parquet", "duckdb", "bundles")
 VIEWS = ("results", "runs", "machines")
@@ -44,7 +39,6 @@ def export(store: Store, destination: Path, kind: str, view: str, overwrite: boo
         raise InputError(f"{destination} is {found}; choose another name")
     if destination.is_file() and destination.stat().st_size and not overwrite:
         raise InputError(f"{destination} already exists; choose another name, or add --force")
-    temporary = temporary_beside(destination.absolute())
     try:
         (destination if as_folder else destination.parent).mkdir(parents=True, exist_ok=True)
         # Lock out writers, so that the export is consistent and no bundle moves.
@@ -53,14 +47,11 @@ def export(store: Store, destination: Path, kind: str, view: str, overwrite: boo
                 for name, content in _files(store):
                     write_atomically(destination / name, content, sync_parent=False)
             else:
-                _write_file(store, temporary, kind, view)
-                replace_file(temporary, destination)
+                with replacing(destination.absolute()) as temporary:
+                    _write_file(store, temporary, kind, view)
     except (OSError, duckdb.IOException) as error:
         cause = getattr(error, "strerror", None) or error
         raise BenchsuiteError(f"cannot write {destination}: {cause}") from None
-    finally:
-        if temporary.exists():
-            delete_file(temporary)
 
 
 def view_as_csv(store: Store, file: TextIO, view: str) -> None:

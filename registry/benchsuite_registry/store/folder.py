@@ -7,12 +7,7 @@ import re
 from pathlib import Path
 
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.files import (
-    TEMPORARY_SUFFIX,
-    replace_file,
-    sync_folder,
-    write_atomically,
-)
+from benchsuite_runner.files import TEMPORARY_SUFFIX, replace_file, sync_folder, write_atomically
 from benchsuite_runner.schema.base import MAX_NAME_LENGTH
 
 LABELS_FILE = "benchsuite-labels.json"

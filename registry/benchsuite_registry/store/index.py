@@ -13,13 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchsuite_registry.store.folder import Folder
-from benchsuite_runner.files import (
-    delete_file,
-    replace_file,
-    sync_folder,
-    temporary_beside,
-    write_atomically,
-)
+from benchsuite_runner.files import delete_file, replacing, sync_folder, write_atomically
 
 # Raise this when the same bundles give other rows, so that every index is rebuilt.
 # tests/registry/test_series.py notices when they do.
@@ -35,21 +29,21 @@ class IndexFiles:
 
     def current(self) -> Path | None:
         """None if it is lost, was changed, or has another version."""
-        return self._file_of(self._read_state())
+        file = self.last_published(state := self._read_state())
+        return file if file and state.get("stamp") == _stamp(file) else None
 
-    def last_published(self) -> Path | None:
-        """Whatever has happened to it since, provided that it has this version."""
-        state = self._read_state()
+    def last_published(self, state: dict[str, Any] | None = None) -> Path | None:
+        """The last index of this version, even if it has changed since."""
+        state = self._read_state() if state is None else state
         file = self._folder.index / Path(str(state.get("file"))).name
         return file if state.get("version") == INDEX_VERSION and file.exists() else None
 
     def is_up_to_date(self) -> bool:
-        state = self._read_state()
         return (
-            self._file_of(state) is not None
+            self.current() is not None
             and self._folder.snapshot.exists()
             and not self._writing.exists()
-            and state.get("sources") == self._source_stamps()
+            and self._read_state().get("sources") == self._source_stamps()
             and not self.reference_changed()
         )
 
@@ -63,14 +57,13 @@ class IndexFiles:
         return self._folder.index / f"{uuid.uuid4().hex}.duckdb"
 
     def mark_writing(self) -> None:
-        """Tells the next start to reconcile, where a folder's time is too coarse to."""
+        """Makes the next start reconcile, even where folder timestamps are too coarse."""
         self._writing.touch()
         sync_folder(self._folder.index)
 
     def publish(self, file: Path) -> str | None:
-        """Make `file` the index. Returns a warning if the snapshot could not follow."""
-        with file.open("r+b") as handle:
-            os.fsync(handle.fileno())
+        """Make `file` the index. Returns a warning if the snapshot could not be updated."""
+        _sync_file(file)
         state = {
             "file": file.name,
             "stamp": _stamp(file),
@@ -86,22 +79,15 @@ class IndexFiles:
         except OSError as error:
             return (
                 f"{self._folder.snapshot} is out of date ({error.strerror}); "
-                "it catches up at the next command"
+                "the next command updates it"
             )
-        self.unmark_writing()
-        return None
-
-    def unmark_writing(self) -> None:
         delete_file(self._writing)
+        return None
 
     def sweep(self) -> None:
         """Delete old and half-made indexes. Windows keeps one that is open until next time."""
-        keep = {
-            self._state.name,
-            self._writing.name,
-            self.lock.name,
-            self._read_state().get("file"),
-        }
+        keep = {self._state.name, self._writing.name, self.lock.name}
+        keep.add(str(self._read_state().get("file")))
         for file in self._folder.index.iterdir():
             if file.name not in keep:
                 with contextlib.suppress(OSError):
@@ -109,21 +95,11 @@ class IndexFiles:
 
     def _replace_snapshot(self, file: Path) -> None:
         snapshot = self._folder.snapshot
-        temporary = temporary_beside(snapshot)
-        try:
+        with replacing(snapshot) as temporary:
             shutil.copyfile(file, temporary)
-            with temporary.open("r+b") as handle:
-                os.fsync(handle.fileno())
+            _sync_file(temporary)
             # A user's writable connection leaves a log, which must not be replayed into this copy.
             delete_file(snapshot.with_name(f"{snapshot.name}.wal"))
-            replace_file(temporary, snapshot)
-        finally:
-            delete_file(temporary)
-
-    def _file_of(self, state: dict[str, Any]) -> Path | None:
-        file = self._folder.index / Path(str(state.get("file"))).name
-        unchanged = state.get("version") == INDEX_VERSION and state.get("stamp") == _stamp(file)
-        return file if unchanged and file.exists() else None
 
     def _source_stamps(self) -> list[Any]:
         return [_stamp(self._folder.bundles), _stamp(self._folder.labels)]
@@ -134,6 +110,11 @@ class IndexFiles:
         except (OSError, ValueError):
             return {}
         return state if isinstance(state, dict) else {}
+
+
+def _sync_file(path: Path) -> None:
+    with path.open("r+b") as handle:
+        os.fsync(handle.fileno())
 
 
 def _stamp(path: Path) -> list[int] | None:

@@ -89,9 +89,8 @@ class IndexWriter:
     def drop(self, run_id: str) -> None:
         self._flush()
         execute = self._connection.execute
-        execute(
-            "INSERT INTO touched SELECT machine_id FROM internal.run WHERE run_id = ?", [run_id]
-        )
+        touch = "INSERT INTO touched SELECT machine_id FROM internal.run WHERE run_id = ?"
+        execute(touch, [run_id])
         for table in ("result", "run"):
             execute(f"DELETE FROM internal.{table} WHERE run_id = ?", [run_id])
 
@@ -127,10 +126,7 @@ class IndexWriter:
         execute(
             f"INSERT INTO internal.result BY NAME SELECT item.*, {_FROM_RUN} "
             "FROM (SELECT unnest(from_json(?, ?)) AS item) JOIN new_run ON item.run_id = run_id",
-            [
-                results,
-                self._shape("result", f"{_FROM_RUN}, far_from_peers"),
-            ],
+            [results, self._shape("result", f"{_FROM_RUN}, far_from_peers")],
         )
 
     def _shape(self, table: str, without: str = "") -> str:

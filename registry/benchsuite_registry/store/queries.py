@@ -28,9 +28,7 @@ RANKABLE = "log_mean IS NOT NULL AND own_flag IS NULL AND NOT far_from_peers"
 
 def equal_to(values: dict[str, Any]) -> tuple[str, list[Any]]:
     """A condition on the named columns, where None means NULL, and its parameters."""
-    tests = [
-        f"{name} IS NULL" if value is None else f"{name} = ?" for name, value in values.items()
-    ]
+    tests = [f"{key} IS NULL" if value is None else f"{key} = ?" for key, value in values.items()]
     return " AND ".join(tests) or "true", [value for value in values.values() if value is not None]
 
 
@@ -64,9 +62,8 @@ class Reader:
         return [(name, kind) for name, kind, *_ in self.fetch(f"DESCRIBE {view}")]
 
     def machines(self) -> list[Machine]:
-        return list(
-            map(Machine._make, self.fetch(f"{MACHINES} ORDER BY origin, machine, machine_id"))
-        )
+        rows = self.fetch(f"{MACHINES} ORDER BY origin, machine, machine_id")
+        return list(map(Machine._make, rows))
 
     def machine(self, machine_id: str) -> Machine:
         return Machine._make(self.fetch(f"{MACHINES} WHERE machine_id = ?", [machine_id])[0])
@@ -99,7 +96,7 @@ class Reader:
         return list(map(Run._make, self.fetch(f"{query} ORDER BY started_at, run_id", parameters)))
 
     def timings(self, selection: Selection) -> list[Timing]:
-        """Run by run."""
+        """Each run's timings, not pooled."""
         return self._timings(*_selected(selection))
 
     def job_timings(self, job: Job, without_run: str = "") -> list[Timing]:

@@ -81,10 +81,8 @@ def _execute(connection: Connection, request: dict[str, Any]) -> str:
     if any(zoned):  # Python would need pytz for these.
         casts = (f"#{n}::VARCHAR" if cast else f"#{n}" for n, cast in enumerate(zoned, 1))
         relation = relation.project(", ".join(casts))
-    rows = [
-        json.dumps(_to_json_value(row))
-        for row in relation.limit(request["max_rows"] + 1).fetchall()
-    ]
+    fetched = relation.limit(request["max_rows"] + 1).fetchall()
+    rows = [json.dumps(_to_json_value(row)) for row in fetched]
     if len(rows) > request["max_rows"] or sum(map(len, rows)) > request["max_bytes"]:
         raise ValueError(
             f"the result has more than {request['max_rows']:,} rows or "

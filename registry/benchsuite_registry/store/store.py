@@ -127,12 +127,11 @@ class Store:
                     yield transaction
                     transaction.commit(always=stale)
         except (OSError, duckdb.Error) as error:
-            full = getattr(error, "errno", None) == errno.ENOSPC or "No space" in str(error)
-            cause = "the disk is full" if full else getattr(error, "strerror", None) or error
-            remedy = (
-                "free some space and try again" if full else "see `benchsuite verify --rebuild`"
-            )
-            if isinstance(error, OSError) and not full:
+            cause, remedy = str(error), "see `benchsuite verify --rebuild`"
+            if getattr(error, "errno", None) == errno.ENOSPC or "No space" in str(error):
+                cause, remedy = "the disk is full", "free some space and try again"
+            elif isinstance(error, OSError):
+                cause = error.strerror or cause
                 remedy = "check the folder, or name another with --registry"
             raise BenchsuiteError(
                 f"cannot write to the registry {self.folder.path}: {cause}. "

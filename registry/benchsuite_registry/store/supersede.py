@@ -1,4 +1,4 @@
-"""When one bundle may take the place of another of the same run."""
+"""Decides whether a bundle may replace another of the same run."""
 
 from typing import Any
 

@@ -58,7 +58,7 @@ class Transaction:
         self.folder, self.index, self.warn, self._base = folder, index, warn, base
         self.labels = folder.read_mapping(folder.labels)
         self.runs: dict[str, str] = {}
-        self._draft: IndexWriter | None = None
+        self._writer: IndexWriter | None = None
         self._replaced: list[tuple[str, str]] = []
         self._labels_changed = False
         self._files = Background()
@@ -68,11 +68,11 @@ class Transaction:
             self.runs = dict(rows)
 
     @property
-    def draft(self) -> IndexWriter:
-        if self._draft is None:
+    def writer(self) -> IndexWriter:
+        if self._writer is None:
             self.index.mark_writing()
-            self._draft = IndexWriter(self.index.new_file(), self._base)
-        return self._draft
+            self._writer = IndexWriter(self.index.new_file(), self._base)
+        return self._writer
 
     def ingest(self, received: Received, *, on_disk: bool = False) -> Action:
         """Raises BundleError when the run is already stored with other content."""
@@ -98,12 +98,12 @@ class Transaction:
                     f"`benchsuite remove {run_id}` first",
                     "run_id",
                 )
-        draft = self.draft
+        writer = self.writer
         if not on_disk:
             backlog = _BACKLOG_BYTES // len(received.content)
             self._files.do(lambda: self.folder.store(bundle_id, received.content), backlog)
         if earlier:
-            draft.drop(run_id)
+            writer.drop(run_id)
             self._replaced.append((run_id, earlier))
         self._index(received)
         return "superseded" if earlier else "stored"
@@ -113,7 +113,7 @@ class Transaction:
         self._files.wait()
 
     def forget(self, run_id: str) -> None:
-        self.draft.drop(run_id)
+        self.writer.drop(run_id)
         del self.runs[run_id]
 
     def remove(self, run_id: str) -> Path:
@@ -128,11 +128,11 @@ class Transaction:
             self.sync()
             received = read_stored(self.folder, self.runs[run_id])
             self.labels[run_id], self._labels_changed = label, True
-            self.draft.drop(run_id)
+            self.writer.drop(run_id)
             self._index(received)
 
     def commit(self, *, always: bool = False) -> None:
-        if self._draft is None and not always:
+        if self._writer is None and not always:
             return
         self.sync()
         # Move a replaced file away only after its replacement is safely on disk.
@@ -143,20 +143,20 @@ class Transaction:
         if self._labels_changed:
             write_atomically(self.folder.labels, mapping_bytes(self.labels))
         file = self._base
-        if self._draft or file is None:
-            self.draft.finish()
-            file = self.draft.path
+        if self._writer or file is None:
+            self.writer.finish()
+            file = self.writer.path
         if warning := self.index.publish(file):
             self.warn(warning)
 
     def close(self) -> None:
         self._files.close()
-        if self._draft:
-            self._draft.close()
+        if self._writer:
+            self._writer.close()
             self.index.sweep()
 
     def _index(self, received: Received) -> None:
         bundle = received.bundle
         label = self.labels.get(bundle.run_id, bundle.label) or None
-        self.draft.add(bundle, received.bundle_id, label)
+        self.writer.add(bundle, received.bundle_id, label)
         self.runs[bundle.run_id] = received.bundle_id

@@ -11,7 +11,7 @@ from benchsuite_runner.errors import BenchsuiteError
 
 
 def archive(files: Mapping[str, Path]) -> io.BytesIO:
-    """The same bytes whoever owns the files, so that Docker's cache holds."""
+    """The same bytes whoever owns the files, so that Docker's cache stays valid."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for name, path in sorted(files.items()):

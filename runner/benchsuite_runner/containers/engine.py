@@ -1,4 +1,4 @@
-"""Reaches the Docker engine, and gives each way of failing its own remedy."""
+"""Connects to the Docker engine, and turns its errors into messages with a remedy."""
 
 import contextlib
 import os

@@ -58,9 +58,8 @@ def run_in_container(
             if failures := _fetch(container, _LOG):
                 with log.open("ab") as file:
                     file.write(failures)
-                error_message = error_message and error_message.replace(
-                    f"{_FOLDER}/{_LOG}", str(log)
-                )
+                if error_message:
+                    error_message = error_message.replace(f"{_FOLDER}/{_LOG}", str(log))
             if status == 2:
                 raise InputError(error_message or f"{tag} refused these options; build it again")
             if (content := _fetch(container, _BUNDLE)) is None:

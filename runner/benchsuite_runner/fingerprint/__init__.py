@@ -1,1 +1,1 @@
-"""Reads what a machine is: one reader a platform, and one gateway to NVML."""
+"""Reads a machine's hardware, with one reader for each platform and one for NVML."""

@@ -1,6 +1,6 @@
 """Finds graphics cards without a framework, using only the standard library.
 
-What is found here chooses builds and advice. It is no part of a fingerprint or a `machine_id`.
+What is found here chooses builds and advice. It is not part of a fingerprint or a `machine_id`.
 """
 
 import re
@@ -16,8 +16,8 @@ _LIST_ADAPTERS = (
 )
 
 
-def output_of(*command: str) -> str:
-    """Empty where the program is missing or fails."""
+def output_of(*command: str, check: bool = True) -> str:
+    """Empty if the program is missing, or if it fails and `check` is set."""
     try:
         done = subprocess.run(
             command,
@@ -26,7 +26,7 @@ def output_of(*command: str) -> str:
             text=True,
             errors="replace",
             timeout=60,
-            check=True,
+            check=check,
         )
     except (OSError, subprocess.SubprocessError):
         return ""
@@ -34,11 +34,10 @@ def output_of(*command: str) -> str:
 
 
 def nvidia_cards() -> list[Card]:
-    """The cards that NVIDIA's driver runs. Old drivers refuse to be asked for `compute_cap`."""
+    """The cards that NVIDIA's driver runs. Old drivers do not support `compute_cap`."""
     query = ("nvidia-smi", "--format=csv,noheader")
-    listing = output_of(*query, "--query-gpu=name,driver_version,compute_cap") or output_of(
-        *query, "--query-gpu=name,driver_version"
-    )
+    listing = output_of(*query, "--query-gpu=name,driver_version,compute_cap")
+    listing = listing or output_of(*query, "--query-gpu=name,driver_version")
     rows = re.findall(r"^(.+?), (\d+)\.[\d.]+(?:, (\d+\.\d+))?", listing, re.MULTILINE)
     return [
         Card("nvidia", name, int(driver), float(capability) if capability else None)

@@ -27,7 +27,7 @@ def read(tree: Tree) -> Fingerprint:
     system = _platform(tree, cpu)
     if tree.is_live:
         running = architecture_name(platform.machine())
-        # A translator shows the host's processor to a program of another architecture.
+        # An emulator shows the host's processor to a program of another architecture.
         system.emulated = system.emulated or (cpu.architecture, running) == ("aarch64", "x86_64")
         cpu.architecture = running or None
     total = re.search(r"^MemTotal:\s+([1-9]\d{3,14}) kB", tree.text("proc/meminfo"), re.MULTILINE)
@@ -48,17 +48,13 @@ def _limits(tree: Tree, cpu: Cpu, memory_gib: float | None) -> Limits:
     allowed, quota = allowed_cpus(tree), cgroups.cpu_quota(tree)
     limit_gib = round((cgroups.memory_limit_bytes(tree) or 0) / 2**30, 3)
     has_shm = tree.is_live and tree.exists("dev/shm")
-    small = (
-        efficiency_cores(tree, cores_of(tree, online_cpus(tree)), cpu)
-        if cpu.efficiency_cores
-        else None
-    )
+    allowed_cores, efficient = cores_of(tree, allowed), None
+    if cpu.efficiency_cores and allowed:
+        efficient = efficiency_cores(tree, cores_of(tree, online_cpus(tree)), cpu)
     return Limits(
-        affinity_efficiency_cores=len(small & cores_of(tree, allowed))
-        if small and allowed
-        else None,
+        affinity_efficiency_cores=len(efficient & allowed_cores) if efficient else None,
         affinity_cpus=len(allowed) or None,
-        affinity_cores=len(cores_of(tree, allowed)) or None,
+        affinity_cores=len(allowed_cores) or None,
         cpu_quota=quota[0] if quota else None,
         memory_gib=limit_gib if 0 < limit_gib < (memory_gib or float("inf")) else None,
         shm_mib=shutil.disk_usage("/dev/shm").total >> 20 if has_shm else None,
@@ -68,22 +64,14 @@ def _limits(tree: Tree, cpu: Cpu, memory_gib: float | None) -> Limits:
 def _platform(tree: Tree, cpu: Cpu) -> Platform:
     release = tree.text("proc/sys/kernel/osrelease") or tree.text("proc/version").partition("(")[0]
     wsl = "microsoft" in release.lower()
-    # Only the numbers: the rest of a home-built kernel's name can be its owner's.
+    # Only the numbers: a custom kernel's name can contain its owner's name.
     kernel = re.search(r"\d{1,3}\.\d{1,3}(\.\d{1,4})?", release)
     name = re.search(r'^PRETTY_NAME="?([^"\r\n]{1,100})', tree.text("etc/os-release"), re.MULTILINE)
     board = " ".join(tree.text(f"sys/class/dmi/id/{n}") for n in ("sys_vendor", "product_name"))
-    cpuinfo = tree.text("proc/cpuinfo")
-    virtual = (
-        wsl
-        or bool(
-            re.search(r"\bhypervisor\b|emulated by qemu", cpuinfo) or _HYPERVISORS.search(board)
-        )
-        or bool(tree.text("sys/hypervisor/type"))
-    )
+    flagged = re.search(r"\bhypervisor\b|emulated by qemu", tree.text("proc/cpuinfo"))
+    virtual = bool(wsl or flagged or _HYPERVISORS.search(board) or tree.text("sys/hypervisor/type"))
     container = (
-        tree.exists(".dockerenv")
-        or tree.exists("run/.containerenv")
-        or tree.exists(".singularity.d")
+        any(map(tree.exists, (".dockerenv", "run/.containerenv", ".singularity.d")))
         or bool(_CONTAINER_GROUPS.search(tree.text("proc/self/cgroup")))
         or (tree.is_live and "KUBERNETES_SERVICE_HOST" in os.environ)
     )

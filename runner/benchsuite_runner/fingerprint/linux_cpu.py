@@ -2,20 +2,16 @@
 
 import re
 from collections import defaultdict
-from typing import Literal
+from typing import get_args
 
 from benchsuite_runner.fingerprint.tree import Tree
 from benchsuite_runner.hardware.arm import SMALLEST_SOCKET
 from benchsuite_runner.hardware.cpuinfo import cpu_list, parse_cpuinfo
-from benchsuite_runner.schema.fingerprint import Cache, Cpu
+from benchsuite_runner.schema.fingerprint import Cache, CacheKind, Cpu
 
 CPUS = "sys/devices/system/cpu"
 _EFFICIENT_BELOW = 0.8
-_KINDS: dict[str, Literal["data", "instruction", "unified"]] = {
-    "Data": "data",
-    "Instruction": "instruction",
-    "Unified": "unified",
-}
+_KINDS = {kind.capitalize(): kind for kind in get_args(CacheKind)}
 
 Core = frozenset[int]
 
@@ -65,17 +61,16 @@ def _sockets(tree: Tree, cpus: set[int], *, is_arm: bool) -> int | None:
 
 
 def efficiency_cores(tree: Tree, cores: set[Core], cpu: Cpu) -> set[Core]:
-    """Those among all the machine's `cores`."""
+    """The efficiency cores among `cores`, which must be all of the machine's."""
     if atoms := cpu_list(tree.text("sys/devices/cpu_atom/cpus")):
         return {core for core in cores if core <= atoms}
     if cpu.vendor == "GenuineIntel":
-        # Without the kernel's word: only the performance cores have two threads.
+        # The kernel does not say, but only the performance cores have two threads.
         every_thread_online = tree.text(f"{CPUS}/present") in ("", tree.text(f"{CPUS}/online"))
         return {core for core in cores if len(core) == 1 and every_thread_online}
     capacity = {core: tree.number(f"{CPUS}/cpu{min(core)}/cpu_capacity") or 0 for core in cores}
-    return {
-        core for core in cores if 0 < capacity[core] < _EFFICIENT_BELOW * max(capacity.values())
-    }
+    limit = _EFFICIENT_BELOW * max(capacity.values(), default=0)
+    return {core for core in cores if 0 < capacity[core] < limit}
 
 
 def _caches(tree: Tree, cpus: set[int]) -> list[Cache]:

@@ -1,20 +1,15 @@
 """The fingerprint on macOS, from `sysctl` and `system_profiler`."""
 
+import functools
 import json
 import re
-import subprocess
 from collections.abc import Callable
 
+from benchsuite_runner.fingerprint.cards import output_of
 from benchsuite_runner.hardware.sysctl import from_sysctl, sysctl_values
 from benchsuite_runner.schema.fingerprint import Fingerprint, Gpu
 
-
-def _output(*command: str) -> str:
-    try:
-        done = subprocess.run(command, capture_output=True, timeout=30, check=False)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return done.stdout.decode(errors="replace")
+_output = functools.partial(output_of, check=False)
 
 
 def read(output: Callable[..., str] = _output) -> Fingerprint:

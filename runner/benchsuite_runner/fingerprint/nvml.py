@@ -1,4 +1,4 @@
-"""The one gateway to NVML. No driver is a normal case, and a query that fails is None."""
+"""The only module that calls NVML. A missing driver is normal; a failed query gives None."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class GpuReading:
     throttle_reasons: frozenset[str] | None
 
 
-def _ask(function: str, *arguments: object) -> Any:
+def _query(function: str, *arguments: object) -> Any:
     """None also where this driver, or this version of pynvml, lacks the function."""
     try:
         with warnings.catch_warnings():
@@ -54,9 +54,9 @@ def _ask(function: str, *arguments: object) -> Any:
     return answer.decode() if isinstance(answer, bytes) else answer
 
 
-def _ask_either(newer: str, older: str, *arguments: object) -> Any:
-    answer = _ask(newer, *arguments)
-    return _ask(older, *arguments) if answer is None else answer
+def _query_either(newer: str, older: str, *arguments: object) -> Any:
+    answer = _query(newer, *arguments)
+    return _query(older, *arguments) if answer is None else answer
 
 
 def _scaled(value: int | None, divisor: int) -> float | None:
@@ -84,10 +84,10 @@ class Nvml:
 
     def __exit__(self, *_: object) -> None:
         if self.started:
-            _ask("nvmlShutdown")
+            _query("nvmlShutdown")
 
     def driver_version(self) -> str | None:
-        return (_ask("nvmlSystemGetDriverVersion") or None) if self.started else None
+        return (_query("nvmlSystemGetDriverVersion") or None) if self.started else None
 
     def gpus(self) -> list[Gpu]:
         """A GPU that cannot be reached is listed with nothing known of it."""
@@ -98,12 +98,12 @@ class Nvml:
         if uuid is None:
             return self._handles[0] if len(self._handles) == 1 else None
         reachable = (handle for handle in self._handles if handle is not None)
-        return next((h for h in reachable if _ask("nvmlDeviceGetUUID", h) == uuid), None)
+        return next((h for h in reachable if _query("nvmlDeviceGetUUID", h) == uuid), None)
 
     def read(self, handle: Any) -> GpuReading:
-        use = _ask("nvmlDeviceGetUtilizationRates", handle)
-        memory = _ask("nvmlDeviceGetMemoryInfo", handle)
-        bits = _ask_either(
+        use = _query("nvmlDeviceGetUtilizationRates", handle)
+        memory = _query("nvmlDeviceGetMemoryInfo", handle)
+        bits = _query_either(
             "nvmlDeviceGetCurrentClocksEventReasons",
             "nvmlDeviceGetCurrentClocksThrottleReasons",
             handle,
@@ -112,17 +112,17 @@ class Nvml:
         return GpuReading(
             load=None if use is None else use.gpu / 100,
             memory_mib=None if memory is None else memory.used / 2**20,
-            watts=_scaled(_ask("nvmlDeviceGetPowerUsage", handle), 1000),
-            joules=_scaled(_ask("nvmlDeviceGetTotalEnergyConsumption", handle), 1000),
-            mhz=_ask("nvmlDeviceGetClockInfo", handle, pynvml.NVML_CLOCK_SM),
-            celsius=_ask_either(
+            watts=_scaled(_query("nvmlDeviceGetPowerUsage", handle), 1000),
+            joules=_scaled(_query("nvmlDeviceGetTotalEnergyConsumption", handle), 1000),
+            mhz=_query("nvmlDeviceGetClockInfo", handle, pynvml.NVML_CLOCK_SM),
+            celsius=_query_either(
                 "nvmlDeviceGetTemperatureV",
                 "nvmlDeviceGetTemperature",
                 handle,
                 pynvml.NVML_TEMPERATURE_GPU,
             ),
-            pcie_generation=_ask("nvmlDeviceGetCurrPcieLinkGeneration", handle),
-            pcie_width=_ask("nvmlDeviceGetCurrPcieLinkWidth", handle),
+            pcie_generation=_query("nvmlDeviceGetCurrPcieLinkGeneration", handle),
+            pcie_width=_query("nvmlDeviceGetCurrPcieLinkWidth", handle),
             throttle_reasons=None if bits is None else reasons,
         )
 
@@ -136,28 +136,28 @@ class Nvml:
 
 
 def _describe(handle: Any) -> Gpu:
-    memory = _ask("nvmlDeviceGetMemoryInfo", handle)
-    capability = _ask("nvmlDeviceGetCudaComputeCapability", handle)
-    mig = _ask("nvmlDeviceGetMigMode", handle)
+    memory = _query("nvmlDeviceGetMemoryInfo", handle)
+    capability = _query("nvmlDeviceGetCudaComputeCapability", handle)
+    mig = _query("nvmlDeviceGetMigMode", handle)
     is_split = None if mig is None else mig[0] == pynvml.NVML_DEVICE_MIG_ENABLE
     if is_split and (part := _first_mig_part(handle)) is not None:
         # CUDA uses one slice. Its name and memory keep it from pooling with a whole card.
-        name, memory = _ask("nvmlDeviceGetName", part), _ask("nvmlDeviceGetMemoryInfo", part)
+        name, memory = _query("nvmlDeviceGetName", part), _query("nvmlDeviceGetMemoryInfo", part)
     else:
-        name = _ask("nvmlDeviceGetName", handle)
+        name = _query("nvmlDeviceGetName", handle)
     return Gpu(
         model=name or None,
         memory_mib=(memory.total >> 20 if memory is not None else 0) or None,
         compute_capability=capability and "{}.{}".format(*capability),
-        cores=_ask("nvmlDeviceGetNumGpuCores", handle) or None,
-        power_limit_watts=_scaled(_ask("nvmlDeviceGetEnforcedPowerLimit", handle) or None, 1000),
-        max_pcie_generation=_ask("nvmlDeviceGetMaxPcieLinkGeneration", handle) or None,
-        max_pcie_width=_ask("nvmlDeviceGetMaxPcieLinkWidth", handle) or None,
+        cores=_query("nvmlDeviceGetNumGpuCores", handle) or None,
+        power_limit_watts=_scaled(_query("nvmlDeviceGetEnforcedPowerLimit", handle) or None, 1000),
+        max_pcie_generation=_query("nvmlDeviceGetMaxPcieLinkGeneration", handle) or None,
+        max_pcie_width=_query("nvmlDeviceGetMaxPcieLinkWidth", handle) or None,
         mig=is_split,
     )
 
 
 def _first_mig_part(handle: Any) -> Any:
-    count = _ask("nvmlDeviceGetMaxMigDeviceCount", handle) or 0
-    parts = (_ask("nvmlDeviceGetMigDeviceHandleByIndex", handle, n) for n in range(count))
+    count = _query("nvmlDeviceGetMaxMigDeviceCount", handle) or 0
+    parts = (_query("nvmlDeviceGetMigDeviceHandleByIndex", handle, n) for n in range(count))
     return next((part for part in parts if part is not None), None)

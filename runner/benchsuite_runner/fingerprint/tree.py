@@ -1,4 +1,4 @@
-"""Reads files under / or under a copy of /proc and /sys. What cannot be read is absent."""
+"""Reads files under / or under a copy of /proc and /sys. An unreadable file counts as empty."""
 
 import os
 from pathlib import Path

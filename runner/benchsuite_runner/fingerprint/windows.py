@@ -7,20 +7,23 @@ import sys
 import sysconfig
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import psutil
 
 from benchsuite_runner.hardware.cpuinfo import instruction_sets
 from benchsuite_runner.hardware.names import architecture_name, tidy
-from benchsuite_runner.schema.fingerprint import Cache, Cpu, Fingerprint, Limits, Platform
+from benchsuite_runner.schema.fingerprint import (
+    Cache,
+    CacheKind,
+    Cpu,
+    Fingerprint,
+    Limits,
+    Platform,
+)
 
 _CORE, _CACHE, _PACKAGE, _ALL_RELATIONS = 0, 2, 3, 0xFFFF
-_CACHE_KINDS: tuple[Literal["unified", "instruction", "data"], ...] = (
-    "unified",
-    "instruction",
-    "data",
-)
+_CACHE_KINDS: tuple[CacheKind, ...] = ("unified", "instruction", "data")
 
 
 def read() -> Fingerprint:
@@ -44,8 +47,9 @@ def describe(info: dict[str, Any], records: bytes, allowed: list[int]) -> Finger
     caches: dict[tuple[int, int], list[int]] = defaultdict(list)
     sockets = 0
     for relation, body in _split(records):
-        sockets += relation == _PACKAGE
-        if relation == _CORE:
+        if relation == _PACKAGE:
+            sockets += 1
+        elif relation == _CORE:
             cores.append((body[1], struct.unpack_from("<Q", body, 24)[0]))
         elif relation == _CACHE:
             level, _, _, size, kind = struct.unpack_from("<BBHII", body)
@@ -88,8 +92,8 @@ def _split(records: bytes) -> Iterator[tuple[int, bytes]]:
 def _processor_records() -> bytes:
     if sys.platform != "win32" or sys.maxsize < 2**32:
         return b""
-    ask = ctypes.windll.kernel32.GetLogicalProcessorInformationEx
+    query = ctypes.windll.kernel32.GetLogicalProcessorInformationEx
     size = ctypes.c_ulong()
-    ask(_ALL_RELATIONS, None, ctypes.byref(size))
+    query(_ALL_RELATIONS, None, ctypes.byref(size))
     buffer = ctypes.create_string_buffer(size.value)
-    return buffer.raw if ask(_ALL_RELATIONS, buffer, ctypes.byref(size)) else b""
+    return buffer.raw if query(_ALL_RELATIONS, buffer, ctypes.byref(size)) else b""

@@ -1,4 +1,4 @@
-"""Rates that no hardware reaches. They are generous on purpose: past one, a figure is wrong."""
+"""Rates that no hardware reaches. They are generous on purpose: a higher result is wrong."""
 
 from benchsuite_runner.schema.fingerprint import Fingerprint
 

@@ -1,4 +1,4 @@
-"""Which machines are alike. What `machine_id` hashes is identity; the rest is description."""
+"""Machine ids and names. Machines count as identical if the fields that are hashed match."""
 
 import hashlib
 import json
@@ -14,17 +14,17 @@ from benchsuite_runner.hardware.names import (
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
-_SOLD_GIB = sorted(
+_NOMINAL_GIB = sorted(
     {2**n for n in range(15)} | {3 * 2**n for n in range(14)} | {10, 18, 20, 36, 40, 80, 160}
 )
 _VECTORS = {"amx_tile": "AMX", "avx512f": "AVX-512", "avx2": "AVX2", "avx": "AVX"}
 
 
 def nominal_gib(gib: float | None) -> int | None:
-    """The size as sold: firmware and the kernel keep a varying part of it from view."""
+    """The size as sold: firmware and the kernel reserve a varying part of it."""
     if gib is None:
         return None
-    return next((size for size in _SOLD_GIB if size >= 0.99 * gib), math.ceil(gib))
+    return next((size for size in _NOMINAL_GIB if size >= 0.99 * gib), math.ceil(gib))
 
 
 def configuration_id(fingerprint: Fingerprint) -> str:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from typing import Literal
 
 from benchsuite_runner.hardware.cpuinfo import instruction_sets
-from benchsuite_runner.schema.fingerprint import Cache, Cpu, Fingerprint, Platform
+from benchsuite_runner.schema.fingerprint import Cache, CacheKind, Cpu, Fingerprint, Platform
 
 _FLAGS = {
     "neon": "asimd",
@@ -19,7 +18,7 @@ _FLAGS = {
     "avx512f": "avx512f",
     "fma": "fma",
 }
-_CACHES: tuple[tuple[str, int, Literal["data", "instruction", "unified"]], ...] = (
+_CACHES: tuple[tuple[str, int, CacheKind], ...] = (
     ("l1dcachesize", 1, "data"),
     ("l1icachesize", 1, "instruction"),
     ("l2cachesize", 2, "unified"),

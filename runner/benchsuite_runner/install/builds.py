@@ -40,10 +40,9 @@ def torch_for_cpu(host: Host) -> Build | None:
     if _is_intel_mac(host):
         return None
     if host.system in ("macos", "windows"):
-        return Build(
-            "Metal" if host.system == "macos" else "CPU", [[f"torch=={TORCH}"], _ANY_TORCH]
-        )
-    # First wherever pip is already set up to look, such as a mirror.
+        name = "Metal" if host.system == "macos" else "CPU"
+        return Build(name, [[f"torch=={TORCH}"], _ANY_TORCH])
+    # Try pip's configured index first, which may be a mirror.
     return Build("CPU", [[f"torch=={TORCH}+cpu"], _from_torch_index(TORCH, "cpu"), _ANY_TORCH])
 
 
@@ -82,8 +81,8 @@ def _torch_for_nvidia(host: Host, driver: int, capabilities: list[float]) -> Bui
 
 
 def tensorflow_for_cpu(host: Host) -> Build:
-    lean = host.architecture == "x86_64" and host.system != "macos"
-    return Build("CPU", [["tensorflow-cpu>=2.16" if lean else "tensorflow>=2.16"]])
+    has_cpu_package = host.architecture == "x86_64" and host.system != "macos"
+    return Build("CPU", [["tensorflow-cpu>=2.16" if has_cpu_package else "tensorflow>=2.16"]])
 
 
 def tensorflow_apart(host: Host) -> Build | None:

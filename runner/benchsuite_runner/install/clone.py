@@ -17,7 +17,7 @@ _SHORT_TESTS = "not long and not images and not gpu and not platforms and not fl
 
 @dataclass(frozen=True)
 class InstallPlan:
-    """The CPU builds go into `.venv` where a GPU build is absent or cannot be had."""
+    """The CPU builds go into `.venv` where a GPU build does not exist or fails to install."""
 
     torch_gpu: Build | None
     torch_cpu: Build | None
@@ -81,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--dev", action="store_true", help="add what the tests and linters need")
-    parser.add_argument("--recreate", action="store_true", help="make .venv anew, with this Python")
+    parser.add_argument("--recreate", action="store_true", help="recreate .venv with this Python")
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--dry-run", action="store_true", help="only print the plan")
     action.add_argument("--run", action="store_true", help="then measure this machine")
@@ -104,32 +104,32 @@ def install_torch(plan: InstallPlan, environment: Environment) -> bool:
         print(f"Installing PyTorch for {plan.torch_cpu.name}", flush=True)
         if environment.install(plan.torch_cpu):
             return True
-    print("No build of PyTorch could be had for this machine; runs will use TensorFlow alone.")
+    print("No build of PyTorch could be installed here; runs will use TensorFlow alone.")
     return False
 
 
 def install_tensorflow(plan: InstallPlan, environment: Environment, for_tests: bool) -> bool:
     """The tests import TensorFlow in `.venv` itself, so they get a CPU build there as well."""
-    own, is_apart = Environment(environment.folder / "envs/tensorflow"), False
+    own, is_separate = Environment(environment.folder / "envs/tensorflow"), False
     if build := plan.tensorflow_apart:
-        if not (is_apart := own.holds(build)):
+        if not (is_separate := own.holds(build)):
             print(f"Installing TensorFlow for {build.name}, in its own environment", flush=True)
-            is_apart = own.create_with(build)
-        if not is_apart:
+            is_separate = own.create_with(build)
+        if not is_separate:
             print(f"TensorFlow for {build.name} could not be installed; going on without it.")
-    if is_apart and not for_tests:
+    if is_separate and not for_tests:
         return True
     if {"tensorflow", "tensorflow-cpu", "tensorflow-rocm"}.intersection(environment.packages()):
         return True
     print("Installing TensorFlow for CPU", flush=True)
-    if environment.install(plan.tensorflow_cpu) or is_apart:
+    if environment.install(plan.tensorflow_cpu) or is_separate:
         return True
     print("TensorFlow could not be installed; runs will use PyTorch alone.")
     return False
 
 
 def _install_benchsuite(root: Path, environment: Environment, for_tests: bool) -> None:
-    """The stamps let a second call, and make, do without the network."""
+    """Stamp files let a second call, or `make`, skip this step and its downloads."""
     names = ["installed", "installed-dev"] if for_tests else ["installed"]
     stamps = [environment.folder / name for name in names]
     changed = (root / "pyproject.toml").stat().st_mtime

@@ -63,11 +63,11 @@ class Environment:
             shutil.rmtree(self.folder)
 
     def packages(self) -> list[str]:
-        return self._ask(_PRINT_PACKAGES).lower().replace("_", "-").split()
+        return self._run_python(_PRINT_PACKAGES).lower().replace("_", "-").split()
 
     def torch_build(self) -> str | None:
         """The name of the installed build, read without importing torch."""
-        return self._ask(_PRINT_TORCH_BUILD).strip() or None
+        return self._run_python(_PRINT_TORCH_BUILD).strip() or None
 
     def pip(self, *arguments: str, show_errors: bool = True) -> bool:
         # Without -I, pip would take what is on PYTHONPATH as installed here.
@@ -76,7 +76,7 @@ class Environment:
         return subprocess.run(command, stderr=errors, check=False).returncode == 0
 
     def install(self, build: Build, replaces_torch: bool = False) -> bool:
-        """Takes the first choice that can be had. Until one is found, nothing is removed."""
+        """Takes the first choice that pip can find. Until one is found, nothing is removed."""
         self.pip("install", _PIP, show_errors=False)
         for choice in build.choices:
             print(f"  pip install {summary(choice)}", flush=True)
@@ -113,7 +113,7 @@ class Environment:
         libraries = [name for name in self.packages() if name.startswith(_TORCH_LIBRARIES)]
         self.pip("uninstall", "--yes", "torch", *(set(libraries) - {"nvidia-ml-py"}))
 
-    def _ask(self, program: str) -> str:
+    def _run_python(self, program: str) -> str:
         return output_of(str(self.python), "-I", "-c", program)
 
 

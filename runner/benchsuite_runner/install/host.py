@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 from benchsuite_runner.fingerprint.cards import listed_cards, nvidia_cards, output_of
 from benchsuite_runner.hardware.cards import Card
-
-_ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
+from benchsuite_runner.hardware.names import architecture_name
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def this_host() -> Host:
     translated = ("/usr/sbin/sysctl", "-n", "sysctl.proc_translated")
     return Host(
         system,
-        _ARCHITECTURES.get(machine, machine) if sys.maxsize > 2**32 else "32-bit",
+        architecture_name(machine) if sys.maxsize > 2**32 else "32-bit",
         sys.version_info[:2],
         nvidia_cards() or listed_cards(system),
         rosetta=system == "macos" and output_of(*translated).strip() == "1",

@@ -1,4 +1,4 @@
-"""Says which device each framework uses, why a GPU is unused, and the command that mends that."""
+"""Says which device each framework uses, why a GPU is unused, and the command that fixes that."""
 
 import os
 import shlex
@@ -66,7 +66,7 @@ def gpu_advice(fingerprint: Fingerprint, frameworks: Frameworks) -> list[str]:
 
 
 def advice_by_framework(fingerprint: Fingerprint, frameworks: Frameworks) -> dict[str, str]:
-    """Of this machine only: it looks at the cards and at how benchsuite is installed."""
+    """For the local machine only: it looks at the cards and at how benchsuite is installed."""
     idle = {name: found for name, found in frameworks.installed.items() if not found.accelerators}
     if not idle:
         return {}
@@ -93,23 +93,19 @@ def _host(fingerprint: Fingerprint) -> Host:
 
 
 def _shared_cause(fingerprint: Fingerprint, host: Host) -> str | None:
-    """What keeps every framework from the GPU."""
+    """A cause that prevents every framework from using the GPU."""
     image = fingerprint.software.image or ""
     if fingerprint.gpu_problem:
         return fingerprint.gpu_problem
     if host.system == "macos" and fingerprint.platform.emulated:
-        return (
-            "this Python runs under Rosetta; in a clone, run "
-            "`python3 tools/install.py --recreate` with an arm64 Python"
-        )
+        return f"this Python runs under Rosetta; {_recreate('python3')} with an arm64 Python"
     if fingerprint.gpus:
         return None
     lacks_driver = any(card.vendor == "nvidia" for card in host.cards)
     if ":cuda" in image or (lacks_driver and fingerprint.platform.container):
+        how = _use_image("cuda") if image else "start it with `--gpus all`"
         if ":cuda" in image:
             how = f"start it with `{_DOCKER_RUN} {image.partition('-')[0]}`"
-        else:
-            how = _use_image("cuda") if image else "start it with `--gpus all`"
         return (
             f"no GPU is visible in this container, so every result says cpu; {how}. The host "
             "needs an NVIDIA driver and the NVIDIA Container Toolkit"
@@ -143,10 +139,7 @@ def _apple_cause(name: Framework, found: Installed, host: Host) -> str | None:
         return _first_problem(found)
     if builds.tensorflow_apart(host):
         return f"it needs tensorflow-metal; run {_install_command(name, host)}"
-    return (
-        "tensorflow-metal needs Python 3.12 or older; in a clone, run "
-        "`python3.12 tools/install.py --recreate`"
-    )
+    return f"tensorflow-metal needs Python 3.12 or older; {_recreate('python3.12')}"
 
 
 def _amd_or_intel_cause(card: Card, found: Installed, fingerprint: Fingerprint, host: Host) -> str:
@@ -220,10 +213,7 @@ def _other_build(name: Framework, fingerprint: Fingerprint, host: Host) -> str:
     if choose(updated):
         return f"{update}, and run {_install_command(name, host)}"
     if choose(replace(updated, python=(3, 12))):
-        return (
-            "the last build for this card needs Python 3.12 or older; in a clone, run "
-            "`python3.12 tools/install.py --recreate`"
-        )
+        return f"the last build for this card needs Python 3.12 or older; {_recreate('python3.12')}"
     return "no supported version runs on this card here"
 
 
@@ -243,6 +233,10 @@ def _install_command(name: Framework, host: Host) -> str:
         command = shlex.join(words)
     variable = interpreter_variable(name)
     return f"`{command}`" + (f" and unset {variable}" if os.environ.get(variable) else "")
+
+
+def _recreate(python: str) -> str:
+    return f"in a clone, run `{python} tools/install.py --recreate`"
 
 
 def _use_image(flavour: str) -> str:

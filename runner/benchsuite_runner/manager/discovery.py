@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchsuite_runner.fingerprint.cards import output_of
 from benchsuite_runner.manager.environment import worker_environment
 from benchsuite_runner.manager.interpreters import interpreter, interpreter_variable
 from benchsuite_runner.manager.privacy import scrub
@@ -76,9 +76,8 @@ def discover(wanted: Sequence[Framework], scratch: Path) -> Frameworks:
             software = FrameworkSoftware(
                 version=event.version, python=event.python, libraries=libraries
             )
-            found.installed[name] = Installed(
-                software, event.devices, list(map(scrub, event.problems))
-            )
+            problems = list(map(scrub, event.problems))
+            found.installed[name] = Installed(software, event.devices, problems)
     return found
 
 
@@ -123,10 +122,8 @@ def add_software(fingerprint: Fingerprint, frameworks: Frameworks) -> None:
 
 
 def add_installed_versions(fingerprint: Fingerprint) -> None:
-    """The frameworks' versions from their packages' metadata, which takes no import."""
+    """The frameworks' versions from their packages' metadata, without importing them."""
     for name, packages in _PACKAGES.items():
-        with contextlib.suppress(OSError, subprocess.SubprocessError, IndexError):
-            command = [interpreter(name), "-c", _PRINT_VERSION, *packages]
-            done = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True)
-            version = done.stdout.split()[-1][:MAX_NAME_LENGTH]
+        if words := output_of(interpreter(name), "-c", _PRINT_VERSION, *packages).split():
+            version = words[-1][:MAX_NAME_LENGTH]
             fingerprint.software.frameworks[name] = FrameworkSoftware(version=version)

@@ -65,7 +65,6 @@ class ProbeRunner:
 
 
 def _working_folder_filesystem() -> str | None:
-    mounts = [
-        m for m in psutil.disk_partitions(all=True) if Path.cwd().is_relative_to(m.mountpoint)
-    ]
+    partitions = psutil.disk_partitions(all=True)
+    mounts = [mount for mount in partitions if Path.cwd().is_relative_to(mount.mountpoint)]
     return max(mounts, key=lambda mount: len(mount.mountpoint)).fstype if mounts else None

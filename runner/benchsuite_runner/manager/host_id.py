@@ -1,4 +1,4 @@
-"""A random token that tells one computer from its identical siblings, and nothing more."""
+"""A random token that distinguishes identical computers and reveals nothing else."""
 
 import contextlib
 import hashlib

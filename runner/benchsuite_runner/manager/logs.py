@@ -18,15 +18,14 @@ _KEPT_BYTES = 2**18
 _ECHO_SECONDS = 0.2
 
 
-def keep_log(scratch: Path, log: Path, title: str, *, failed: bool) -> None:
-    """Add a worker's log to the report. The report is saved only if something failed."""
+def tail(log: Path, size: int = _KEPT_BYTES) -> str:
     with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - _KEPT_BYTES))
-        text = file.read().decode(errors="replace")
-    add_to_report(scratch, title, text, failed=failed)
+        file.seek(max(0, log.stat().st_size - size))
+        return file.read().decode(errors="replace")
 
 
 def add_to_report(scratch: Path, title: str, text: str, *, failed: bool = False) -> None:
+    """The report is saved only if something failed."""
     section = f"\n==== {title}\n{text}\n"
     if len(home := str(Path("~").expanduser())) > 1:
         section = section.replace(home, "~")

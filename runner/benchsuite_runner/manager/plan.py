@@ -22,7 +22,7 @@ _TORCH_ONLY = ("ipex", "data-parallel")
 
 
 def plan_cases(options: RunOptions, machine: LocalMachine) -> list[PlannedCase]:
-    """A case that cannot run is left out, unless the user named it: then it stays, to fail."""
+    """A case that cannot run is left out, unless the user named it: then it is unsupported."""
     check_frameworks(options.frameworks, machine.frameworks)
     devices, profile = _devices(options, machine), PROFILES[options.profile]
     named = [*options.workloads, *([machine.user_model.name] if machine.user_model else [])]
@@ -39,7 +39,7 @@ def plan_cases(options: RunOptions, machine: LocalMachine) -> list[PlannedCase]:
                 base = CaseKey.model_validate({"workload": name, "threads": threads, **where})
                 found += _combinations(options, machine, workload, base)
         if named and not found:
-            raise InputError(_why_nothing(workload, devices))
+            raise InputError(_why_no_cases(workload, devices))
         cases += found
         if len(cases) > MAX_CASES:
             raise InputError(f"these choices make more than {MAX_CASES:,} cases; name fewer")
@@ -94,9 +94,8 @@ def _combinations(
         ):
             continue
         count = (_CPU_REPLICAS if on_cpu else len(accelerators) or 1) if replicated else 1
-        is_named = (options.variants or variant == "stock") and (
-            options.precisions or precision == "fp32"
-        )
+        variant_named = options.variants or variant == "stock"
+        is_named = variant_named and (options.precisions or precision == "fp32")
         for size in _batch_sizes(options, workload, machine.accelerator_bytes(base), count):
             changes = {"variant": variant, "precision": precision, "batch_size": size}
             case = machine.resolve(base.model_copy(update={**changes, "device_count": count}))
@@ -119,7 +118,7 @@ def _batch_sizes(
     return sorted(sizes | {size * device_count for size in sizes})
 
 
-def _why_nothing(workload: Workload, devices: list[tuple[str, int]]) -> str:
+def _why_no_cases(workload: Workload, devices: list[tuple[str, int]]) -> str:
     kinds = {"cpu" if kind == "cpu" else "accelerator" for kind, _ in devices}
     if workload.runs_on not in {"any", *kinds}:
         where = "the CPU" if workload.runs_on == "cpu" else "a GPU"

@@ -1,4 +1,4 @@
-"""Makes a framework's error text fit for a bundle, which holds no path, name or address."""
+"""Removes paths, names and addresses from error text before it goes into a bundle."""
 
 import contextlib
 import getpass

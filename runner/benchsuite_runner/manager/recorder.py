@@ -108,21 +108,20 @@ def resume_run(bundle: Bundle, machine: LocalMachine) -> Recorder:
     require(then.driver_version == now.driver_version, "the GPU driver")
     for name, software in then.software.frameworks.items():
         current = now.software.frameworks.get(name)
-        same = current and current.version == software.version
-        require(same, f"the version of {name} ({software.version} then)")
+        same_version = current and current.version == software.version
+        require(same_version, f"the version of {name} ({software.version} then)")
     user_model = machine.user_model and machine.user_model.name
     for key in bundle.plan.cases:
         if key.workload.startswith(CUSTOM_PREFIX) and key.workload != user_model:
             raise InputError(f"that run measures {key.workload}; add the same --model to resume it")
-        is_whole = None not in (key.device, key.variant, key.precision, key.threads)
-        require(is_whole and key.workload in (*WORKLOADS, user_model), key.workload)
+        is_complete = None not in (key.device, key.variant, key.precision, key.threads)
+        require(is_complete and key.workload in (*WORKLOADS, user_model), key.workload)
         require(key.framework in then.software.frameworks, f"the version of {key.framework}")
     planned = {key.identity(): machine.resolve(key) for key in bundle.plan.cases}
     for case in bundle.cases:
         found = planned.get(case.identity())
-        require(
-            found and found.digest == case.workload_digest, f"the definition of {case.workload}"
-        )
+        same = found and found.digest == case.workload_digest
+        require(same, f"the definition of {case.workload}")
         variables = {name: value for name, value in case.settings.items() if name.isupper()}
         changed = {name for name, _ in variables.items() ^ recorded_environment().items()}
         require(not (case.rounds and changed), ", ".join(sorted(changed)))

@@ -16,7 +16,7 @@ from benchsuite_runner.schema.bundle import Bundle
 
 
 class Listener:
-    """Is told of a run's progress. This base class ignores it."""
+    """Receives a run's progress. This base class ignores it."""
 
     def notice(self, text: str) -> None:
         """A warning."""

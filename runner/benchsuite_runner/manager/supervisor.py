@@ -82,9 +82,8 @@ class Supervisor:
                         self.on_start(left[0])
                     case CaseMeasured():
                         running = False
-                        yield Outcome(
-                            left.pop(0), "ok", None, _round(event, sampler), event.settings
-                        )
+                        measured = _round(event, sampler)
+                        yield Outcome(left.pop(0), "ok", None, measured, event.settings)
                     case Failed() if running:
                         running = False
                         hint = "; --timeout allows more" if event.status == "timeout" else ""
@@ -98,8 +97,7 @@ class Supervisor:
 
 def _round(event: CaseMeasured, sampler: Sampler) -> Round:
     # No clock here has more than seven digits, and dropping the rest halves a bundle.
-    times = json.loads(
-        json.dumps(asdict(event.times)), parse_float=lambda x: float(f"{float(x):.7g}")
-    )
+    text = json.dumps(asdict(event.times))
+    times = json.loads(text, parse_float=lambda number: float(f"{float(number):.7g}"))
     conditions = sampler.conditions(*event.window)
     return Round.model_validate({**times, "conditions": conditions}, strict=False)

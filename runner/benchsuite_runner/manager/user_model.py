@@ -20,7 +20,7 @@ _IMPORTS: dict[Framework, re.Pattern[bytes]] = {
 
 
 def user_workload(text: str, frameworks: Sequence[Framework]) -> Workload:
-    """Its digest is of the file, so the same file compares across machines and no other does."""
+    """The digest is the file's hash, so only results from the same file are compared."""
     name, factory = text, ""
     if not text.lower().endswith(_KERAS_FILES):
         name, _, factory = text.rpartition(":")

@@ -22,7 +22,7 @@ from pydantic import TypeAdapter
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.fingerprint.tree import Tree
 from benchsuite_runner.manager.interpreters import interpreter, interpreter_variable
-from benchsuite_runner.manager.logs import keep_log
+from benchsuite_runner.manager.logs import add_to_report, tail
 from benchsuite_runner.protocol import EVENTS, Event, Failed, Task
 
 POLL_SECONDS = 0.25
@@ -60,7 +60,7 @@ class Worker:
                     stdout=log,
                     stderr=log,
                     env={k: v for k, v in {**os.environ, **environment}.items() if v is not None},
-                    # Apart from the terminal, so that Ctrl-C reaches the manager alone.
+                    # Detached from the terminal, so that Ctrl-C reaches only the manager.
                     start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 )
@@ -88,7 +88,7 @@ class Worker:
         if self._failures or self._task["task"] == "discover":
             title = f"{self._task['task']} in {self._task['framework']}, with {self._python}"
             title = "\n".join([title, *self._failures])
-            keep_log(self._log.parent, self._log, title, failed=bool(self._failures))
+            add_to_report(self._log.parent, title, tail(self._log), failed=bool(self._failures))
 
     def kill(self) -> None:
         """End the worker and all that it started."""
@@ -124,10 +124,7 @@ class Worker:
 
     def exit_failure(self) -> Failed:
         """Why a worker ended before it had finished its task."""
-        code = self._process.returncode
-        with self._log.open("rb") as log:
-            log.seek(max(0, self._log.stat().st_size - _LOG_TAIL_BYTES))
-            text = log.read().decode(errors="replace")
+        code, text = self._process.returncode, tail(self._log, _LOG_TAIL_BYTES)
         # The stacks that a crash prints come after its message.
         lines = text.partition("Fatal Python error")[0].strip().splitlines()
         lines = [line for line in lines if not line.startswith("Measuring ")] or [""]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AwareDatetime, Field, field_validator, model_validator
 
 from benchsuite_runner.schema.base import Count, Model, Name, Note, Token
-from benchsuite_runner.schema.case import RETRIED_STATUSES, Case, CaseKey
+from benchsuite_runner.schema.case import RETRIED_STATUSES, Case, CaseKey, Conditions
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
 FORMAT_VERSION = 1
@@ -78,6 +78,10 @@ class Bundle(Model):
                 if getattr(case, name) is None:
                     raise ValueError(f"cases.{number}.{name}: a measured case needs it")
         return self
+
+    @property
+    def conditions(self) -> list[Conditions]:
+        return [one.conditions for case in self.cases for one in case.rounds if one.conditions]
 
     @property
     def can_resume(self) -> bool:

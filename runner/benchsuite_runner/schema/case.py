@@ -59,7 +59,7 @@ class Round(Model):
     warmup: Blocks
     settled: bool
     blocks: Annotated[Blocks, Field(min_length=1)]
-    size: Count | None = Field(None, description="The rung that a limit probe chose")
+    size: Count | None = Field(None, description="The size that a limit probe chose")
     work: Positive | None = Field(
         None, description="A probe's work in one step, in 1e9 FLOP or 1e9 bytes"
     )
@@ -117,7 +117,7 @@ class Case(CaseKey):
 
     @property
     def usable_rounds(self) -> list[Round]:
-        """Rounds before a crash or a timeout count. A wrong result voids them all."""
+        """Rounds before a crash or a timeout count. A wrong result invalidates them all."""
         return [] if self.status == "invalid" else self.rounds
 
     @model_validator(mode="after")

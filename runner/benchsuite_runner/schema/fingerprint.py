@@ -1,4 +1,4 @@
-"""What a machine is. No field holds a host name, user name, path, address or serial number."""
+"""A machine's hardware. No field holds a host name, user name, path, address or serial number."""
 
 import math
 from typing import Annotated, Any, Literal
@@ -8,10 +8,12 @@ from pydantic import Field
 from benchsuite_runner.protocol import Framework
 from benchsuite_runner.schema.base import Amount, Count, Index, Model, Name, Note, Positive
 
+CacheKind = Literal["data", "instruction", "unified"]
+
 
 class Cache(Model):
     level: Annotated[int, Field(ge=1, le=9)]
-    kind: Literal["data", "instruction", "unified"] = "unified"
+    kind: CacheKind = "unified"
     total_kib: Count
     instances: Count | None = None
 

@@ -43,7 +43,7 @@ def read_bundle(data: bytes) -> Received:
 
 
 def canonical_form(data: bytes) -> Canonical:
-    text = _unfenced(_decode(_decompress(data)))
+    text = _without_markdown_fence(_decode(_decompress(data)))
     if not text.strip():
         raise BundleError("it is empty; a bundle is the JSON file that `benchsuite run` writes")
     _check_shape(text.encode())
@@ -123,7 +123,7 @@ def _decode(data: bytes) -> str:
         ) from None
 
 
-def _unfenced(text: str) -> str:
+def _without_markdown_fence(text: str) -> str:
     """A bundle that was copied out of a forum post may still have its Markdown fence."""
     if text.lstrip().startswith("```"):
         return text.strip().partition("\n")[2].removesuffix("```")

@@ -1,1 +1,1 @@
-"""Statistics: numbers in, numbers out."""
+"""Statistics, as pure functions."""

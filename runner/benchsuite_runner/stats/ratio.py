@@ -1,4 +1,4 @@
-"""The ratio of two estimates, and what may be said of it."""
+"""The ratio of two estimates, with its interval and verdict."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Literal
 from benchsuite_runner.stats.estimate import Estimate, around, estimate
 from benchsuite_runner.stats.t_distribution import t_975
 
-MATTERS = 1.05
+_MIN_RATIO = 1.05  # Smaller differences count as equivalent.
 _CANDIDATE_COUNTS = (*range(3, 10), *range(10, 50, 5), *range(50, 201, 25))
 
 Verdict = Literal["faster", "slower", "equivalent", "inconclusive", "indicative"]
@@ -16,13 +16,16 @@ Verdict = Literal["faster", "slower", "equivalent", "inconclusive", "indicative"
 
 @dataclass(frozen=True)
 class Ratio:
-    """a's time ÷ b's. The verdict speaks of b. `needed` is the count a side that may settle it."""
+    """a's time ÷ b's. The verdict is about b. `needed` is the sample size that may settle it."""
 
     speedup: float
     low: float | None
     high: float | None
     verdict: Verdict
     needed: int | None = None
+
+    def to_json(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("speedup", "low", "high", "verdict")}
 
 
 def indicative(a: Estimate, b: Estimate) -> Ratio:
@@ -64,6 +67,6 @@ def _welch_margin(sd_a: float, count_a: int, sd_b: float, count_b: int) -> float
 
 
 def _verdict(difference: float, margin: float) -> Verdict:
-    if abs(difference) > max(margin, math.log(MATTERS)):
+    if abs(difference) > max(margin, math.log(_MIN_RATIO)):
         return "faster" if difference > 0 else "slower"
-    return "equivalent" if abs(difference) + margin <= math.log(MATTERS) else "inconclusive"
+    return "equivalent" if abs(difference) + margin <= math.log(_MIN_RATIO) else "inconclusive"

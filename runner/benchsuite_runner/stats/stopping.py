@@ -16,16 +16,13 @@ def disturbed(figures: Sequence[float]) -> list[bool]:
     return [figure > limit for figure in figures]
 
 
-def undisturbed(figures: Sequence[float]) -> list[float]:
-    return [figure for figure, bad in zip(figures, disturbed(figures), strict=True) if not bad]
-
-
 def estimate_rounds(figures: Sequence[float]) -> Estimate:
-    return estimate(undisturbed(figures))
+    marked = zip(figures, disturbed(figures), strict=True)
+    return estimate([figure for figure, is_disturbed in marked if not is_disturbed])
 
 
 def needs_round(figures: Sequence[float], rounds: int, max_rounds: int) -> bool:
-    """Whether to measure again: to reach `rounds`, to replace a disturbed one, or to tighten."""
+    """Whether to rerun: to reach `rounds`, replace a disturbed one or narrow the interval."""
     repeats = min(sum(disturbed(figures)), MAX_REPEATS)
     if len(figures) < rounds + repeats:
         return True

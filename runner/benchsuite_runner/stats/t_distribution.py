@@ -1,4 +1,4 @@
-"""ModelProfiler's t quantile. Importing SciPy for it would take longer than most commands do."""
+"""Student's t quantile. Importing SciPy for it would take longer than most commands do."""
 
 import math
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""What each variant does, by framework and kind of device. No run chooses one by timing it."""
+"""What each variant does, by framework and kind of device. Recipes are fixed, never autotuned."""
 
 from benchsuite_runner.protocol import Recipe
 from benchsuite_runner.suite.workloads import Workload

@@ -1,5 +1,6 @@
 """The workloads. Whatever `definition` returns goes into the digest and to the worker."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -52,38 +53,32 @@ class Workload:
         return self.epoch_steps
 
 
+# The probes of FLOP/s and of B/s count their work in units of 1e9.
+_probe = functools.partial(Workload, kind="probe", doctor="always", rate_scale=1e9)
+
 _ALL = (
-    Workload(
+    _probe(
         "matmul",
-        "probe",
-        "Multiply two square matrices",
+        summary="Multiply two square matrices",
         # Large powers of two collide in a CPU's caches, and fall short of its peak.
-        {"ladder": [256, 512, 768, 1536, 3072, 6144, 12288]},
+        options={"ladder": [256, 512, 768, 1536, 3072, 6144, 12288]},
         rate_unit="FLOP/s",
-        doctor="always",
-        rate_scale=1e9,
     ),
-    Workload(
+    _probe(
         "membw",
-        "probe",
-        "Add one array to another, both too large for the caches",
-        {"ladder": [2**n * _MIB // 8 for n in range(5, 14)], "past_caches": 4},
+        summary="Add one array to another, both too large for the caches",
+        options={"ladder": [2**n * _MIB // 8 for n in range(5, 14)], "past_caches": 4},
         rate_unit="B/s",
-        doctor="always",
-        rate_scale=1e9,
     ),
     Workload(
         "launch", "probe", "One tiny operation", {"ladder": [1]}, rate_unit="op/s", doctor="always"
     ),
-    Workload(
+    _probe(
         "transfer",
-        "probe",
-        "Copy an array to the device and back",
-        {"ladder": [2**n * _MIB // 4 for n in range(0, 9, 2)]},
+        summary="Copy an array to the device and back",
+        options={"ladder": [2**n * _MIB // 4 for n in range(0, 9, 2)]},
         runs_on="accelerator",
         rate_unit="B/s",
-        doctor="always",
-        rate_scale=1e9,
     ),
     Workload(
         "mlp-mnist-train",

@@ -1,4 +1,4 @@
-"""Takes samples while a worker runs, and sums up those of a round's timed blocks."""
+"""Takes samples while a worker runs, and summarises those of a round's timed blocks."""
 
 import statistics
 import time
@@ -25,7 +25,7 @@ class Sampler:
     def __init__(self, host: HostMonitor, nvml: Nvml, gpu_uuids: Sequence[str | None]) -> None:
         self._host, self._nvml = host, nvml
         handles: list[Any] = [nvml.find(uuid) for uuid in gpu_uuids]
-        # Some of the GPUs would understate the power of all.
+        # If a GPU cannot be found, read none: a partial sum would understate the power.
         self._handles = handles if all(handle is not None for handle in handles) else []
         self._samples: deque[Sample] = deque(maxlen=_KEPT_SAMPLES)
 

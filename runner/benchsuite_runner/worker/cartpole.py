@@ -23,15 +23,15 @@ class Learner(Protocol):
 
 def advance(state: State, push_right: bool) -> tuple[State, bool]:
     """The state one tick later, and whether the episode has ended."""
-    place, speed, angle, spin = state
+    position, speed, angle, spin = state
     mass, sine, cosine = _CART_MASS + _POLE_MASS, math.sin(angle), math.cos(angle)
     push = ((_FORCE if push_right else -_FORCE) + _POLE_MASS * _HALF_POLE * spin**2 * sine) / mass
     inertia = _HALF_POLE * (4 / 3 - _POLE_MASS * cosine**2 / mass)
     spin_rate = (_GRAVITY * sine - cosine * push) / inertia
     speed_rate = push - _POLE_MASS * _HALF_POLE * spin_rate * cosine / mass
-    place, angle = place + _TICK * speed, angle + _TICK * spin
-    ended = abs(place) > _TRACK_END or abs(angle) > _FALLEN
-    return (place, speed + _TICK * speed_rate, angle, spin + _TICK * spin_rate), ended
+    position, angle = position + _TICK * speed, angle + _TICK * spin
+    ended = abs(position) > _TRACK_END or abs(angle) > _FALLEN
+    return (position, speed + _TICK * speed_rate, angle, spin + _TICK * spin_rate), ended
 
 
 class Agent:
@@ -43,7 +43,7 @@ class Agent:
         size = definition["replay"]
         self._states = np.zeros((2, size, 4), np.float32)
         self._actions = np.zeros(size, np.int64)
-        self._goes_on = np.zeros(size, np.float32)
+        self._not_done = np.zeros(size, np.float32)
         self._slot = 0
         self._state = self._new_episode()
         for _ in range(size):
@@ -59,14 +59,14 @@ class Agent:
         before, after = self._states[:, picks]
         values = self._network.predict(np.concatenate([before, after]))
         targets = values[:size].astype(np.float32)
-        future = self._discount * self._goes_on[picks] * values[size:].max(axis=1)
+        future = self._discount * self._not_done[picks] * values[size:].max(axis=1)
         targets[np.arange(size), self._actions[picks]] = 1 + future
         self._network.train_on_batch(before, targets)
 
     def _act(self, action: int) -> None:
         after, ended = advance(self._state, bool(action))
         self._states[:, self._slot] = self._state, after
-        self._actions[self._slot], self._goes_on[self._slot] = action, not ended
+        self._actions[self._slot], self._not_done[self._slot] = action, not ended
         self._slot = (self._slot + 1) % len(self._actions)
         self._state = self._new_episode() if ended else after
 

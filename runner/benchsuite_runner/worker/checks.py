@@ -50,4 +50,4 @@ def check_trained(before: Sequence[Array], after: Sequence[Array]) -> None:
 
 def check_device(found: set[str], wanted: str) -> None:
     if found != {wanted}:
-        raise CaseFailure("invalid", f"tensors sit on {', '.join(sorted(found))}, not on {wanted}")
+        raise CaseFailure("invalid", f"tensors are on {', '.join(sorted(found))}, not on {wanted}")

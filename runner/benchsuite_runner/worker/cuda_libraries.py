@@ -74,6 +74,6 @@ def _hide_system_cudnn(libraries: Sequence[Path], scratch: Path) -> list[Path]:
 
 
 def _prepended(folders: Sequence[Path], search_path: str | None) -> str:
-    """Gives the same answer when it is applied again."""
+    """Applying it twice changes nothing."""
     entries = [*map(str, folders), *(search_path.split(os.pathsep) if search_path else [])]
     return os.pathsep.join(dict.fromkeys(entries))

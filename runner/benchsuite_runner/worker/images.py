@@ -13,7 +13,7 @@ from benchsuite_runner.worker.seeded import Array
 _CELLS, _TOLERANCE = 8, 0.05
 
 
-def picture(definition: Definition, number: int) -> Image.Image:
+def seeded_image(definition: Definition, number: int) -> Image.Image:
     width, height, seed = definition["width"], definition["height"], definition["seed"]
     colours = (128 + seeded.uniform([seed, number, 0], [9, 12, 3], 100)).astype(np.uint8)
     smooth = Image.fromarray(colours).resize((width, height), Image.Resampling.BILINEAR)
@@ -24,12 +24,12 @@ def picture(definition: Definition, number: int) -> Image.Image:
 def jpegs(definition: Definition) -> list[bytes]:
     files = [io.BytesIO() for _ in range(definition["images"])]
     for number, file in enumerate(files):
-        picture(definition, number).save(file, "JPEG", quality=definition["quality"])
+        seeded_image(definition, number).save(file, "JPEG", quality=definition["quality"])
     return [file.getvalue() for file in files]
 
 
 def check_first_image(definition: Definition, image: Array) -> None:
     cell = definition["side"] // _CELLS
-    wanted = picture(definition, 0).resize((_CELLS, _CELLS), Image.Resampling.BOX)
+    wanted = seeded_image(definition, 0).resize((_CELLS, _CELLS), Image.Resampling.BOX)
     means = image.reshape(_CELLS, cell, _CELLS, cell, 3).mean(axis=(1, 3))
     checks.check_close(means, np.asarray(wanted) / 255, _TOLERANCE)

@@ -28,10 +28,10 @@ def measure(backend: Backend, case: CaseSpec, *, cold: bool) -> CaseMeasured:
 
 
 def _collect_garbage() -> None:
-    """Free the case before, so that it is in neither this one's time nor its peak memory.
+    """Free the previous case, so that it is in neither this one's time nor its peak memory.
 
-    What outlives a case that imported something is chiefly the framework, and is not searched
-    again. The cold case runs before any of this, as it would in a user's process.
+    Objects that survive a case with new imports mostly belong to the framework, so they are
+    frozen and not scanned again. The cold case runs before any of this, as in a user's process.
     """
     gc.collect()
     if not _frozen_modules.issuperset(sys.modules):
@@ -74,7 +74,7 @@ def _infer(backend: Backend, case: CaseSpec) -> BlockTimer:
     return timer
 
 
-def _learn(backend: Backend, case: CaseSpec) -> BlockTimer:
+def _train(backend: Backend, case: CaseSpec) -> BlockTimer:
     definition = case["workload"]
     network: Network = backend.network(case)
     network.check_placement()
@@ -112,8 +112,8 @@ def _custom(backend: Backend, case: CaseSpec) -> BlockTimer:
 _KINDS = {
     "probe": _probe,
     "infer": _infer,
-    "train": _learn,
-    "dqn": _learn,
+    "train": _train,
+    "dqn": _train,
     "pipeline": _pipeline,
     "custom": _custom,
 }

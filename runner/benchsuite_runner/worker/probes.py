@@ -1,4 +1,4 @@
-"""The limit probes: each climbs its ladder of sizes, then is timed on the best rung."""
+"""The limit probes: each tries increasing sizes, then is timed at the fastest one."""
 
 import math
 import time
@@ -13,7 +13,7 @@ from benchsuite_runner.worker.backends.base import Backend, ProbeOperation
 from benchsuite_runner.worker.failures import CaseFailure, classify
 from benchsuite_runner.worker.seeded import Array
 
-_RISE = 1.03
+_MIN_GAIN = 1.03
 _TRIAL_SECONDS = 0.05
 _LONGEST_STEP_SECONDS = 0.5
 _TILE = 256
@@ -25,7 +25,7 @@ class LimitProbe(NamedTuple):
     build: Callable[[Backend, int], tuple[ProbeOperation, Array]]
     work: Callable[[int], float] | None
     footprint: Callable[[int], int]
-    # Rungs without a gain before the climb ends. Matrix kernels have dips; copies do not.
+    # Sizes without a gain before the search ends. Matrix kernels have dips; copies do not.
     patience: int = 1
 
 
@@ -54,12 +54,12 @@ PROBES = {
 }
 
 
-def climb(
-    ladder: list[int], work: Callable[[int], float], trial: Callable[[int], float], patience: int
+def best_size(
+    sizes: list[int], work: Callable[[int], float], trial: Callable[[int], float], patience: int
 ) -> int:
     """The size with the best rate. `trial` gives a size's seconds a step."""
-    best, best_rate, flat = ladder[0], 0.0, 0
-    for size in ladder:
+    best, best_rate, flat = sizes[0], 0.0, 0
+    for size in sizes:
         if best_rate and work(size) / best_rate > _LONGEST_STEP_SECONDS:
             break
         try:
@@ -68,7 +68,7 @@ def climb(
             if best_rate and classify(error).status == "oom":
                 break
             raise
-        flat = 0 if rate > _RISE * best_rate else flat + 1
+        flat = 0 if rate > _MIN_GAIN * best_rate else flat + 1
         if rate > best_rate:
             best, best_rate = size, rate
         if flat >= patience:
@@ -78,7 +78,7 @@ def climb(
 
 def best_operation(backend: Backend, case: CaseSpec) -> tuple[ProbeOperation, int, float | None]:
     """The checked operation to time, its size, and its work in one step."""
-    probe, ladder = PROBES[case["workload"]["name"]], _ladder(case)
+    probe, sizes = PROBES[case["workload"]["name"]], _sizes(case)
 
     def build(size: int) -> ProbeOperation:
         operation, wanted = probe.build(backend, size)
@@ -86,24 +86,25 @@ def best_operation(backend: Backend, case: CaseSpec) -> tuple[ProbeOperation, in
         checks.check_close(operation.head()[: len(wanted)], wanted, case["tolerance"])
         return operation
 
+    def trial(size: int) -> float:
+        return _trial(build(size), backend.synchronize)
+
     if probe.work is None:
-        return build(ladder[0]), ladder[0], None
-    size = climb(
-        ladder, probe.work, lambda n: _trial(build(n), backend.synchronize), probe.patience
-    )
+        return build(sizes[0]), sizes[0], None
+    size = best_size(sizes, probe.work, trial, probe.patience)
     return build(size), size, probe.work(size)
 
 
-def _ladder(case: CaseSpec) -> list[int]:
+def _sizes(case: CaseSpec) -> list[int]:
     workload = case["workload"]
     footprint = PROBES[workload["name"]].footprint
     floor = workload.get("past_caches", 0) * case["cache_bytes"]
-    ladder = [size for size in workload["ladder"] if 8 * size > floor]
-    if not ladder:
-        raise CaseFailure("unsupported", "the largest size is not past four times the last cache")
-    if footprint(ladder[0]) > case["memory_bytes"] / 2:
-        raise CaseFailure("oom", "arrays past four times the last cache do not fit in memory")
-    return ladder[:1] + [size for size in ladder[1:] if footprint(size) <= case["memory_bytes"] / 4]
+    sizes = [size for size in workload["ladder"] if 8 * size > floor]
+    if not sizes:
+        raise CaseFailure("unsupported", "no size exceeds four times the last-level cache")
+    if footprint(sizes[0]) > case["memory_bytes"] / 2:
+        raise CaseFailure("oom", "arrays four times the last-level cache do not fit in memory")
+    return sizes[:1] + [size for size in sizes[1:] if footprint(size) <= case["memory_bytes"] / 4]
 
 
 def _trial(operation: ProbeOperation, wait: Callable[[], None]) -> float:

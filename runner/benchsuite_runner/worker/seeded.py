@@ -52,7 +52,7 @@ def fixed_input(definition: Definition) -> Array:
 
 
 def batches(definition: Definition, batch_size: int) -> list[Batch]:
-    """Inputs with class labels, to be gone through again and again."""
+    """Inputs with class labels, to be used in a cycle."""
     layers = definition["layers"]
     fitting = _POOL_VALUES // (batch_size * math.prod(layers[0]["shape"]))
     count = max(2, min(fitting, _MAX_POOL_BATCHES))

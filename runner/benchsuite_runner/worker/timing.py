@@ -7,7 +7,7 @@ from collections.abc import Callable
 from benchsuite_runner.protocol import DEFAULT_TIMING, RoundTimes, TimingConfig
 
 _SETTLED_WITHIN = 0.05
-_MOST_WARMUP_BLOCKS, _MOST_BLOCKS = 200, 50
+_MAX_WARMUP_BLOCKS, _MAX_BLOCKS = 200, 50
 
 
 class BlockTimer:
@@ -64,9 +64,8 @@ class BlockTimer:
             blocks.append((self._steps, seconds))
             self.window[1] = time.time()
             enough = sum(took for _, took in blocks) >= 0.95 * self._config["timed_seconds"]
-            if len(blocks) >= self._config["min_blocks"] and (
-                enough or len(blocks) >= _MOST_BLOCKS
-            ):
+            enough = enough or len(blocks) >= _MAX_BLOCKS
+            if enough and len(blocks) >= self._config["min_blocks"]:
                 self._steps = 0
 
     def _end_warmup_block(self, seconds: float) -> None:
@@ -79,6 +78,6 @@ class BlockTimer:
             self.times.settled = -_SETTLED_WITHIN <= change <= 2 * _SETTLED_WITHIN
         spent = sum(took for _, took in warmup)
         out_of_time = spent >= self._config["warmup_seconds"] and len(full) >= 2
-        self._warm = self.times.settled or out_of_time or len(warmup) >= _MOST_WARMUP_BLOCKS
+        self._warm = self.times.settled or out_of_time or len(warmup) >= _MAX_WARMUP_BLOCKS
         wanted = min(block_seconds / seconds, 100) * self._steps
         self._steps = self._multiple * math.ceil(wanted / self._multiple)

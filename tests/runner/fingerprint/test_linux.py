@@ -48,7 +48,7 @@ def test_performance_and_efficiency_cores_are_told_apart(tmp_path):
     assert found.gpu_count is None
 
 
-def test_the_kernels_word_on_efficiency_cores_counts_without_hyper_threading(tmp_path):
+def test_the_kernels_list_of_efficiency_cores_is_used_without_hyper_threading(tmp_path):
     cpu = tree(tmp_path, "0123", **{"sys/devices/cpu_atom/cpus": "1-3"}).cpu
     assert (cpu.performance_cores, cpu.efficiency_cores) == (1, 3)
 
@@ -147,7 +147,7 @@ def test_a_link_in_a_copy_does_not_lead_to_the_host(tmp_path):
     assert read_fingerprint(tmp_path).memory_gib is None
 
 
-def test_a_folder_that_is_no_copy_is_refused(tmp_path):
+def test_a_folder_without_proc_and_sys_is_refused(tmp_path):
     assert "proc/cpuinfo" in refusal("fingerprint", "--root", tmp_path)
 
 

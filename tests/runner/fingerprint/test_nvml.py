@@ -68,7 +68,7 @@ def test_what_wsl_does_not_support_is_unknown_and_not_zero(monkeypatch):
         assert set(vars(nvml.read(nvml.find(None))).values()) == {None}
 
 
-def test_a_lost_gpu_is_said_to_be_and_the_other_is_kept(monkeypatch):
+def test_a_lost_gpu_is_reported_and_the_other_is_kept(monkeypatch):
     install(monkeypatch, pynvml.NVML_ERROR_GPU_IS_LOST, T4)
     found = fingerprint()
     assert [gpu.model for gpu in found.gpus] == [None, "Tesla T4"]

@@ -58,7 +58,7 @@ def test_the_untrained_network_gives_the_reference_output(backends, spec, framew
         pytest.param("torch", "compiled", marks=pytest.mark.long),
     ],
 )
-def test_the_case_before_is_gone_when_peak_memory_starts_to_count(
+def test_the_previous_case_is_freed_when_peak_memory_starts_to_count(
     backends, spec, monkeypatch, framework, variant
 ):
     backend, weights, alive = backends[framework], [], []

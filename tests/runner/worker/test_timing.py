@@ -3,7 +3,7 @@ import statistics
 import pytest
 
 from benchsuite_runner.protocol import DEFAULT_TIMING
-from benchsuite_runner.worker.probes import climb
+from benchsuite_runner.worker.probes import best_size
 from benchsuite_runner.worker.timing import BlockTimer
 
 
@@ -87,7 +87,7 @@ def test_blocks_hold_whole_bursts_of_a_parallel_loader():
     assert per_step(timer) == pytest.approx(0.07 / 4, rel=1e-3)
 
 
-def test_a_probe_climbs_past_one_dip_and_stops_when_the_rate_is_flat():
+def test_a_probe_continues_past_one_dip_and_stops_when_the_rate_is_flat():
     rates = {1: 100, 2: 90, 4: 200, 8: 201, 16: 199, 32: 900}
     tried = []
 
@@ -95,14 +95,14 @@ def test_a_probe_climbs_past_one_dip_and_stops_when_the_rate_is_flat():
         tried.append(size)
         return size / rates[size]
 
-    assert climb(list(rates), float, trial, patience=2) == 8
+    assert best_size(list(rates), float, trial, patience=2) == 8
     assert tried == [1, 2, 4, 8, 16]
 
 
-def test_a_probe_keeps_its_best_rung_when_the_next_does_not_fit():
+def test_a_probe_keeps_its_best_size_when_the_next_does_not_fit():
     def trial(size):
         if size > 2:
             raise MemoryError
         return 0.001
 
-    assert climb([1, 2, 4], float, trial, patience=2) == 2
+    assert best_size([1, 2, 4], float, trial, patience=2) == 2

@@ -26,7 +26,7 @@ def test_a_stock_case_records_whether_it_used_xla(backend, spec, xla, trains):
     assert backend.settings()["xla"] is xla
 
 
-def test_a_studied_model_runs_without_xla_and_refuses_it_as_a_remedy(backend, spec):
+def test_a_profiled_model_runs_without_xla_and_refuses_it_as_a_remedy(backend, spec):
     case = spec("mlp-mnist-train", "tensorflow") | {"xla": False}
     backend.prepare(case)
     subject = backend.profiled_model(case)

@@ -1,4 +1,4 @@
-"""Compares each further side with the first, job by job."""
+"""Compares each side with the first one, job by job."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ def ratio_of(a: Timing, b: Timing) -> Ratio:
 
 
 def why_not_comparable(a: Timing, b: Timing) -> str | None:
-    """The one rule for whether two timings of a job may be divided."""
+    """Why two timings of a job cannot be compared, or None if they can."""
     for timing in (a, b):
         if timing.log_mean is None:
             return "no usable figure" if timing.status == "ok" else f"status {timing.status}"
@@ -92,10 +92,7 @@ class Comparison:
                     "b": row.side.name,
                     "a_case": row.a.describe(),
                     "b_case": row.b.describe(),
-                    "speedup": row.ratio.speedup,
-                    "low": row.ratio.low,
-                    "high": row.ratio.high,
-                    "verdict": row.ratio.verdict,
+                    **row.ratio.to_json(),
                     "rounds_needed": row.ratio.needed,
                 }
                 for row in self.rows

@@ -15,22 +15,21 @@ SWEPT = "cnn-mnist-train"
 
 def usual(timings: Sequence[Timing]) -> list[Timing]:
     """Stock in fp32 on one device, with the most threads and the first card."""
-    plain = [
+    stock = [
         t
         for t in latest_series(timings)
         if t.log_mean is not None and not t.flags and t.device_count == 1
         if t.variant in ("stock", None) and t.precision in ("fp32", None)
     ]
-    plain.sort(key=lambda timing: (timing.threads or 0, -timing.device_index))
-    best = {(timing.job, timing.device): timing for timing in plain}
+    stock.sort(key=lambda timing: (timing.threads or 0, -timing.device_index))
+    best = {(timing.job, timing.device): timing for timing in stock}
     return sorted(best.values(), key=lambda timing: job_order(timing.job))
 
 
 def sweep(timings: Sequence[Timing], framework: str) -> tuple[list[Timing], int | None]:
     """The swept job's timings, and the batch size from which the accelerator wins."""
-    swept = [
-        t for t in timings if (t.workload, t.framework, t.measure) == (SWEPT, framework, "step")
-    ]
+    wanted = (SWEPT, framework, "step")
+    swept = [t for t in timings if (t.workload, t.framework, t.measure) == wanted]
     cpu, other = (
         [(t.batch_size or 0, t.estimate.value) for t in swept if (t.device == "cpu") == on_cpu]
         for on_cpu in (True, False)
@@ -40,26 +39,27 @@ def sweep(timings: Sequence[Timing], framework: str) -> tuple[list[Timing], int 
 
 def frameworks(timings: Sequence[Timing]) -> list[tuple[Timing, Timing, Ratio]]:
     """PyTorch's timing, TensorFlow's, and the speed-up of the second."""
-    keras = {
-        (t.workload, t.batch_size, t.device): t for t in timings if t.framework == "tensorflow"
-    }
-    pairs = (
-        (t, keras.get((t.workload, t.batch_size, t.device)))
-        for t in timings
-        if t.framework == "torch"
-    )
-    return [(a, b, ratio_of(a, b)) for a, b in pairs if b and not why_not_comparable(a, b)]
+    by_case = {(t.framework, t.workload, t.batch_size, t.device): t for t in timings}
+    return [
+        (a, b, ratio_of(a, b))
+        for a in timings
+        if a.framework == "torch"
+        and (b := by_case.get(("tensorflow", a.workload, a.batch_size, a.device)))
+        and not why_not_comparable(a, b)
+    ]
 
 
-class Placed(NamedTuple):
+class RooflinePoint(NamedTuple):
     timing: Timing
     flop_per_byte: float
     flops: float
 
 
-def on_the_roofline(timings: Sequence[Timing], framework: str, device: str | None) -> list[Placed]:
+def on_the_roofline(
+    timings: Sequence[Timing], framework: str, device: str | None
+) -> list[RooflinePoint]:
     return [
-        Placed(t, size.flop / suite_bytes(t.job, size), size.flop / t.estimate.value)
+        RooflinePoint(t, size.flop / suite_bytes(t.job, size), size.flop / t.estimate.value)
         for t in timings
         if (t.framework, t.device, t.measure) == (framework, device, "step")
         and (size := suite_size(t.job))

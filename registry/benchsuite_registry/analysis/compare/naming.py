@@ -10,7 +10,7 @@ from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.names import model_key, words
 
 # A shorter prefix could as well be part of a model's name, such as a100 or 3050.
-_SURE_ID_LENGTH = 7
+_UNAMBIGUOUS_ID_LENGTH = 7
 _SHORTEST_ID = 4
 _LISTED = 30
 
@@ -42,13 +42,8 @@ def normalize(text: str) -> str:
 
 
 def search_text(machine: str, models: Sequence[str], label: str | None) -> str:
-    """What the store looks for `search_keys` in."""
-    names = [
-        normalize(machine),
-        *map(normalize, models),
-        *map(model_key, models),
-        normalize(label or ""),
-    ]
+    """The text that the store searches for `search_keys`."""
+    names = [*map(normalize, [machine, *models]), *map(model_key, models), normalize(label or "")]
     return " ".join(dict.fromkeys(names))
 
 
@@ -81,7 +76,7 @@ def resolve(
         by_label(lambda label: bool(keys) and normalize(label) == normalize(name)),
         by_name(lambda model: model_key(model) in keys),
         lambda c: Selection(c.machine_id, host_id=c.host_id) if c.host_id == name else None,
-        by_id(_SURE_ID_LENGTH),
+        by_id(_UNAMBIGUOUS_ID_LENGTH),
         by_part(lambda text: any(_has_whole_words(text, key) for key in keys)),
         by_part(lambda text: any(_has_part(text, key) for key in keys)),
         by_id(_SHORTEST_ID),
@@ -133,17 +128,18 @@ def _line(identifier: str, title: str, origin: str) -> str:
 
 
 def _listed(lines: Sequence[str]) -> str:
-    more = len(lines) - _LISTED
-    shown = [*lines[:_LISTED], *[f"and {more:,} more: see `benchsuite machines`"] * (more > 0)]
+    shown = list(lines[:_LISTED])
+    if len(lines) > _LISTED:
+        shown.append(f"and {len(lines) - _LISTED:,} more: see `benchsuite machines`")
     return "".join(f"\n  {line}" for line in shown)
 
 
 def _nearest(name: str, machines: Sequence[Machine]) -> str:
     matcher = difflib.SequenceMatcher(b=normalize(name)[:100])
 
-    def likeness(machine: Machine) -> int:
+    def similarity(machine: Machine) -> int:
         matcher.set_seq1(normalize(machine.title))
         return sum(block.size**2 for block in matcher.get_matching_blocks())
 
-    ordered = sorted(machines, key=likeness, reverse=True)
+    ordered = sorted(machines, key=similarity, reverse=True)
     return _listed([_line(m.machine_id, m.title, m.origin) for m in ordered])

@@ -13,11 +13,11 @@ from benchsuite_runner.suite.workloads import WORKLOADS
 
 
 def ranked(timings: Sequence[Timing], filters: Mapping[str, str | None]) -> list[Timing]:
-    """Fastest first. What a report leaves unstated passes any filter."""
+    """Fastest first. A value that a report does not state passes any filter."""
     kept = [timing for timing in timings if timing.measure in ("step", "epoch")]
     for key, value in filters.items():
         kept = [t for t in kept if value is None or getattr(t, key) in (value, None)]
-    # A job of a user's own may have had several definitions. The commonest is ranked.
+    # A user's own model may have several definitions. The most common one is ranked.
     kinds = [(t.is_current or t.workload_digest, t.measure) for t in kept]
     usual = statistics.mode(kinds) if kinds else None
     same = (timing for timing, kind in zip(kept, kinds, strict=True) if kind == usual)
@@ -26,7 +26,7 @@ def ranked(timings: Sequence[Timing], filters: Mapping[str, str | None]) -> list
 
 @dataclass(frozen=True)
 class Scores:
-    """Each entrant's geometric mean speed over `jobs`, where the slowest has 1."""
+    """Each machine's geometric mean speed over `jobs`, where the slowest has 1."""
 
     jobs: list[Job]
     speeds: list[float]
@@ -46,18 +46,18 @@ def larger_accelerator_batches(job: Job, timings: Sequence[Timing]) -> list[int]
     return [size for size in workload.accelerator_batch_sizes if size > (job.batch_size or 0)]
 
 
-def scores(entrants: Sequence[Sequence[Timing]]) -> Scores:
-    """The limit probes are left out: they are causes of the jobs' speed, and would count twice."""
+def scores(machines: Sequence[Sequence[Timing]]) -> Scores:
+    """Probes are left out: the other jobs already reflect them, so they would count twice."""
     by_job = [
         {t.job: t for t in timings if t.measure == "step" and not t.rate and not t.flags}
-        for timings in entrants
+        for timings in machines
     ]
     jobs = [
         job
         for job, first in (by_job[0].items() if by_job else ())
         if all(job in other and not why_not_comparable(first, other[job]) for other in by_job)
     ]
-    # Where all have a batch that fills an accelerator, smaller ones would measure their hosts.
+    # Between accelerators, prefer batches that fill them: small ones mostly measure the CPU.
     filling = [job for job in jobs if fills_an_accelerator(job)]
     if all(t.device != "cpu" for each in by_job for t in each.values()):
         jobs = filling or jobs
@@ -78,8 +78,5 @@ def entries_like(rows: Sequence[Timing], timings: Sequence[Timing]) -> list[list
 
 
 def epoch_watt_hours(timing: Timing) -> float | None:
-    return (
-        timing.watts * timing.epoch_seconds / 3600
-        if timing.watts and timing.epoch_seconds
-        else None
-    )
+    seconds = timing.epoch_seconds
+    return timing.watts * seconds / 3600 if timing.watts and seconds else None

@@ -100,7 +100,7 @@ def make_side(
     asked: dict[str, Any],
     caveats: Sequence[str] = (),
 ) -> Side:
-    """`timings` are run by run, from one bundle or from the registry."""
+    """`timings` are unpooled, from one bundle or from the registry."""
     left = _matching(machine, latest_series(timings), asked)
     settings, left_out = dict(asked), []
     for key in ("device", "device_index", "variant", "precision", "threads"):
@@ -110,9 +110,9 @@ def make_side(
         if key == "device_index":
             others = sorted(have - {settings[key]})
             left_out += [f"another card, @device={settings['device']}:{n}" for n in others]
-        # What a report leaves unstated is kept, and is shown as not stated.
+        # A result that does not state this key is kept, and shown as "not stated".
         left = [timing for timing in left if getattr(timing, key) in (settings[key], None)]
-    chosen = [max(same, key=_merit) for same in grouped(left, lambda timing: timing.job)]
+    chosen = [max(same, key=_preference) for same in grouped(left, lambda timing: timing.job)]
     series = {timing.key() for timing in chosen}
     machine = machine._replace(runs=len({t.run_id for t in timings if t.key() in series}) or 1)
     left_out += _older_series(chosen, timings)
@@ -147,7 +147,7 @@ def _preferred(key: str, machine: Machine, timings: Sequence[Timing]) -> Sequenc
     return (usual, None, *others)
 
 
-def _merit(timing: Timing) -> tuple[Any, ...]:
+def _preference(timing: Timing) -> tuple[Any, ...]:
     usable = (timing.log_mean is not None, not timing.flags, timing.measure == "step")
     stated = (timing.device is not None, timing.variant is not None, bool(timing.precision))
     return (*usable, *stated, timing.device_count, timing.recency)

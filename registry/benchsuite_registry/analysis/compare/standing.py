@@ -29,13 +29,13 @@ class Standing:
 
 
 def headline_results(timings: Sequence[Timing]) -> list[Timing]:
-    """The run's timings that are worth placing: each job once, as a default side would have it."""
+    """The run's timings to compare with other machines: one for each job, by a side's defaults."""
 
-    def merit(timing: Timing) -> tuple[bool, ...]:
+    def preference(timing: Timing) -> tuple[bool, ...]:
         usual = timing.variant == "stock", timing.precision == "fp32", timing.device_index == 0
         return timing.device != "cpu", *usual
 
-    best = {t.job: t for t in sorted(timings, key=merit) if t.log_mean is not None}
+    best = {t.job: t for t in sorted(timings, key=preference) if t.log_mean is not None}
     chosen = sorted(best.values(), key=lambda t: (t.rate is not None, job_order(t.job)))
     headline = [t for t in chosen if t.is_current and WORKLOADS[t.workload].headline == t.framework]
     return headline or chosen[:_FALLBACK_JOBS]
@@ -49,12 +49,9 @@ def standing(own: Timing, others: Sequence[Timing], machines: Mapping[str, Machi
         usual &= other.precision == own.precision or not other.is_measured
         if usual and not other.flags and not why_not_comparable(own, other):
             by_origin[other.origin].append(other)
-    nearest = [
-        timing
-        for origin, timings in by_origin.items()
-        for timing in sorted(
-            timings, key=lambda t: abs(t.estimate.log_mean - own.estimate.log_mean)
-        )[: _NEAREST[origin]]
-    ]
+    nearest = []
+    for origin, timings in by_origin.items():
+        timings.sort(key=lambda t: abs(t.estimate.log_mean - own.estimate.log_mean))
+        nearest += timings[: _NEAREST[origin]]
     nearest.sort(key=lambda timing: timing.estimate.log_mean)
     return Standing(own, [Neighbour(machines[t.machine_id], t, ratio_of(own, t)) for t in nearest])

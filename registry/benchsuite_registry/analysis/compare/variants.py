@@ -35,10 +35,7 @@ class Gain:
             "precision": self.other.precision,
             "against_variant": self.base.variant,
             "against_batch_size": self.base.batch_size,
-            "speedup": self.ratio.speedup,
-            "low": self.ratio.low,
-            "high": self.ratio.high,
-            "verdict": self.ratio.verdict,
+            **self.ratio.to_json(),
             "scaling_efficiency": self.efficiency,
         }
 
@@ -46,13 +43,13 @@ class Gain:
 def gains(timings: Sequence[Timing]) -> list[Gain]:
     """Each variant against stock, IPEX against tuned too, and several devices against one."""
 
-    def place(timing: Timing, batch_size: int | None, variant: str | None) -> tuple[Any, ...]:
+    def key_of(timing: Timing, batch_size: int | None, variant: str | None) -> tuple[Any, ...]:
         same = timing.key("batch_size", "variant", "device_count", "workload_digest", *SETUP_FIELDS)
         # Speed drifts between runs. Only reported figures are compared across runs.
         return same, timing.is_measured and timing.run_id, batch_size, variant
 
     timed = [timing for timing in timings if timing.log_mean is not None]
-    single = {place(t, t.batch_size, t.variant): t for t in timed if t.device_count == 1}
+    single = {key_of(t, t.batch_size, t.variant): t for t in timed if t.device_count == 1}
     found = []
     for other in sorted(timed, key=lambda timing: job_order(timing.job)):
         bases = [(other.batch_size, "stock")]
@@ -62,16 +59,16 @@ def gains(timings: Sequence[Timing]) -> list[Gain]:
             each, uneven = divmod(other.batch_size, other.device_count)
             bases += [] if uneven else [(each, "stock")]
         for batch_size, variant in bases:
-            base = single.get(place(other, batch_size, variant))
+            base = single.get(key_of(other, batch_size, variant))
             if base and base is not other and not why_not_comparable(base, other):
-                ratio = ratio_of(_for_batch(base, other.batch_size), other)
+                ratio = ratio_of(_scaled_to_batch(base, other.batch_size), other)
                 efficiency = ratio.speedup / other.device_count if other.device_count > 1 else None
                 found.append(Gain(base, other, ratio, efficiency))
     return found
 
 
-def _for_batch(timing: Timing, batch_size: int | None) -> Timing:
-    """The time that it takes to get through as many samples."""
+def _scaled_to_batch(timing: Timing, batch_size: int | None) -> Timing:
+    """The timing, scaled to the time that `batch_size` samples take."""
     if not (batch_size and timing.batch_size):
         return timing
     return replace(timing, log_mean=timing.estimate.scaled(batch_size / timing.batch_size).log_mean)

@@ -17,7 +17,7 @@ from benchsuite_runner.schema.fingerprint import Fingerprint
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 # Identical processes on a noisy machine differ by up to this much, even at their best of two.
-CONFIRMS = 1.6
+_SIGNIFICANT_GAIN = 1.6
 # One small image does not keep more cores than this busy.
 _CORES_FOR_ONE_IMAGE = 4
 
@@ -86,19 +86,13 @@ class SetupContext:
         return recorded | self.probe_results.settings
 
     def conditions(self) -> list[Conditions]:
-        return [
-            r.conditions
-            for case in self.probe_results.bundle.cases
-            for r in case.rounds
-            if r.conditions
-        ]
+        return self.probe_results.bundle.conditions
 
     def threads(self, probe: Probe) -> int:
         """TensorFlow's 0 means one for each CPU that it may run on."""
         used = probe.case.settings.get("intra_op_threads", probe.case.threads)
-        return int(
-            used or self.hardware.limits.affinity_cpus or self.hardware.cpu.logical_cpus or 1
-        )
+        available = self.hardware.limits.affinity_cpus or self.hardware.cpu.logical_cpus
+        return int(used or available or 1)
 
     def oversubscribed(self) -> list[Probe]:
         """The CPU's probes that ran on more threads than there are usable CPUs."""
@@ -107,17 +101,13 @@ class SetupContext:
 
     def gains_when_clean(self, probes: Sequence[Probe]) -> list[tuple[float, Probe]]:
         """Each probe's speed-up without the user's settings."""
-        clean = {
-            probe.case.identity(): probe.seconds for probe in probes_of(self.probe_results.clean)
-        }
-        return [
-            (p.seconds / clean[p.case.identity()], p) for p in probes if p.case.identity() in clean
-        ]
+        clean = {p.case.identity(): p.seconds for p in probes_of(self.probe_results.clean)}
+        return [(p.seconds / took, p) for p in probes if (took := clean.get(p.case.identity()))]
 
     def gain_when_clean(self, probes: Sequence[Probe]) -> tuple[float, Probe] | None:
         """The largest speed-up without the user's settings, if it is too large to be noise."""
         best = max(self.gains_when_clean(probes), key=lambda pair: pair[0], default=None)
-        return best if best and best[0] >= CONFIRMS else None
+        return best if best and best[0] >= _SIGNIFICANT_GAIN else None
 
     def share_of_expected(self, probe: Probe) -> float | None:
         threads, is_matmul = probe.case.threads or 1, probe.timing.rate is not None

@@ -1,4 +1,4 @@
-"""Why a processor gives less than it could."""
+"""Rules that find why a CPU is slower than it should be."""
 
 import statistics
 
@@ -11,18 +11,15 @@ _THROTTLED = 0.5
 FAR_BELOW = 0.15
 
 
-def _with_threads(setup: SetupContext, code: str, probes: list[Probe]) -> Finding | None:
-    right = setup.hardware.default_threads
-    if gain := setup.gain_when_clean(probes):
-        factor, probe = gain
-        measured = f"with {right}, {probe.name} is {times(factor)} faster"
-    else:
+def _thread_count_finding(setup: SetupContext, code: str, probes: list[Probe]) -> Finding | None:
+    if not (gain := setup.gain_when_clean(probes)):
         return None
+    cores, (factor, probe) = setup.hardware.default_threads, gain
     return Finding(
         code,
-        f"{probe.case.framework} uses {setup.threads(probe)} threads on {right} usable "
-        f"cores; {measured}.",
-        f"Set OMP_NUM_THREADS={right} and TF_NUM_INTRAOP_THREADS={right}, and unset MKL_DYNAMIC.",
+        f"{probe.case.framework} uses {setup.threads(probe)} threads on {cores} usable "
+        f"cores; with {cores}, {probe.name} is {times(factor)} faster.",
+        f"Set OMP_NUM_THREADS={cores} and TF_NUM_INTRAOP_THREADS={cores}, and unset MKL_DYNAMIC.",
         saves=1 - 1 / factor,
     )
 
@@ -30,12 +27,8 @@ def _with_threads(setup: SetupContext, code: str, probes: list[Probe]) -> Findin
 def too_many_threads(setup: SetupContext) -> Finding | None:
     usable = setup.hardware.usable_cpus or 1
     oversubscribed = setup.oversubscribed()
-    shares = [
-        r.conditions.throttled_share or 0
-        for p in oversubscribed
-        for r in p.case.rounds
-        if r.conditions
-    ]
+    rounds = [one for probe in oversubscribed for one in probe.case.rounds]
+    shares = [one.conditions.throttled_share or 0 for one in rounds if one.conditions]
     if setup.probe_results.clean is None and shares and statistics.median(shares) > _THROTTLED:
         return Finding(
             "too-many-threads",
@@ -43,13 +36,13 @@ def too_many_threads(setup: SetupContext) -> Finding | None:
             f"throttled in {statistics.median(shares):.0%} of its periods.",
             f"Use {usable} threads.",
         )
-    return _with_threads(setup, "too-many-threads", oversubscribed)
+    return _thread_count_finding(setup, "too-many-threads", oversubscribed)
 
 
 def too_few_threads(setup: SetupContext) -> Finding | None:
     cores = setup.hardware.default_threads
     few = [probe for probe in setup.on_cpu if 2 * setup.threads(probe) <= cores]
-    return _with_threads(setup, "too-few-threads", few)
+    return _thread_count_finding(setup, "too-few-threads", few)
 
 
 def busy_machine(setup: SetupContext) -> Finding | None:
@@ -80,13 +73,14 @@ def vector_instructions_lost(setup: SetupContext) -> Finding | None:
     if gain := setup.gain_when_clean(arithmetic):
         measured = f"without it, {gain[1].name} is {times(gain[0])} faster"
     elif slow and setup.probe_results.clean is None:
-        measured = (
-            f"{slow[0].name} reaches {setup.share_of_expected(slow[0]):.0%} of the hardware's rate"
-        )
+        share = setup.share_of_expected(slow[0])
+        measured = f"{slow[0].name} reaches {share:.0%} of the estimated peak"
     else:
         return None
     named = ", ".join(f"{name}={value}" for name, value in caps.items())
-    return Finding(code, f"{named} caps the instructions; {measured}.", f"Unset {', '.join(caps)}.")
+    return Finding(
+        code, f"{named} limits the instruction set; {measured}.", f"Unset {', '.join(caps)}."
+    )
 
 
 def efficiency_cores(setup: SetupContext) -> Finding | None:

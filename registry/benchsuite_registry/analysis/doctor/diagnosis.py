@@ -30,10 +30,10 @@ CAUSES: tuple[Rule, ...] = (
     fallback_rules.probe_failed,
 )
 # The first of these that fires, and only when no cause was found.
-LAST_RESORTS: tuple[Rule, ...] = (
+FALLBACKS: tuple[Rule, ...] = (
     fallback_rules.slowed_by_environment,
-    fallback_rules.slower_than_like_machines,
-    fallback_rules.below_the_hardware,
+    fallback_rules.slower_than_same_hardware,
+    fallback_rules.far_below_peak,
 )
 
 
@@ -53,27 +53,24 @@ class Diagnosis:
 def diagnose(setup: SetupContext) -> Diagnosis:
     found = [finding for rule in CAUSES if (finding := rule(setup))]
     if not any(finding.fault for finding in found):
-        found += [finding for rule in LAST_RESORTS if (finding := rule(setup))][:1]
+        found += [finding for rule in FALLBACKS if (finding := rule(setup))][:1]
     faults = [finding for finding in found if finding.fault]
     notes = [finding for finding in found if not finding.fault]
-    probes = [
-        _described(setup, probe) for probe in setup.probes if probe.timing.rate or probe.flops
-    ]
-    grounded = {
+    probes = [_described(setup, p) for p in setup.probes if p.timing.rate or p.flops]
+    with_reference = {
         p["device"] for p in probes if p["share_of_expected"] or p["slowdown_against_peers"]
     }
-    ungrounded = {probe.case.device or "" for probe in setup.probes} - grounded
-    unknown = [f"what the {device} device should reach" for device in sorted(ungrounded)]
-    unknown += _unseen(setup)
+    without_reference = {probe.case.device or "" for probe in setup.probes} - with_reference
+    unknown = [f"the expected speed of the {device} device" for device in sorted(without_reference)]
+    unknown += _not_checked(setup)
     if faults:
         return Diagnosis("setup", faults, notes, unknown, probes)
-    return Diagnosis(
-        "healthy" if grounded and not ungrounded else "inconclusive", [], notes, unknown, probes
-    )
+    all_checked = with_reference and not without_reference
+    return Diagnosis("healthy" if all_checked else "inconclusive", [], notes, unknown, probes)
 
 
 def has_suspects(setup: SetupContext) -> bool:
-    """Whether a round without the user's settings could tell anything."""
+    """Whether a round without the user's settings could reveal a fault."""
     hardware = setup.hardware
     threads = {setup.threads(probe) for probe in setup.on_cpu}
     odd = any(n > (hardware.usable_cpus or n) or 2 * n <= hardware.default_threads for n in threads)
@@ -94,17 +91,15 @@ def _described(setup: SetupContext, probe: Probe) -> dict[str, Any]:
     }
 
 
-def _unseen(setup: SetupContext) -> Iterator[str]:
+def _not_checked(setup: SetupContext) -> Iterator[str]:
     conditions = setup.conditions()
     if not setup.probes:
-        yield "any speed: there are no measured rounds"
+        yield "speed (there are no measured rounds)"
     if not any(map(setup.slowdown_against_peers, setup.probes)):
-        yield "how like machines do: the registry has none"
+        yield "speed vs. same hardware (no identical machine in the registry)"
     for name, what in (("other_load", "other load"), ("cpu_celsius", "the CPU's temperature")):
         if all(getattr(each, name) is None for each in conditions):
             yield what
-    if (
-        setup.hardware.cpu.efficiency_cores
-        and setup.hardware.limits.affinity_efficiency_cores is None
-    ):
+    hardware = setup.hardware
+    if hardware.cpu.efficiency_cores and hardware.limits.affinity_efficiency_cores is None:
         yield "which kind of core runs the threads"

@@ -6,7 +6,7 @@ from benchsuite_registry.analysis.doctor.cpu_rules import FAR_BELOW
 from benchsuite_registry.analysis.finding import Finding
 
 _SLOWER_THAN_PEERS = 2.5
-# With no particular suspect, every probe is a rng for noise, so more is asked.
+# With no specific suspect, any probe could be slow by chance, so a larger gain is required.
 _UNSUSPECTED_GAIN = 2.0
 _WHERE_TO_LOOK = (
     "Check the power mode, the cooling, other load, and how the framework was installed."
@@ -21,23 +21,21 @@ def slowed_by_environment(setup: SetupContext) -> Finding | None:
     return Finding(
         "slowed-by-environment",
         f"Without {names}, {gain[1].name} is {formatting.times(gain[0])} faster.",
-        f"Unset {names}; if there are several, one at a time to find which.",
+        f"Unset {names}; if there are several, unset one at a time to find the cause.",
         saves=1 - 1 / gain[0],
     )
 
 
-def slower_than_like_machines(setup: SetupContext) -> Finding | None:
+def slower_than_same_hardware(setup: SetupContext) -> Finding | None:
     known = [(f, p) for p in setup.probes if (f := setup.slowdown_against_peers(p))]
     factor, probe = max(known, key=lambda pair: pair[0], default=(0, None))
     if probe is None or factor < _SLOWER_THAN_PEERS:
         return None
-    evidence = (
-        f"{probe.name} is {formatting.times(factor)} slower than in other runs of this machine."
-    )
+    evidence = f"{probe.name} is {formatting.times(factor)} slower than on the same hardware."
     return Finding("slower-than-like-machines", evidence, _WHERE_TO_LOOK)
 
 
-def below_the_hardware(setup: SetupContext) -> Finding | None:
+def far_below_peak(setup: SetupContext) -> Finding | None:
     known = [(share, p) for p in setup.probes if (share := setup.share_of_expected(p))]
     share, probe = min(known, key=lambda pair: pair[0], default=(1, None))
     if probe is None or share >= FAR_BELOW:
@@ -51,15 +49,10 @@ def below_the_hardware(setup: SetupContext) -> Finding | None:
 
 
 def probe_failed(setup: SetupContext) -> Finding | None:
-    cases = setup.probe_results.bundle.cases
-    failed = [
-        c for c in cases if c.status in ("error", "timeout", "invalid") and c.variant == "stock"
-    ]
-    failed = [case for case in failed if not case.workload.startswith("custom/")]
-    if not failed:
-        return None
-    case = failed[0]
-    evidence = (
-        f"{case.workload} in {case.framework} on {case.device} is {case.status}: {case.reason}"
-    )
-    return Finding("probe-failed", evidence, "Install the framework again, or try an image.")
+    for case in setup.probe_results.bundle.cases:
+        is_probe = case.variant == "stock" and not case.workload.startswith("custom/")
+        if is_probe and case.status in ("error", "timeout", "invalid"):
+            name = f"{case.workload} in {case.framework} on {case.device}"
+            evidence = f"{name} failed ({case.status}): {case.reason}"
+            return Finding("probe-failed", evidence, "Reinstall the framework, or try an image.")
+    return None

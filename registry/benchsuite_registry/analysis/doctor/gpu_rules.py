@@ -1,4 +1,4 @@
-"""Why a GPU is unused, or gives less than it could."""
+"""Rules that find why a GPU is unused, or slower than it should be."""
 
 import itertools
 from collections.abc import Iterable
@@ -12,13 +12,13 @@ from benchsuite_registry.analysis.results.records import timings_of
 from benchsuite_runner.hardware.cuda import OLDEST_DRIVER, has_kernels, leading_number
 
 _HOT = {"thermal", "hardware_thermal", "hardware_slowdown"}
-_HOT_CELSIUS, _FADED = 95, 1.2
+_HOT_CELSIUS, _SLOWED_FACTOR = 95, 1.2
 _OTHER_BUILD = "Use a CUDA 12.6 build for cards before the T4, or a CUDA 13 one after the H100."
 _INSTALL = "On that machine, `benchsuite doctor` gives the command."
 
 
 def _fix(setup: SetupContext, frameworks: Iterable[str], general: str) -> str:
-    """The exact command is known only where this machine was examined."""
+    """The exact command is known only when the probes ran on this machine."""
     advice = setup.probe_results.gpu_advice
     return " ".join(dict.fromkeys(advice[name] for name in frameworks if name in advice)) or general
 
@@ -41,21 +41,14 @@ def cpu_only_build(setup: SetupContext) -> Finding | None:
 def gpu_not_supported(setup: SetupContext) -> Finding | None:
     hardware = setup.hardware
     if hardware.gpu_problem:
-        return Finding(
-            "gpu-driver",
-            f"NVML says that {hardware.gpu_problem}.",
-            "Reinstall the driver, or restart.",
-        )
-    for (name, software), gpu in itertools.product(
-        hardware.software.frameworks.items(), hardware.gpus
-    ):
+        evidence = f"NVML says that {hardware.gpu_problem}."
+        return Finding("gpu-driver", evidence, "Reinstall the driver, or restart.")
+    frameworks = hardware.software.frameworks.items()
+    for (name, software), gpu in itertools.product(frameworks, hardware.gpus):
         built, capability = software.libraries.get("cuda_architectures"), gpu.compute_capability
         if built and capability and not has_kernels(built, capability):
-            return Finding(
-                "gpu-architecture-missing",
-                f"{name} has kernels for {built}, and the {gpu.model} is {capability}.",
-                _fix(setup, [name], _OTHER_BUILD),
-            )
+            evidence = f"{name} has kernels for {built}, and the {gpu.model} is {capability}."
+            return Finding("gpu-architecture-missing", evidence, _fix(setup, [name], _OTHER_BUILD))
         needed = OLDEST_DRIVER.get(leading_number(software.libraries.get("cuda")) or 0, 0)
         if (leading_number(hardware.driver_version) or needed) < needed:
             evidence = f"{name} needs driver {needed}, and this one is {hardware.driver_version}."
@@ -65,7 +58,7 @@ def gpu_not_supported(setup: SetupContext) -> Finding | None:
 
 
 def gpu_unused(setup: SetupContext) -> Finding | None:
-    """Only for probes that ran here: a bundle may have been asked for the CPU alone."""
+    """Only for probes that ran here: a stored run may have been limited to the CPU."""
     probe_results = setup.probe_results
     if not probe_results.every_device or cpu_only_build(setup) or gpu_not_supported(setup):
         return None
@@ -94,19 +87,19 @@ def gpu_memory_spill(setup: SetupContext) -> Finding | None:
 
 
 def overheating(setup: SetupContext) -> Finding | None:
-    fix = "Clean the fans and vents, and give the machine air."
+    fix = "Clean the fans and vents, and improve the airflow."
     conditions = setup.conditions()
     gpus = [gpu for c in conditions for gpu in c.gpus]
     if hot := [gpu for gpu in gpus if _HOT.intersection(gpu.throttle_reasons or ())]:
-        evidence = f"The GPU slowed itself for heat in {len(hot)} of {len(gpus)} timings."
+        evidence = f"The GPU was thermally throttled in {len(hot)} of {len(gpus)} timings."
         return Finding("overheating", evidence, fix, fault=4 * len(hot) >= len(gpus))
     hottest = max((c.cpu_celsius or 0 for c in conditions), default=0)
     series = [p.case.rounds for p in setup.on_cpu if len(p.case.rounds) > 1]
-    faded = sum(rounds[-1].step_seconds > _FADED * rounds[0].step_seconds for rounds in series)
-    if hottest >= _HOT_CELSIUS and 2 * faded > len(series):
-        evidence = (
-            f"The CPU reached {hottest:.0f} °C, and {faded} of {len(series)} cases ended slower."
-        )
+    slowed = sum(
+        rounds[-1].step_seconds > _SLOWED_FACTOR * rounds[0].step_seconds for rounds in series
+    )
+    if hottest >= _HOT_CELSIUS and 2 * slowed > len(series):
+        evidence = f"The CPU reached {hottest:.0f} °C; {slowed} of {len(series)} cases slowed down."
         return Finding("overheating", evidence, fix)
     return None
 

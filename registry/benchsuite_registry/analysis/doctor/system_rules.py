@@ -1,9 +1,9 @@
-"""Things that people report as causes, with no slowdown confirmed. They are only ever notes."""
+"""Commonly reported causes. No slowdown is measured for them, so they are notes, not faults."""
 
 from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.finding import Finding
 
-_DOCKERS_SHM_MIB = 64
+_DOCKER_DEFAULT_SHM_MIB = 64
 
 
 def on_battery(setup: SetupContext) -> Finding | None:
@@ -13,7 +13,7 @@ def on_battery(setup: SetupContext) -> Finding | None:
 
 
 def narrow_pcie_link(setup: SetupContext) -> Finding | None:
-    """A link narrows when it is idle, so only its widest under load counts."""
+    """A link narrows when it is idle, so only its maximum width under load counts."""
     busy = [gpu for c in setup.conditions() for gpu in c.gpus if (gpu.load or 0) > 0.5]
     width = max((gpu.pcie_width or 0 for gpu in busy), default=0)
     most = max((gpu.max_pcie_width or 0 for gpu in setup.hardware.gpus), default=0)
@@ -25,7 +25,7 @@ def narrow_pcie_link(setup: SetupContext) -> Finding | None:
 
 def small_shm(setup: SetupContext) -> Finding | None:
     size = setup.hardware.limits.shm_mib
-    if size is None or size > _DOCKERS_SHM_MIB:
+    if size is None or size > _DOCKER_DEFAULT_SHM_MIB:
         return None
     evidence = f"/dev/shm has {size:.0f} MiB, and loader workers pass their batches through it."
     return Finding("small-shm", evidence, "Start the container with --shm-size 2g.", fault=False)

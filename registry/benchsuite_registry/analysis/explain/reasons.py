@@ -18,7 +18,7 @@ from benchsuite_registry.analysis.roofline import (
 
 _LIMITS: dict[Bound, str] = {"compute": "matmul", "memory": "membw", "overhead": "launch"}
 _NEGLIGIBLE_WORK = 0.2
-_ACCOUNTS_FOR = math.log(1.5)
+_MAX_LOG_MISMATCH = math.log(1.5)
 
 
 @dataclass(frozen=True)
@@ -61,24 +61,17 @@ def reasons(comparison: Comparison) -> list[Reason]:
 def _reason(first: Side, row: ComparisonRow) -> Reason:
     fact = f"{row.side.name} is {formatting.relative(row.ratio)}."
     if row.ratio.verdict in ("equivalent", "inconclusive"):
-        return Reason(
-            row, "no-difference-shown", "The figures show no clear difference to explain."
-        )
+        return Reason(row, "no-difference-shown", "The figures show no clear difference.")
     if not (row.a.is_measured and row.b.is_measured):
         return _reported(row, fact)
-    rooflines = [
-        roofline_of(s.timings, t.framework, t.device)
-        for s, t in ((first, row.a), (row.side, row.b))
-    ]
-    a, b = rooflines
+    a = roofline_of(first.timings, row.a.framework, row.a.device)
+    b = roofline_of(row.side.timings, row.b.framework, row.b.device)
     bounds = likely_bound(row.a, a), likely_bound(row.b, b)
     if not (a and b and bounds[0] and bounds[1]):
-        return Reason(row, "no-evidence", f"{fact} The limit probes of both cannot say why.")
+        return Reason(row, "no-evidence", f"{fact} Probe data is missing, so the cause is unknown.")
     if bounds[0] != bounds[1]:
-        text = (
-            f"{fact} Inferred: {bounds[0]} bounds it on {first.name}, and {bounds[1]} on "
-            f"{row.side.name}."
-        )
+        causes = f"{bounds[0]}-bound on {first.name} and {bounds[1]}-bound on {row.side.name}"
+        text = f"{fact} Inferred: the job is {causes}."
         return Reason(row, "different-bounds", text, bounds[1], inferred=True)
     bound = bounds[0]
     factor = {
@@ -86,24 +79,25 @@ def _reason(first: Side, row: ComparisonRow) -> Reason:
         "memory": b.bytes_per_second / a.bytes_per_second,
         "overhead": a.launch_seconds / b.launch_seconds,
     }[bound]
-    fits = abs(math.log(factor / row.ratio.speedup)) < _ACCOUNTS_FOR
+    fits = abs(math.log(factor / row.ratio.speedup)) < _MAX_LOG_MISMATCH
+    verb = "explains" if fits else "does not explain"
     text = (
-        f"{fact} Inferred: {bound} bounds it on both, and its {_LIMITS[bound]} is "
-        f"{formatting.times(factor)} "
-        f"as fast, which {'accounts' if fits else 'does not account'} for that."
+        f"{fact} Inferred: the job is {bound}-bound on both. The {_LIMITS[bound]} probe is "
+        f"{formatting.times(factor)} as fast, which {verb} the difference."
     )
     return Reason(row, f"{bound}-bound" if fits else "unexplained", text, bound, inferred=True)
 
 
 def _reported(row: ComparisonRow, fact: str) -> Reason:
     if row.a.measure == "first_call" or "first_epoch" in (row.a.basis, row.b.basis):
-        text = f"{fact} That is of one cold start, so it says little of the speed when warm."
+        text = f"{fact} This is a single cold start, so it says little about warm speed."
         return Reason(row, "cold-call", text)
     more, fewer = sorted((row.a, row.b), key=lambda timing: -timing.device_count)
     if more.device_count > fewer.device_count and (more.seconds or 0) > (fewer.seconds or 0):
         text = (
             f"{fact} Inferred: at this batch, {more.device_count} devices may spend longer sharing "
-            "gradients than they gain. A run on one of them would tell."
+            "gradients than they gain. Run on one device to confirm."
         )
         return Reason(row, "second-gpu-slower", text, inferred=True)
-    return Reason(row, "no-evidence", f"{fact} A reported figure holds nothing that says why.")
+    text = f"{fact} Reported results have no probe data, so the cause is unknown."
+    return Reason(row, "no-evidence", text)

@@ -28,7 +28,7 @@ class Remedy:
 
 @dataclass(frozen=True)
 class RemedyResult:
-    """The ratio is of samples a second. `saved` is the share of the step that goes."""
+    """The ratio is of samples a second. `saved` is the share of the step's time saved."""
 
     remedy: Remedy
     ratio: Ratio
@@ -43,25 +43,18 @@ class RemedyResult:
 def remedies_for(
     profile: ModelProfile, bound: Bound, precisions: Sequence[str], cores: int
 ) -> list[Remedy]:
-    found = (
-        _for_torch(profile, bound, cores)
-        if profile.framework == "torch"
-        else _for_keras(profile, bound)
-    )
+    is_torch = profile.framework == "torch"
+    found = _for_torch(profile, bound, cores) if is_torch else _for_keras(profile, bound)
     larger = min((s for s, _ in profile.sweep if s >= _LARGER * profile.batch_size), default=None)
     if larger and bound in ("overhead", "memory"):
         found.append(Remedy("larger-batch", f"batch_size = {larger}", {"batch_size": larger}))
     half = next((name for name in ("bf16", "fp16") if name in precisions), None)
     # Without loss scaling, which would hide skipped steps, fp16 is tried for inference only.
-    if (
-        half
-        and bound in ("compute", "memory")
-        and not profile.half_slowdown
-        and (half == "bf16" or not profile.training)
-    ):
+    can_try = not profile.half_slowdown and (half == "bf16" or not profile.training)
+    if half and can_try and bound in ("compute", "memory"):
         kind = {"bf16": "bfloat16", "fp16": "float16"}[half]
         line = f'with torch.autocast("{profile.device}", torch.{kind}):'
-        if profile.framework != "torch":
+        if not is_torch:
             line = f'keras.mixed_precision.set_global_policy("mixed_{kind}")'
         found.append(Remedy("lower-precision", line, {"precision": half}))
     return found
@@ -76,11 +69,8 @@ def _for_torch(profile: ModelProfile, bound: Bound, cores: int) -> list[Remedy]:
         found.append(Remedy(code, line, cast(ModelChanges, changes)))
 
     if profile.anomaly_detection:
-        offer(
-            "no-anomaly-detection",
-            "torch.autograd.set_detect_anomaly(False)",
-            anomaly_detection=False,
-        )
+        line = "torch.autograd.set_detect_anomaly(False)"
+        offer("no-anomaly-detection", line, anomaly_detection=False)
     elif bound != "input":
         offer("compile", "model = torch.compile(model)", compile=True)
     if profile.denormal_share > _DENORMAL_SHARE:
@@ -90,11 +80,8 @@ def _for_torch(profile: ModelProfile, bound: Bound, cores: int) -> list[Remedy]:
     if bound == "compute" and profile.has_images:
         offer("channels-last", "model.to(memory_format=torch.channels_last)", channels_last=True)
     if profile.training and bound in ("overhead", "memory"):
-        offer(
-            "fused-optimizer",
-            "torch.optim.Adam(model.parameters(), fused=True)",
-            fused_optimizer=True,
-        )
+        line = "torch.optim.Adam(model.parameters(), fused=True)"
+        offer("fused-optimizer", line, fused_optimizer=True)
     if profile.device == "cpu" and bound != "input" and threads != profile.threads:
         offer("threads", f"torch.set_num_threads({threads})", threads=threads)
     if bound == "input" and profile.loader_workers is not None:
@@ -106,19 +93,16 @@ def _for_torch(profile: ModelProfile, bound: Bound, cores: int) -> list[Remedy]:
 def _for_keras(profile: ModelProfile, bound: Bound) -> list[Remedy]:
     found = []
     if bound != "input":
-        step = (
-            "step = tf.function(model.train_step"
-            if profile.training
-            else "call = tf.function(model"
-        )
+        step = "call = tf.function(model"
+        if profile.training:
+            step = "step = tf.function(model.train_step"
         baseline = AS_GIVEN if profile.training or profile.uses_predict else WITH_PREDICT
         note = "" if profile.training else "  # in place of model.predict"
         found.append(Remedy("tf-function", f"{step}){note}", {"call": "function"}, baseline))
         found.append(Remedy("compile", f"{step}, jit_compile=True)", {"call": "xla"}))
     if profile.recurrent_dropout_layers:
-        found.append(
-            Remedy("no-recurrent-dropout", "recurrent_dropout=0.0", {"recurrent_dropout": 0.0})
-        )
+        line = "recurrent_dropout=0.0"
+        found.append(Remedy("no-recurrent-dropout", line, {"recurrent_dropout": 0.0}))
     return found
 
 

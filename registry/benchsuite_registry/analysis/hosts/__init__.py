@@ -1,1 +1,1 @@
-"""One computer over time, and beside identical ones."""
+"""One computer over time, and compared with identical ones."""

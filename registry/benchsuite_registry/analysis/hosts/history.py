@@ -14,7 +14,7 @@ from benchsuite_runner.stats.ratio import Ratio, ratio
 
 @dataclass(frozen=True)
 class Change:
-    """What an update did to one case. `run` is the first after it; the verdict is of after."""
+    """What an update did to one case. `run` is the first run after the update."""
 
     run: Run
     what: str
@@ -37,10 +37,7 @@ class Change:
             "device": self.after.device,
             "variant": self.after.variant,
             "precision": self.after.precision,
-            "speedup": self.ratio.speedup,
-            "low": self.ratio.low,
-            "high": self.ratio.high,
-            "verdict": self.ratio.verdict,
+            **self.ratio.to_json(),
         }
 
 

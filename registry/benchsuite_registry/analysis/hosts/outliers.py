@@ -1,4 +1,4 @@
-"""Hosts that are slower than their identical siblings."""
+"""Finds hosts that are slower than their siblings: other hosts with identical hardware."""
 
 import math
 import statistics
@@ -41,8 +41,8 @@ class Outlier:
 def outliers(timings: Sequence[Timing]) -> list[Outlier]:
     """From one machine's timings, run by run.
 
-    A host is named, for a device, if it is clearly slower in at least a third of the cases that
-    it shares. Chance alone makes one case in forty look so.
+    A host is reported, for a device, if it is clearly slower in at least a third of the cases that
+    it shares. By chance alone, one case in forty looks slower.
     """
     cases: dict[tuple[Any, ...], dict[str, Timing]] = defaultdict(dict)
     for runs in grouped(timings, lambda timing: timing.host_id):
@@ -55,9 +55,8 @@ def outliers(timings: Sequence[Timing]) -> list[Outlier]:
         sample = ordered[:: max(1, len(ordered) // _SAMPLED_SIBLINGS)]
         for host, timing in hosts.items():
             if siblings := [other for other in sample if other is not timing]:
-                shared[host, timing.device].append(
-                    (timing, _slowdown(timing, siblings), len(hosts))
-                )
+                slowdown = _slowdown(timing, siblings)
+                shared[host, timing.device].append((timing, slowdown, len(hosts)))
     found = []
     for (host, device), judged in shared.items():
         slower = [(factor, timing) for timing, factor, _ in judged if factor]
@@ -70,15 +69,15 @@ def outliers(timings: Sequence[Timing]) -> list[Outlier]:
 
 
 def _slowdown(host: Timing, siblings: Sequence[Timing]) -> float | None:
-    """The host's time over the median sibling's, if it is clearly slower. They come sorted."""
+    """Its time over the median sibling's, if it is clearly slower. `siblings` is sorted."""
     middle = siblings[len(siblings) // 2]
     logs = [sibling.estimate.log_mean for sibling in siblings]
     centre = statistics.median(logs)
-    bar = math.log(SLOWER_BY)
+    threshold = math.log(SLOWER_BY)
     if len(siblings) >= _MANY_SIBLINGS:
         scatter = _MAD_TO_DEVIATION * statistics.median(abs(log - centre) for log in logs)
-        bar = max(bar, _DEVIATIONS * scatter)
+        threshold = max(threshold, _DEVIATIONS * scatter)
     excess = host.estimate.log_mean - centre
-    if excess <= bar or ratio(middle.estimate, host.estimate).verdict != "slower":
+    if excess <= threshold or ratio(middle.estimate, host.estimate).verdict != "slower":
         return None
     return math.exp(excess)

@@ -1,7 +1,7 @@
 """A model's time on another device, from a few jobs that were timed on both.
 
 The estimate is the geometric mean of two fits. One adds up costs: non-negative least squares on
-the job's sizes, its time here and a constant, in relative error. The other bends the ratio of the
+the job's sizes, its time here and a constant, in relative error. The other fits the ratio of the
 two times: ridge regression on logarithms, with its penalty chosen by leaving rows out. Nothing in
 it is tuned on data. The interval is from the errors of rows that were left out in turn.
 """
@@ -33,30 +33,24 @@ def extrapolate(
     known: Sequence[Sequence[float]], there: Sequence[float], queries: Sequence[Sequence[float]]
 ) -> Extrapolation:
     """A row of `known` or `queries` is a job's time here, then its sizes."""
-    rows, wanted = (
-        np.maximum(np.array(known, float), 1e-12),
-        np.maximum(np.array(queries, float), 1e-12),
-    )
+    rows, wanted = (np.maximum(np.array(values, float), 1e-12) for values in (known, queries))
     times = np.array(there, float)
     errors = []
     for out in range(len(times)):
         kept = np.arange(len(times)) != out
-        errors.append(
-            abs(_log_seconds(rows[kept], times[kept], rows[[out]])[0] - math.log(times[out]))
-        )
+        predicted = _log_seconds(rows[kept], times[kept], rows[[out]])[0]
+        errors.append(abs(predicted - math.log(times[out])))
     rank = COVERAGE * (len(times) + 1)
     # With under nine rows no error is large enough for 90%, so the largest is stretched.
-    margin = (
-        np.interp(rank, np.arange(1, len(times) + 1), np.sort(errors))
-        * max(1, rank / len(times)) ** 2
-    )
+    stretch = max(1, rank / len(times)) ** 2
+    margin = np.interp(rank, np.arange(1, len(times) + 1), np.sort(errors)) * stretch
     centre = _log_seconds(rows, times, wanted)
     return Extrapolation(np.exp(centre), np.exp(centre - margin), np.exp(centre + margin))
 
 
 def _log_seconds(rows: Floats, times: Floats, wanted: Floats) -> Floats:
     added = np.log(least_squares(rows, times, wanted))
-    return np.asarray((added + _bent_ratio(rows, times, wanted)) / 2)
+    return np.asarray((added + _ridge_ratio(rows, times, wanted)) / 2)
 
 
 def least_squares(rows: Floats, times: Floats, wanted: Floats) -> Floats:
@@ -73,7 +67,7 @@ def least_squares(rows: Floats, times: Floats, wanted: Floats) -> Floats:
     return np.asarray(np.column_stack([wanted, np.ones(len(wanted))]) @ (best / scale))
 
 
-def _bent_ratio(rows: Floats, times: Floats, wanted: Floats) -> Floats:
+def _ridge_ratio(rows: Floats, times: Floats, wanted: Floats) -> Floats:
     logs, asked = np.log(rows), np.log(wanted)
     ratios, centre = np.log(times) - logs[:, 0], logs.mean(axis=0)
     left, singular, right = np.linalg.svd(logs - centre, full_matrices=False)

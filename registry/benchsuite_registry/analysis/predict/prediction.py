@@ -15,7 +15,7 @@ from benchsuite_runner.schema.series import SETUP_FIELDS, WORK_FIELDS, Job
 
 # A purchase is spread over three years of eight hours a day.
 OWNED_HOURS = 3 * 365 * 8
-# Other code, other software and no error bars.
+# A reported figure comes from other code and has no error bars, so its interval is wide.
 _REPORTED_FACTOR = 2.0
 _FRAMEWORK_BYTES = 2**30
 _SURELY_FITS = 0.5
@@ -82,7 +82,7 @@ def predictions(
     timings: Sequence[Timing],
     hosts: Mapping[str, TargetMachine],
 ) -> list[Prediction]:
-    """`timings` are every machine's sound stock results in the model's framework."""
+    """`timings` are every machine's unflagged stock results in the model's framework."""
     places: dict[tuple[Any, ...], dict[Job, Timing]] = defaultdict(dict)
     for timing in timings:
         places[_place(timing)][timing.job] = timing
@@ -114,19 +114,16 @@ def _estimate(
     if same and (same.is_current or same.workload_digest == here.workload_digest):
         yield same, "measured there" if same.is_measured else "reported", *_direct(same)
         return
-    sizes = {
-        job: suite_size(job) for job, timing in jobs.items() if timing.is_measured and job in own
-    }
-    shared = {job: known for job, known in sizes.items() if known}
+    measured = [job for job, timing in jobs.items() if timing.is_measured and job in own]
+    shared = {job: known for job in measured if (known := suite_size(job))}
     if len(shared) < LEAST_ROWS:
         return
     rows = [(own[job].estimate.value, *vars(known).values()) for job, known in shared.items()]
     there = [jobs[job].estimate.value for job in shared]
     guess = extrapolate(rows, there, [(here.estimate.value, *vars(size).values())])
     seconds = float(guess.seconds[0])
-    # The fit's errors do not hold the error of today's timing of the model itself.
-    own_error = (
-        math.log(here.estimate.interval[1] / here.estimate.value) if here.estimate.interval else 0
-    )
+    # The fit's errors do not include the error of the model's own timing.
+    interval = here.estimate.interval
+    own_error = math.log(interval[1] / here.estimate.value) if interval else 0
     margin = math.exp(math.hypot(math.log(guess.high[0] / seconds), own_error))
     yield jobs[next(iter(shared))], "predicted", seconds, seconds / margin, seconds * margin

@@ -1,4 +1,4 @@
-"""The flags that one result earns by itself. A flagged result is kept, but never ranked."""
+"""Flags that depend on one result only. A flagged result is kept, but never ranked."""
 
 from functools import cache
 
@@ -15,13 +15,13 @@ IMPLAUSIBLE = "implausible"
 FAR_FROM_PEERS = "far_from_peers"
 MEMORY_SPILL = "gpu_memory_spill"
 
-# Winograd convolutions, and kernels that overhang a tiny picture, skip arithmetic.
+# Winograd convolutions, and kernels larger than a tiny image, skip arithmetic.
 _SKIPPED_ARITHMETIC = 9
-_SHORTEST_OPERATION_SECONDS = 1e-8
-_SHORTEST_STEP_SECONDS = 1e-6
-_LONGEST_STEP_SECONDS = 1e5
-# The driver and CUDA's context take the rest of a card, and more.
-_MOST_FOR_TENSORS = 0.95
+_MIN_OPERATION_SECONDS = 1e-8
+_MIN_STEP_SECONDS = 1e-6
+_MAX_STEP_SECONDS = 1e5
+# The driver and CUDA's context need at least the rest of a card's memory.
+_MAX_TENSOR_SHARE = 0.95
 
 
 def is_current(case: Case | SeriesKey) -> bool:
@@ -33,12 +33,11 @@ def is_current(case: Case | SeriesKey) -> bool:
 
 
 def flags_of(case: Case, fingerprint: Fingerprint, step_seconds: float | None) -> list[str]:
-    if case.workload.startswith(CUSTOM_PREFIX):
-        return [MEMORY_SPILL] if spill_evidence(case, fingerprint) else []
-    if not is_current(case):
-        return [UNKNOWN_DIGEST]
-    if step_seconds and not _shortest(case, fingerprint) <= step_seconds <= _LONGEST_STEP_SECONDS:
-        return [IMPLAUSIBLE]
+    if not case.workload.startswith(CUSTOM_PREFIX):
+        if not is_current(case):
+            return [UNKNOWN_DIGEST]
+        if step_seconds and not _shortest(case, fingerprint) <= step_seconds <= _MAX_STEP_SECONDS:
+            return [IMPLAUSIBLE]
     return [MEMORY_SPILL] if spill_evidence(case, fingerprint) else []
 
 
@@ -48,7 +47,7 @@ def spill_evidence(case: Case, fingerprint: Fingerprint) -> str | None:
     if fingerprint.platform.os not in ("windows", "wsl") or not (card and card.memory_mib):
         return None
     peak_mib = max((one.peak_memory_mib or 0 for one in case.rounds), default=0)
-    if peak_mib > _MOST_FOR_TENSORS * card.memory_mib:
+    if peak_mib > _MAX_TENSOR_SHARE * card.memory_mib:
         return f"its tensors took {peak_mib:,.0f} MiB, on a card of {card.memory_mib:,} MiB"
     seen = [gpu for one in case.rounds if one.conditions for gpu in one.conditions.gpus]
     limit = card.power_limit_watts
@@ -64,14 +63,14 @@ def spill_evidence(case: Case, fingerprint: Fingerprint) -> str | None:
 def _shortest(case: Case, fingerprint: Fingerprint) -> float:
     unit = WORKLOADS[case.workload].rate_unit
     if unit == "op/s":
-        return _SHORTEST_OPERATION_SECONDS
+        return _MIN_OPERATION_SECONDS
     if unit == "B/s":
         return 1e9 / bandwidth_ceiling(fingerprint, case.device)
     flops = case.device_count * flops_ceiling(fingerprint, case.device, case.precision)
     if unit == "FLOP/s":
         return 1e9 / flops
     least_flop = _sample_flop(case.workload) * (case.batch_size or 1) / _SKIPPED_ARITHMETIC
-    return max(least_flop / flops, _SHORTEST_STEP_SECONDS)
+    return max(least_flop / flops, _MIN_STEP_SECONDS)
 
 
 @cache

@@ -110,7 +110,7 @@ class Timing(SeriesKey):
 
     @property
     def epoch_seconds(self) -> float | None:
-        """Of the suite's epoch, where a report went through another amount of data."""
+        """The time of the suite's epoch, even if a report used another amount of data."""
         if self.measure != "step" or self.seconds is None:
             return self.seconds if self.measure == "epoch" else None
         steps = self.is_current and WORKLOADS[self.workload].steps_per_epoch(self.batch_size)

@@ -3,7 +3,7 @@
 from benchsuite_runner.protocol import Layer
 from benchsuite_runner.suite.graph import Graph
 
-# A convolution: channels, kernel, and whether it halves the picture.
+# A convolution: channels, kernel, and whether it halves the image size.
 Convolution = tuple[int, int | tuple[int, int], bool]
 
 _BLOCK_35: list[list[Convolution]] = [
@@ -38,7 +38,8 @@ def facenet() -> list[Layer]:
 
     def chain(x: int, steps: list[Convolution], padded: bool = True) -> int:
         for channels, kernel, halves in steps:
-            x = net.conv(x, channels, kernel, stride=1 + halves, padded=padded and not halves)
+            stride = 2 if halves else 1
+            x = net.conv(x, channels, kernel, stride=stride, padded=padded and not halves)
             x = net.relu(normalised(x))
         return x
 

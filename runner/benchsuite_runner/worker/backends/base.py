@@ -1,4 +1,4 @@
-"""What a back end gives the rest of the worker. Arrays cross it in NumPy, channels last."""
+"""What a back end gives the rest of the worker. Arrays are NumPy arrays, channels last."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
@@ -42,7 +42,7 @@ class Network(Protocol):
 
 class Backend(Protocol):
     def reset(self) -> None:
-        """Drop all that the framework holds of the case before."""
+        """Free what the framework still holds from the previous case."""
 
     def prepare(self, case: CaseSpec) -> None:
         """Apply the case's precision and recipe, and count peak memory from here."""

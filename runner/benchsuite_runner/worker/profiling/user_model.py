@@ -47,7 +47,7 @@ def model_error(reason: str) -> CaseFailure:
 
 
 def blame(error: BaseException, file: str, doing: str) -> CaseFailure:
-    """The user's error, with its place in their file."""
+    """An error in the user's code as a failure, with the line number in their file."""
     if isinstance(error, CaseFailure):
         return error
     traceback.print_exception(error)

@@ -10,7 +10,7 @@ from torch.utils.flop_counter import flop_registry
 
 _HALF = (torch.float16, torch.bfloat16)
 # These touch only as much of their first argument as they return.
-_PICKS = ("embedding", "index", "index_select", "gather")
+_LOOKUPS = ("embedding", "index", "index_select", "gather")
 
 
 def _tensors(tree: Any) -> list[Any]:
@@ -33,7 +33,7 @@ def _flop(func: Any, args: Any, kwargs: Any, result: Any) -> float:
         return float(flop_registry[func.overloadpacket](*args, **kwargs, out_val=result))
     backward = name.endswith("backward")
     if "scaled_dot_product" in name:
-        query, key = args[backward : backward + 2]
+        query, key = args[1:3] if backward else args[:2]
         return float((10 if backward else 4) * query.numel() * key.shape[-2])
     if name.startswith("mkldnn_rnn_layer"):
         rows = args[0].numel() // args[0].shape[-1]
@@ -52,7 +52,7 @@ class OperationCounter(TorchDispatchMode):  # type: ignore[misc]
         inputs, outputs = _tensors((args, kwargs)), _tensors(result)
         name = func.overloadpacket.__name__
         moves = not (func.is_view or name.startswith(("empty", "_unsafe_view", "new_empty")))
-        if name in _PICKS:
+        if name in _LOOKUPS:
             inputs = outputs
         flop = _flop(func, args, kwargs or {}, result)
         if flop and inputs[0].dtype in _HALF and inputs[0].device.type == "cpu":
@@ -85,6 +85,5 @@ def denormal(weight: Any) -> Any:
 
 def denormal_share(weights: list[Any]) -> float:
     floats = [weight.detach() for weight in weights if weight.dtype == torch.float32]
-    return float(
-        sum(int(denormal(w).sum()) for w in floats) / max(1, sum(w.numel() for w in floats))
-    )
+    total = sum(weight.numel() for weight in floats)
+    return float(sum(int(denormal(weight).sum()) for weight in floats) / max(1, total))

@@ -17,7 +17,7 @@ from benchsuite_runner.worker.failures import classify
 def discover(checks: DeviceChecks) -> Discovered:
     devices: list[Accelerator] = []
     problems: list[str] = []
-    # Why CUDA did not start, such as too old a driver, is only ever said in a warning.
+    # Why CUDA did not start, such as too old a driver, is reported only in a warning.
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
         for kind, describe in (("cuda", _cuda), ("xpu", _xpu), ("mps", _mps)):

@@ -29,6 +29,6 @@ class ImageDataset:
 
 def loader(case: CaseSpec, jpegs: list[bytes], threads: int) -> tuple[Iterator[Any], int]:
     workers = min(threads, _MAX_WORKERS) if case["recipe"].get("loader_workers") else 0
-    pictures = ImageDataset(jpegs, case["workload"]["side"])
-    batches = torch.utils.data.DataLoader(pictures, case["batch_size"], num_workers=workers)
+    dataset = ImageDataset(jpegs, case["workload"]["side"])
+    batches = torch.utils.data.DataLoader(dataset, case["batch_size"], num_workers=workers)
     return iter(batches), max(workers, 1)

@@ -70,9 +70,7 @@ class TorchNetwork:
 
     def watched_weights(self) -> list[Array]:
         kernels = [parameter for parameter in self.model.parameters() if parameter.ndim > 1]
-        return [
-            kernel.detach().float().cpu().numpy().copy() for kernel in kernels[:: len(kernels) - 1]
-        ]
+        return [k.detach().float().cpu().numpy().copy() for k in (kernels[0], kernels[-1])]
 
     def predictor(self, inputs: Array) -> Callable[[], Array]:
         host = self._host(inputs)
@@ -85,15 +83,12 @@ class TorchNetwork:
         self.step(torch.from_numpy(inputs), torch.from_numpy(targets))
 
     def train(self, batches: list[Batch], timer: BlockTimer) -> None:
-        pool = itertools.cycle(self.host_batches(batches))
-        timer.run(lambda: self.step(*next(pool)), self.loss)
-
-    def host_batches(self, batches: list[Batch]) -> list[tuple[Any, Any]]:
-        """This process's part of each global batch."""
+        # Each process takes its own part of every global batch.
         shard = slice(None)
         if self._sharded:
             shard = slice(torch.distributed.get_rank(), None, torch.distributed.get_world_size())
-        return [(self._host(x[shard]), self._host(y[shard])) for x, y in batches]
+        pool = itertools.cycle([(self._host(x[shard]), self._host(y[shard])) for x, y in batches])
+        timer.run(lambda: self.step(*next(pool)), self.loss)
 
     def step(self, inputs: Any, targets: Any) -> None:
         self.optimizer.zero_grad()
@@ -132,9 +127,8 @@ class TorchNetwork:
             batch = fixed_input(case["workload"]).repeat(case["batch_size"], 0)
             options["sample_input"] = self._host(batch)
         if self.optimizer:
-            self.model, self.optimizer = ipex.optimize(
-                self.model, optimizer=self.optimizer, **options
-            )
+            options["optimizer"] = self.optimizer
+            self.model, self.optimizer = ipex.optimize(self.model, **options)
         else:
             self.model = ipex.optimize(self.model, **options)
 

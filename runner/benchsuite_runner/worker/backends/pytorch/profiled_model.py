@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from typing import Any
 
 import torch
@@ -15,12 +15,20 @@ from benchsuite_runner.worker.backends.pytorch.build import build, host_tensor
 from benchsuite_runner.worker.backends.pytorch.devices import TorchDevices
 from benchsuite_runner.worker.backends.pytorch.network import HALF_TYPES, LOSSES
 from benchsuite_runner.worker.profiling import user_model
-from benchsuite_runner.worker.profiling.user_model import Parts, Step
+from benchsuite_runner.worker.profiling.user_model import (
+    Parts,
+    Step,
+    mapped,
+    resized,
+    takes_targets,
+)
 from benchsuite_runner.worker.seeded import Array
 
 
-def _suite_parts(case: CaseSpec) -> Parts:
+def _parts(case: CaseSpec) -> Parts:
     definition = case["workload"]
+    if definition["kind"] == "custom":
+        return user_model.load_parts(definition["file"], definition["factory"])
     inputs, labels = map(host_tensor, seeded.batches(definition, case["batch_size"])[0])
     if "loss" not in definition:
         return Parts(build(definition), inputs)
@@ -34,9 +42,8 @@ class _TorchTrial:
     def __init__(self, parts: Parts, devices: TorchDevices, changes: ModelChanges) -> None:
         self._devices, self._loss, self._changes = devices, parts.loss, changes
         self.latest: Any = None
-        model = (
-            copy.deepcopy(parts.model) if changes.keys() - {"batch_size", "loader"} else parts.model
-        )
+        modifies_model = changes.keys() - {"batch_size", "loader"}
+        model = copy.deepcopy(parts.model) if modifies_model else parts.model
         model = model.to(devices.first).train(parts.loss is not None)
         if changes.get("channels_last"):
             model = model.to(memory_format=torch.channels_last)
@@ -60,15 +67,10 @@ class _TorchTrial:
         return tensor
 
     def step(self, batch: Any, *, learn: bool = True) -> Any:
-        batch = user_model.mapped(lambda tensor: tensor.to(self._devices.first), batch)
+        batch = mapped(lambda tensor: tensor.to(self._devices.first), batch)
         learns = learn and self._optimizer is not None
         inputs, targets = batch, None
-        if (
-            learns
-            and isinstance(batch, list)
-            and len(batch) > 1
-            and user_model.takes_targets(self._loss)
-        ):
+        if learns and isinstance(batch, list) and len(batch) > 1 and takes_targets(self._loss):
             inputs, targets = batch[:-1], batch[-1]
         half = HALF_TYPES.get(self._changes.get("precision", ""))
         autocast = torch.autocast(self._devices.kind, half) if half else contextlib.nullcontext()
@@ -88,7 +90,7 @@ class _TorchTrial:
     def _loss_of(self, output: Any, targets: Any) -> Any:
         if targets is not None:
             return self._loss(output, targets)
-        if not user_model.takes_targets(self._loss):
+        if not takes_targets(self._loss):
             return self._loss(output)
         name = getattr(self._loss, "__name__", type(self._loss).__name__).lower()
         if "nll" in name or ("entropy" in name and "binary" not in name):
@@ -106,12 +108,7 @@ class _TorchTrial:
 class ProfiledTorchModel:
     def __init__(self, case: CaseSpec, devices: TorchDevices) -> None:
         self._definition, self._devices = case["workload"], devices
-        own = self._definition["kind"] == "custom"
-        parts = (
-            user_model.load_parts(self._definition["file"], self._definition["factory"])
-            if own
-            else _suite_parts(case)
-        )
+        parts = _parts(case)
         if not isinstance(parts.model, torch.nn.Module):
             raise user_model.model_error(
                 f"the model is a {type(parts.model).__name__}, not a torch.nn.Module; "
@@ -119,12 +116,10 @@ class ProfiledTorchModel:
             )
         if parts.loss is not None and not callable(parts.loss):
             raise user_model.model_error("the third item must be a loss function, or None")
-        self._parts = parts._replace(batch=user_model.mapped(torch.as_tensor, parts.batch))
+        batch = mapped(torch.as_tensor, parts.batch)
         if case["batch_size"]:
-            self._parts = self._parts._replace(
-                batch=user_model.resized(self._parts.batch, case["batch_size"])
-            )
-        self.batch_size = user_model.batch_size_of(self._parts.batch)
+            batch = resized(batch, case["batch_size"])
+        self._parts, self.batch_size = parts._replace(batch=batch), user_model.batch_size_of(batch)
         self._running: _TorchTrial | None = None
 
     def describe(self) -> ModelProfile:
@@ -142,9 +137,7 @@ class ProfiledTorchModel:
             has_images=any(weight.ndim == 4 for weight in weights),
             has_loader=parts.loader is not None,
             loader_workers=getattr(parts.loader, "num_workers", None),
-            epoch_samples=len(dataset)
-            if dataset is not None and hasattr(dataset, "__len__")
-            else None,
+            epoch_samples=len(dataset) if isinstance(dataset, Sized) else None,
             threads=torch.get_num_threads(),
             anomaly_detection=torch.is_anomaly_enabled(),
             launch_blocking=os.environ.get("CUDA_LAUNCH_BLOCKING") == "1",
@@ -165,11 +158,9 @@ class ProfiledTorchModel:
                 yield cartpole.Agent(running, self._definition, size).step
             elif "loader" in changes:
                 batches = user_model.endless(self._loader(changes["loader"]))
-                yield lambda: running.step(self._like_the_example(next(batches)))
+                yield lambda: running.step(self._without_extra_labels(next(batches)))
             else:
-                batch = user_model.mapped(
-                    running.on_host, user_model.resized(self._parts.batch, size)
-                )
+                batch = mapped(running.on_host, resized(self._parts.batch, size))
                 yield lambda: running.step(batch)
         finally:
             if "threads" in changes:
@@ -185,9 +176,7 @@ class ProfiledTorchModel:
         return list(counter.operations)
 
     def copy_step(self) -> Step:
-        return lambda: user_model.mapped(
-            lambda tensor: tensor.to(self._devices.first), self._parts.batch
-        )
+        return lambda: mapped(lambda tensor: tensor.to(self._devices.first), self._parts.batch)
 
     def check(self) -> None:
         for output in user_model.arrays_of(self._running and self._running.latest)[:1]:
@@ -205,8 +194,8 @@ class ProfiledTorchModel:
             persistent_workers=True,
         )
 
-    def _like_the_example(self, batch: Any) -> Any:
+    def _without_extra_labels(self, batch: Any) -> Any:
         """A loader may add labels that the example lacks."""
         drops = isinstance(batch, (list, tuple)) and hasattr(self._parts.batch, "shape")
-        wanted = self._parts.loss is not None and user_model.takes_targets(self._parts.loss)
+        wanted = self._parts.loss is not None and takes_targets(self._parts.loss)
         return batch[0] if drops and not wanted else batch

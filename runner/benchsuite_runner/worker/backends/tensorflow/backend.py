@@ -49,8 +49,8 @@ class TensorFlowBackend:
 
     def prepare(self, case: CaseSpec) -> None:
         if self._old_iterators:
-            # tf.data's tuning thread can miss the call to stop and sleep on, for up to a minute.
-            # Whoever drops the iterator waits for it, idle.
+            # tf.data's tuning thread can miss its stop signal and sleep for up to a minute.
+            # Deleting the iterator blocks until then, so another thread does it.
             threading.Thread(target=self._old_iterators.clear, daemon=True).start()
         self._precision = case["precision"]
         keras.utils.set_random_seed(0)
@@ -106,12 +106,12 @@ class TensorFlowBackend:
         return ProbeOperation(lambda: tf.add(one, one), lambda: self._head(tf.add(one, one)))
 
     def transfer(self, values: Array) -> ProbeOperation:
-        def there_and_back() -> Array:
+        def round_trip() -> Array:
             # A new tensor each time: TensorFlow would reuse an old one's copy on the device.
             return np.asarray(self._to_device(values))
 
         self.devices.check([self._to_device(values)])
-        return ProbeOperation(there_and_back, lambda: there_and_back()[:_HEAD])
+        return ProbeOperation(round_trip, lambda: round_trip()[:_HEAD])
 
     def loader(self, case: CaseSpec, jpegs: list[bytes]) -> tuple[Iterator[Any], int]:
         return loader(case, jpegs, self._threads)

@@ -53,6 +53,10 @@ def _attention(layer: Layer, x: Any) -> Any:
     return attend(x, x, use_causal_mask=True)
 
 
+def _embedding(layer: Layer, x: Any) -> Any:
+    return KerasEmbedding(layer["weights"][0]["shape"][0], *layer["shape"])(x)
+
+
 def _add(layer: Layer, x: Any, branch: Any) -> Any:
     return kl.Add()([x, branch if layer["scale"] == 1 else branch * layer["scale"]])
 
@@ -67,9 +71,7 @@ _APPLY: dict[str, Callable[..., Any]] = {
         epsilon=layer["epsilon"], momentum=layer["momentum"]
     )(x),
     "layer_norm": lambda layer, x: kl.LayerNormalization(epsilon=layer["epsilon"])(x),
-    "embedding": lambda layer, x: KerasEmbedding(layer["weights"][0]["shape"][0], *layer["shape"])(
-        x
-    ),
+    "embedding": _embedding,
     "causal_attention": _attention,
     "relu": lambda _, x: kl.Activation("relu")(x),
     "gelu": lambda _, x: kl.Activation("gelu")(x),
@@ -84,9 +86,8 @@ _APPLY: dict[str, Callable[..., Any]] = {
 def build(definition: Definition) -> tuple[Any, list[Any]]:
     """The model with its seeded weights, and those weights in the description's order."""
     first, *rest = definition["layers"]
-    nodes = [
-        keras.Input(tuple(first["shape"]), dtype="int64" if first["vocabulary"] else "float32")
-    ]
+    dtype = "int64" if first["vocabulary"] else "float32"
+    nodes = [keras.Input(tuple(first["shape"]), dtype=dtype)]
     variables = []
     for place, layer in enumerate(rest, 1):
         nodes.append(_APPLY[layer["op"]](layer, *(nodes[source] for source in layer["inputs"])))

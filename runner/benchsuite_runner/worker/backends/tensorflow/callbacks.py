@@ -1,4 +1,4 @@
-"""Hears each step of Keras's `fit` without changing its speed."""
+"""A callback for each step of Keras's `fit` that does not change its speed."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ import keras
 
 
 class StepCallback(keras.callbacks.Callback):  # type: ignore[misc]
-    """Not `on_train_batch_end`: a callback with that hook makes Keras read the loss in the training
-    thread after every step, which a plain `fit` leaves to another thread.
+    """Wraps the training function. An `on_train_batch_end` hook would make Keras read the loss in
+    the training thread after every step, which a plain `fit` leaves to another thread.
     """
 
     def stepped(self, logs: Any) -> None:

@@ -12,10 +12,9 @@ _LOOPS = {"While", "StatelessWhile"}
 
 
 def _size(tensor: Any) -> int:
-    known = (
-        tensor.dtype not in (tf.resource, tf.variant, tf.string) and tensor.shape.rank is not None
-    )
-    return math.prod(side or 1 for side in tensor.shape) if known else 0
+    if tensor.dtype in (tf.resource, tf.variant, tf.string) or tensor.shape.rank is None:
+        return 0
+    return math.prod(side or 1 for side in tensor.shape)
 
 
 def _flop(op: Any) -> float:
@@ -26,12 +25,8 @@ def _flop(op: Any) -> float:
     if kind == "Einsum" and len(inputs) == 2:
         terms = op.get_attr("equation").decode().split("->")[0].split(",")
         if not any("." in term for term in terms):
-            sides = {
-                a: n or 1
-                for term, t in zip(terms, inputs, strict=True)
-                for a, n in zip(term, t.shape, strict=True)
-            }
-            return 2.0 * math.prod(sides.values())
+            shapes = (side or 1 for tensor in inputs for side in tensor.shape)
+            return 2.0 * math.prod(dict(zip("".join(terms), shapes, strict=True)).values())
     if "Conv" in kind and kind.startswith(("Conv2D", "Conv3D", "Depthwise")):
         kernel = op.outputs[0] if "Filter" in kind else inputs[1]
         result = inputs[2] if "Backprop" in kind else op.outputs[0]
@@ -47,22 +42,20 @@ def operations(graph: Any) -> Iterator[tuple[float, float, float]]:
         if op.type in _LOOPS:
             turns = tf.get_static_value(op.inputs[1])
             body = graph._get_function(op.get_attr("body").name).graph
-            yield from list(operations(body)) * (
-                int(turns) if turns is not None and turns > 0 else 1
-            )
+            repeats = int(turns) if turns is not None and turns > 0 else 1
+            yield from list(operations(body)) * repeats
         elif op.type.endswith("PartitionedCall"):
             yield from operations(graph._get_function(op.get_attr("f").name).graph)
         else:
             tensors = [*op.inputs, *op.outputs]
             moved = sum(_size(tensor) * tensor.dtype.size for tensor in tensors if _size(tensor))
-            # An update in place also reads and writes the variable.
-            moved *= 3 if op.type.startswith(("AssignAdd", "AssignSub")) else op.type not in _VIEWS
+            if op.type.startswith(("AssignAdd", "AssignSub")):
+                moved *= 3  # An update in place also reads and writes the variable.
+            elif op.type in _VIEWS:
+                moved = 0
             yield _flop(op), moved, sum(map(_size, op.outputs))
 
 
 def recurrent_dropout_layers(model: Any) -> int:
-    layers = model._flatten_layers()
-    return sum(
-        hasattr(layer, "cell") and bool(getattr(layer.cell, "recurrent_dropout", 0))
-        for layer in layers
-    )
+    cells = [layer.cell for layer in model._flatten_layers() if hasattr(layer, "cell")]
+    return len([cell for cell in cells if getattr(cell, "recurrent_dropout", 0)])

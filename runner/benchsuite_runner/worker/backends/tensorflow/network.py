@@ -21,7 +21,7 @@ _LOSS_SCALE = 1024.0
 
 
 class TimerCallback(StepCallback):
-    """Lets the block_timer time the blocks of one long `fit`, and ends it."""
+    """Times the blocks of one long `fit`, and stops it after the last block."""
 
     def __init__(self, block_timer: BlockTimer) -> None:
         super().__init__()
@@ -61,7 +61,7 @@ class KerasNetwork:
     def __init__(self, case: CaseSpec, devices: TensorFlowDevices, strategy: Any = None) -> None:
         self._definition, self._devices = case["workload"], devices
         self._loss: Any = float("nan")
-        # Of `fit`, where they hold only host memory.
+        # The dataset iterators of `fit`, kept for the back end to free. They hold only host memory.
         self.iterators: list[Any] = []
         with strategy.scope() if strategy else contextlib.nullcontext():
             self.model, self.variables = build(self._definition)

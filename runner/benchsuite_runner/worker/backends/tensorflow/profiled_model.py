@@ -16,7 +16,7 @@ from benchsuite_runner.worker.backends.tensorflow.devices import TensorFlowDevic
 from benchsuite_runner.worker.backends.tensorflow.network import loss_named
 from benchsuite_runner.worker.failures import CaseFailure
 from benchsuite_runner.worker.profiling import user_model
-from benchsuite_runner.worker.profiling.user_model import Parts, Step
+from benchsuite_runner.worker.profiling.user_model import Parts, Step, mapped, model_error, resized
 from benchsuite_runner.worker.seeded import Array
 
 _POLICIES = {"bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
@@ -38,12 +38,8 @@ def _parts(case: CaseSpec) -> Parts:
     except Exception as error:
         raise user_model.blame(error, "", "loading it") from None
     if any(None in shape for shape in shapes):
-        raise user_model.model_error(
-            "its input has no fixed shape; give an example with FILE.py:factory"
-        )
-    arrays = [
-        np.zeros(shape, given.dtype) for shape, given in zip(shapes, model.inputs, strict=True)
-    ]
+        raise model_error("its input has no fixed shape; give an example with FILE.py:factory")
+    arrays = [np.zeros(shape, x.dtype) for shape, x in zip(shapes, model.inputs, strict=True)]
     return Parts(model, arrays[0] if len(arrays) == 1 else arrays)
 
 
@@ -79,15 +75,13 @@ class ProfiledKerasModel:
         self._xla_works: bool = case["xla"]
         self._parts = parts = _parts(case)
         if not isinstance(parts.model, keras.Model):
-            raise user_model.model_error(
+            raise model_error(
                 f"the model is a {type(parts.model).__name__}, not a Keras model; "
                 "for a PyTorch module add --framework torch"
             )
         self._training = parts.loss is not None
         self.batch_size: int = case["batch_size"] or user_model.batch_size_of(parts.batch)
-        self._batch = self._split(
-            user_model.resized(user_model.mapped(np.asarray, parts.batch), self.batch_size)
-        )
+        self._batch = self._split(resized(mapped(np.asarray, parts.batch), self.batch_size))
         self._models: dict[object, Any] = {}
         self._running: _KerasTrial | None = None
 
@@ -121,25 +115,23 @@ class ProfiledKerasModel:
             batches = user_model.endless(self._parts.loader)
             yield lambda: step(self._split(next(batches), from_loader=True))
         else:
-            batch = user_model.resized(self._batch, size)
+            batch = resized(self._batch, size)
             yield lambda: step(batch)
 
     def count(self) -> list[OperationCost]:
         model = self._model({})
 
-        def step(inputs: Any, *targets: Any) -> Any:
-            return (
-                model.train_step((inputs, *targets)) if targets else model(inputs, training=False)
-            )
+        def step(x: Any, *targets: Any) -> Any:
+            return model.train_step((x, *targets)) if targets else model(x, training=False)
 
-        tensors = user_model.mapped(tf.constant, self._batch)
+        tensors = mapped(tf.constant, self._batch)
         traced = tf.function(step, autograph=False).get_concrete_function(*tensors)
         return list(counting.operations(traced.graph))
 
     def copy_step(self) -> Step:
         def copy() -> object:
             with tf.device(self._devices.names[0]):
-                return user_model.mapped(tf.identity, self._batch)
+                return mapped(tf.identity, self._batch)
 
         return copy
 
@@ -156,7 +148,7 @@ class ProfiledKerasModel:
         if is_pair:
             return list(batch)
         if from_loader:
-            return [batch, user_model.resized(self._batch[1], user_model.batch_size_of(batch))]
+            return [batch, resized(self._batch[1], user_model.batch_size_of(batch))]
         shape = tuple(self._parts.model(batch).shape)
         loss = self._parts.loss
         sparse = "sparse" in str(getattr(loss, "__name__", loss)).lower()
@@ -175,8 +167,8 @@ class ProfiledKerasModel:
             self._models[key] = model = _with_options(model, options) if options else model
             if self._training:
                 loss = self._parts.loss
-                one_sided = callable(loss) and not user_model.takes_targets(loss)
-                model.compile("adam", (lambda _, output: loss(output)) if one_sided else loss)
+                output_only = callable(loss) and not user_model.takes_targets(loss)
+                model.compile("adam", (lambda _, output: loss(output)) if output_only else loss)
             if not self._xla_works:
                 model.jit_compile = False
         return self._models[key]
