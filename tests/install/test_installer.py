@@ -18,7 +18,7 @@ from tools import install
 @pytest.mark.parametrize("name", MACHINES)
 def test_each_machine_gets_its_builds(name):
     plan = clone.plan_for(host(name))
-    chosen = [build and build.name for build in (plan.torch_gpu, plan.tensorflow_apart)]
+    chosen = [build and build.name for build in (plan.torch_gpu, plan.tensorflow_separate)]
     assert chosen == list(MACHINES[name][3:])
     assert (plan.torch_cpu is None) == (name == "Intel Mac")
 

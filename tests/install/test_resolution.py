@@ -126,7 +126,7 @@ def test_the_plans_builds_from_pypi_resolve(name, python):
         if plan.torch_gpu:
             runtime = versions.get("nvidia-cuda-runtime") or versions["nvidia-cuda-runtime-cu12"]
             assert f"CUDA {runtime}".startswith(f"{torch.name}.")
-    if apart := plan.tensorflow_apart:
+    if apart := plan.tensorflow_separate:
         versions = resolve(machine, [*apart.choices[0], "numpy", "pillow"])
         assert "tensorflow" in versions and "torch" not in versions
         assert ("tensorflow-metal" in versions) == (apart.name == "Metal")

@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--dry-run", action="store_true", help="only print the plan")
     options = parser.parse_args()
     host, folder = this_host(), separate_environment(options.framework)
-    choose = builds.torch_for_gpu if options.framework == "torch" else builds.tensorflow_apart
+    choose = builds.torch_for_gpu if options.framework == "torch" else builds.tensorflow_separate
     build = choose(host)
     if build is None:
         sys.exit(f"{options.framework} has no separate GPU build for this machine ({host}).")

@@ -85,7 +85,7 @@ def tensorflow_for_cpu(host: Host) -> Build:
     return Build("CPU", [["tensorflow-cpu>=2.16" if has_cpu_package else "tensorflow>=2.16"]])
 
 
-def tensorflow_apart(host: Host) -> Build | None:
+def tensorflow_separate(host: Host) -> Build | None:
     """The build that needs its own environment: its libraries conflict with the others'."""
     old_python = host.python <= _OLD_TENSORFLOW_PYTHON
     if _is_intel_mac(host):

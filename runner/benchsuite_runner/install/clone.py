@@ -21,7 +21,7 @@ class InstallPlan:
 
     torch_gpu: Build | None
     torch_cpu: Build | None
-    tensorflow_apart: Build | None
+    tensorflow_separate: Build | None
     tensorflow_cpu: Build
 
 
@@ -29,7 +29,7 @@ def plan_for(host: Host) -> InstallPlan:
     return InstallPlan(
         builds.torch_for_gpu(host),
         builds.torch_for_cpu(host),
-        builds.tensorflow_apart(host),
+        builds.tensorflow_separate(host),
         builds.tensorflow_for_cpu(host),
     )
 
@@ -39,10 +39,10 @@ def describe(plan: InstallPlan) -> str:
         choices = ", or else ".join(map(summary, build.choices))
         return f"{title} for {build.name}, in {folder}: {choices}"
 
-    torch, apart = plan.torch_gpu or plan.torch_cpu, plan.tensorflow_apart
-    folder = ".venv/envs/tensorflow" if apart else ".venv"
+    torch, separate = plan.torch_gpu or plan.torch_cpu, plan.tensorflow_separate
+    folder = ".venv/envs/tensorflow" if separate else ".venv"
     first = line("PyTorch", torch, ".venv") if torch else "PyTorch has no build for an Intel Mac"
-    return first + "\n" + line("TensorFlow", apart or plan.tensorflow_cpu, folder)
+    return first + "\n" + line("TensorFlow", separate or plan.tensorflow_cpu, folder)
 
 
 def main(root: Path, has_environment: bool) -> int:
@@ -111,7 +111,7 @@ def install_torch(plan: InstallPlan, environment: Environment) -> bool:
 def install_tensorflow(plan: InstallPlan, environment: Environment, for_tests: bool) -> bool:
     """The tests import TensorFlow in `.venv` itself, so they get a CPU build there as well."""
     own, is_separate = Environment(environment.folder / "envs/tensorflow"), False
-    if build := plan.tensorflow_apart:
+    if build := plan.tensorflow_separate:
         if not (is_separate := own.holds(build)):
             print(f"Installing TensorFlow for {build.name}, in its own environment", flush=True)
             is_separate = own.create_with(build)

@@ -137,7 +137,7 @@ def _cause(name: Framework, found: Installed, fingerprint: Fingerprint, host: Ho
 def _apple_cause(name: Framework, found: Installed, host: Host) -> str | None:
     if name == "torch" or found.problems or host.architecture != "aarch64":
         return _first_problem(found)
-    if builds.tensorflow_apart(host):
+    if builds.tensorflow_separate(host):
         return f"it needs tensorflow-metal; run {_install_command(name, host)}"
     return f"tensorflow-metal needs Python 3.12 or older; {_recreate('python3.12')}"
 
@@ -197,7 +197,7 @@ def _build_mismatch(found: Installed, fingerprint: Fingerprint) -> str | None:
 
 
 def _other_build(name: Framework, fingerprint: Fingerprint, host: Host) -> str:
-    choose = builds.torch_for_gpu if name == "torch" else builds.tensorflow_apart
+    choose = builds.torch_for_gpu if name == "torch" else builds.tensorflow_separate
     updated = replace(host, cards=[replace(card, driver=OLDEST_DRIVER[13]) for card in host.cards])
     update = f"update the driver ({_driver_source(host)})"
     if image := fingerprint.software.image:

@@ -103,7 +103,7 @@ def build(definition: Definition) -> Any:
 
 
 def in_torch_layout(layers: list[Layer], place: int, weight: Array) -> Array:
-    """Kernels put outputs first here, and a flattened picture puts channels first."""
+    """Kernels put outputs first here, and a flattened image puts channels first."""
     layer = layers[place]
     if weight.ndim == 4:
         return weight.transpose(3, 2, 0, 1)
@@ -111,8 +111,8 @@ def in_torch_layout(layers: list[Layer], place: int, weight: Array) -> Array:
         return weight
     source = layers[layer["inputs"][0]]
     if source["op"] == "flatten":
-        picture = weight.reshape(*layers[source["inputs"][0]]["shape"], -1)
-        weight = picture.transpose(2, 0, 1, 3).reshape(weight.shape)
+        image = weight.reshape(*layers[source["inputs"][0]]["shape"], -1)
+        weight = image.transpose(2, 0, 1, 3).reshape(weight.shape)
     return weight.T
 
 

@@ -31,9 +31,11 @@ class TorchDevices:
                     self._api.reset_peak_memory_stats(index)
 
     def peak_memory_mib(self) -> float | None:
-        if self._api and self.kind == "mps":
+        if not self._api:
+            return None
+        if self.kind == "mps":
             # Metal keeps no peak, but its allocator holds on to what it needed.
             return float(self._api.driver_allocated_memory() / _MIB)
-        if not self._api or not hasattr(self._api, "max_memory_allocated"):
+        if not hasattr(self._api, "max_memory_allocated"):
             return None
         return float(max(map(self._api.max_memory_allocated, self.indices)) / _MIB)
