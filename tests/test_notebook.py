@@ -7,9 +7,11 @@ from unittest import mock
 
 import pytest
 
-from benchsuite_runner.manager.discovery import Accelerator, Frameworks, Installed
-from benchsuite_runner.manager.plan import Machine, plan_cases
-from benchsuite_runner.options import make_request
+from benchsuite_runner.manager.discovery import Frameworks, Installed
+from benchsuite_runner.manager.local_machine import LocalMachine
+from benchsuite_runner.manager.plan import plan_cases
+from benchsuite_runner.options import RunOptions
+from benchsuite_runner.protocol import Accelerator
 from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
 from benchsuite_runner.schema.reading import read_bundle_file
 from tests.support.commands import ROOT
@@ -99,13 +101,13 @@ def test_a_card_without_kernels_gets_another_torch_first(monkeypatch, tmp_path):
 def test_two_cards_get_a_run_whose_cases_use_both(monkeypatch, tmp_path):
     _, second = commands_shown(monkeypatch, tmp_path, gpus=2, has_kernels=True)
     options = ("workload", "variant", "device")
-    request = make_request(**{f"{o}s": [second[second.index(f"--{o}") + 1]] for o in options})
+    request = RunOptions(**{f"{o}s": [second[second.index(f"--{o}") + 1]] for o in options})
     cards = [Accelerator("cuda", index, ["fp32"], "Tesla T4", 15360) for index in (0, 1)]
     found = Installed(FrameworkSoftware(), cards)
-    machine = Machine(Fingerprint(), Frameworks({"torch": found, "tensorflow": found}))
+    machine = LocalMachine(Fingerprint(), Frameworks({"torch": found, "tensorflow": found}))
     cases = plan_cases(request, machine)
-    assert not any(map(machine.obstacle, cases))
-    assert {(case.framework, case.variant) for case in cases if case.device_count == 2} == {
+    assert not any(case.obstacle for case in cases)
+    assert {(case.framework, case.key.variant) for case in cases if case.key.device_count == 2} == {
         ("torch", "data-parallel"),
         ("torch", "distributed"),
         ("tensorflow", "distributed"),

@@ -89,7 +89,7 @@ def test_six_machines_show_which_share_a_job_and_the_link_brings_the_view_back(p
         page.get_by_text("Compare machines").click()
         expect(page.get_by_role("cell", name=letter, exact=True).first).to_be_visible()
     for _ in ("as chosen", "after reloading"):
-        expect(page.get_by_role("cell", name="shares no job with A")).to_have_count(2)
+        expect(page.get_by_role("cell", name="share no job that can be compared")).to_have_count(2)
         row = (
             page.get_by_role("row")
             .filter(has_text="resnet50-cifar-train")

@@ -1,10 +1,12 @@
 """The user's own model, named by a file or a function. Its code is only ever run by a worker."""
 
+import dis
 import hashlib
 import inspect
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import CodeType
 
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.files import data_folder, write_atomically
@@ -55,7 +57,7 @@ def factory_reference(factory: Callable[[], object]) -> str:
     if factory.__module__ == "__main__":
         folder = data_folder() / "models" / hashlib.sha256(source.encode()).hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
-        used = {*inspect.getclosurevars(factory).globals} - {name}
+        used = _global_names(factory.__code__) & factory.__globals__.keys() - {name}
         if used:
             raise InputError(
                 f"{name} runs in another process, so it must import or define "
@@ -64,6 +66,12 @@ def factory_reference(factory: Callable[[], object]) -> str:
         file = str(folder / "notebook.py")
         write_atomically(Path(file), source.encode())
     return f"{file}:{name}"
+
+
+def _global_names(code: CodeType) -> set[str]:
+    # `inspect.getclosurevars` also counts attributes and the function's own imports.
+    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return names.union(*(_global_names(c) for c in code.co_consts if isinstance(c, CodeType)))
 
 
 def read_source(path: Path) -> bytes:
