@@ -26,7 +26,10 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
 def diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
     rows = [
         (
-            *(probe[key] for key in ("workload", "framework", "device", "figure")),
+            probe["workload"],
+            probe["framework"],
+            probe["device"] + (f":{probe['device_index']}" if probe["device_index"] else ""),
+            probe["figure"],
             probe["share_of_expected"] and times(probe["share_of_expected"]),
             probe["slowdown_against_peers"] and times(1 / probe["slowdown_against_peers"]),
         )

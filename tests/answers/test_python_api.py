@@ -68,8 +68,9 @@ def test_a_function_from_a_notebook_is_a_model(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     with warnings.catch_warnings(record=True):
         result = benchsuite.predict(model=defined["alone"], device="cpu", samples=20, rounds=1)
-    (here,) = result.predictions
-    assert isinstance(here, benchsuite.Prediction) and here.basis == "measured here"
+    # On hardware that the reference data has, other machines are predicted too.
+    (here,) = [each for each in result.predictions if each.basis == "measured here"]
+    assert isinstance(here, benchsuite.Prediction)
     assert here.epoch_seconds == pytest.approx(10 * here.step_seconds)
     assert json.dumps(result.to_json()) and "custom/notebook.alone" in str(result)
 

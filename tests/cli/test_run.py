@@ -140,7 +140,7 @@ def test_resume_retries_a_case_that_failed_and_keeps_its_good_rounds(tmp_path):
     """
     faulty = interpreter(tmp_path, second_fails)
     done = benchsuite("run", *LIGHT, "--rounds", 2, "--label", "flaky", env=faulty)
-    assert "Earlier rounds count: 1" in done.stdout and "--resume` tries the failed" in done.stderr
+    assert "Earlier rounds kept: 1" in done.stdout and "--resume` tries the failed" in done.stderr
     assert "not planned with rounds 3" in refusal("run", "--resume", "--rounds", 3)
     slow = {**faulty, "ONEDNN_MAX_CPU_ISA": "SSE41"}
     assert "ONEDNN_MAX_CPU_ISA changed" in refusal("run", "--resume", env=slow)

@@ -129,7 +129,7 @@ def test_a_paste_is_corrected_and_then_saved(page, url, store):
     page.keyboard.press("Enter")
     shows(page, "CPU model: Intel Core i5-1245U")
     page.get_by_role("button", name="Save 3 as reported").click()
-    expect(page.get_by_role("cell", name="stored")).to_have_count(3)
+    expect(page.get_by_role("cell", name="stored", exact=True)).to_have_count(3)
     saved = "SELECT epoch_seconds FROM results WHERE cpu_model LIKE '%1245U' ORDER BY 1"
     assert store.reader().fetch(saved) == [(119,), (1200,)]
 

@@ -153,7 +153,7 @@ def test_work_on_another_device_than_the_named_one_is_invalid(
 
 def test_a_pipeline_that_swaps_colours_is_invalid():
     definition = WORKLOADS["input-pipeline"].definition()
-    image = np.asarray(images.picture(definition, 0).resize((256, 256))) / 255
+    image = np.asarray(images.seeded_image(definition, 0).resize((256, 256))) / 255
     images.check_first_image(definition, image)
     with pytest.raises(CaseFailure):
         images.check_first_image(definition, image[..., ::-1])

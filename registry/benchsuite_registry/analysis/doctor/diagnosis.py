@@ -82,6 +82,7 @@ def _described(setup: SetupContext, probe: Probe) -> dict[str, Any]:
         "workload": probe.case.workload,
         "framework": probe.case.framework,
         "device": probe.case.device,
+        "device_index": probe.case.device_index,
         "seconds": probe.seconds,
         "figure": formatting.rate(probe.flops, "FLOP/s")
         if probe.flops
