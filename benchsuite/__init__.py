@@ -11,8 +11,17 @@ from benchsuite_runner import __version__
 from benchsuite_runner.errors import BenchsuiteError, InputError
 
 if TYPE_CHECKING:
-    from benchsuite.api import Registry, doctor, explain, fingerprint, predict, run, workloads
-    from benchsuite.results import DoctorResult, ExplainResult, PredictResult
+    from benchsuite.api import (
+        Registry,
+        doctor,
+        explain,
+        fingerprint,
+        predict,
+        profile,
+        run,
+        workloads,
+    )
+    from benchsuite.results import DoctorResult, ExplainResult, PredictResult, ScriptResult
     from benchsuite_registry.analysis.finding import Finding
     from benchsuite_registry.analysis.predict.prediction import Prediction
 
@@ -25,11 +34,13 @@ __all__ = [
     "PredictResult",
     "Prediction",
     "Registry",
+    "ScriptResult",
     "__version__",
     "doctor",
     "explain",
     "fingerprint",
     "predict",
+    "profile",
     "run",
     "workloads",
 ]
@@ -37,6 +48,6 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        module = "results" if name in ("Finding", "Prediction") else "api"
+        module = "results" if name in ("Finding", "Prediction", "ScriptResult") else "api"
         return getattr(importlib.import_module(f"benchsuite.{module}"), name)
     raise AttributeError(f"module 'benchsuite' has no attribute {name!r}")

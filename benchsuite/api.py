@@ -10,6 +10,8 @@ from benchsuite.flows import describe
 from benchsuite.flows import doctor as doctor_flow
 from benchsuite.flows import explain as explain_flow
 from benchsuite.flows import predict as predict_flow
+from benchsuite.flows.explain_script import script_target
+from benchsuite.flows.profile import BlockProfiler
 from benchsuite.flows.run import measure, store_run
 from benchsuite.render.terminal import say
 from benchsuite.results import DoctorResult, ExplainResult, PredictResult
@@ -108,8 +110,10 @@ def explain(
     workload: str | None = None,
     model: ModelSource | None = None,
     script: str | Path | None = None,
+    module: str | None = None,
     arguments: Sequence[str] = (),
-    seconds: float = 90,
+    python: str | Path | None = None,
+    seconds: float | None = 90,
     framework: str | None = None,
     device: str | None = None,
     batch_size: int | None = None,
@@ -117,7 +121,10 @@ def explain(
     timeout_seconds: float | None = None,
     registry: str | Path | None = None,
 ) -> ExplainResult:
-    """Say why a workload, a model or a script is slow here, or why stored `sides` differ."""
+    """Say why a workload, a model or a script is slow here, or why stored `sides` differ.
+
+    For a `script` or a `module` the result is a `ScriptResult`; `seconds=None` watches to the end.
+    """
     options = _options(
         model,
         workloads=workload,
@@ -126,9 +133,17 @@ def explain(
         batch_sizes=batch_size,
         timeout_seconds=timeout_seconds,
     )
-    path = Path(script) if script else None
-    target = explain_flow.ExplainTarget(list(map(str, sides)), path, arguments, seconds, remedies)
+    watched = script_target(script, module, arguments, python, seconds)
+    target = explain_flow.ExplainTarget(list(map(str, sides)), watched, remedies)
     return explain_flow.explain(target, options, Store(registry, _warn), _Warner())
+
+
+def profile(*, show: bool = True) -> BlockProfiler:
+    """`with benchsuite.profile() as profiler:` explains the time of the block, in this process.
+
+    The report is printed when the block ends, and kept as `profiler.result`.
+    """
+    return BlockProfiler(show)
 
 
 def predict(

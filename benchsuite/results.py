@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from benchsuite.render.terminal import plain
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.predict.prediction import Prediction
+from benchsuite_registry.analysis.script.explanation import ScriptExplanation, ScriptFinding
+from benchsuite_registry.reports.script_formats import script_format
+from benchsuite_runner.files import write_atomically
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +42,20 @@ class ExplainResult(Result):
     verdict: str | None
     bound: str | None
     findings: Sequence[Finding]
+
+
+@dataclass(frozen=True, repr=False)
+class ScriptResult(ExplainResult):
+    """`error` says why the script failed, if it did."""
+
+    findings: Sequence[ScriptFinding]
+    error: str | None
+    _explanation: ScriptExplanation
+
+    def save(self, path: str | Path) -> None:
+        """As Markdown (.md), as a page with a flame graph (.html), or for speedscope (.json)."""
+        target = Path(path).expanduser()
+        write_atomically(target, script_format(target)(self._explanation).encode(errors="replace"))
 
 
 @dataclass(frozen=True, repr=False)

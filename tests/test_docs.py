@@ -30,6 +30,8 @@ def test_every_command_and_workload_is_documented():
 def test_every_link_leads_somewhere(page):
     assert page.name == "README.md" or f"docs/{page.name}" in text("README.md")
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        if target.startswith("https://"):
+            continue
         file = page.parent / target if target else page
         assert file.exists(), target
         if anchor:

@@ -7,6 +7,8 @@ import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store, show_result
 from benchsuite.cli.run_options import MODEL_OPTIONS, with_run_options
+from benchsuite.render.terminal import say
+from benchsuite_runner.errors import BenchsuiteError, InputError
 from benchsuite_runner.options import RunOptions
 
 
@@ -18,16 +20,43 @@ def explain(
         typer.Argument(metavar="[A B... | -- ARGS]", help="Sides, or the script's arguments."),
     ] = None,
     script: Annotated[Path | None, typer.Option(metavar="FILE", help="Watch this script.")] = None,
+    module: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Watch this module, run as by python -m.")
+    ] = None,
+    python: Annotated[
+        str | None, typer.Option(metavar="PROGRAM", help="The script's own Python.")
+    ] = None,
     no_remedies: Annotated[bool, typer.Option("--no-remedies", help="Skip trying them.")] = False,
     seconds: Annotated[
         float, typer.Option(min=1, max=86400, help="How long to watch a script.")
     ] = 90,
+    to_end: Annotated[bool, typer.Option("--to-end", help="Watch a script to its end.")] = False,
+    save: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="A script's report: .md, .html, or .json for speedscope."
+        ),
+    ] = None,
     registry: RegistryFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Say why a model or a script is slow here, or why one stored machine beats another."""
     from benchsuite.flows.explain import ExplainTarget, explain
+    from benchsuite.flows.explain_script import check_report_file, script_target
+    from benchsuite.results import ScriptResult
 
-    sides, arguments = ([], words or []) if script else (words or [], [])
-    target = ExplainTarget(sides, script, arguments, seconds, not no_remedies)
-    show_result(lambda listener: explain(target, options, open_store(registry), listener), as_json)
+    watched = script_target(script, module, words or [], python, None if to_end else seconds)
+    if not watched and (save or to_end):
+        raise InputError("--save and --to-end go with --script or --module")
+    for file in save or []:
+        check_report_file(file)
+    target = ExplainTarget([] if watched else words or [], watched, not no_remedies)
+    result = show_result(
+        lambda listener: explain(target, options, open_store(registry), listener), as_json
+    )
+    if isinstance(result, ScriptResult):
+        for file in save or []:
+            result.save(file)
+            say(f"Saved {file}")
+        if result.error:
+            raise BenchsuiteError(result.error)

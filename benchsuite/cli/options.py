@@ -31,7 +31,7 @@ def open_store(folder: Path | None) -> "Store":
     return Store(folder, lambda text: say(f"Warning: {text}"))
 
 
-def show_result(flow: Callable[["Listener"], "Result"], as_json: bool) -> None:
+def show_result(flow: Callable[["Listener"], "Result"], as_json: bool) -> "Result":
     """Run a flow that may start workers, with its progress on standard error."""
     from benchsuite.cli.running import stop_on_signals
     from benchsuite.render.progress import RunProgress
@@ -39,6 +39,7 @@ def show_result(flow: Callable[["Listener"], "Result"], as_json: bool) -> None:
     with stop_on_signals(), RunProgress() as progress:
         result = flow(progress)
     show_output(as_json, result.to_json(), str(result).split("\n"))
+    return result
 
 
 def chosen_format(typed: str, as_json: bool, formats: tuple[str, ...]) -> str:

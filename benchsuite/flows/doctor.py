@@ -1,7 +1,10 @@
 """Checks a setup: one round of probes, and more only to confirm a suspected fault."""
 
+import dataclasses
 from pathlib import Path
+from typing import get_args
 
+from benchsuite.flows import recent_check
 from benchsuite.flows.run import worker_folder
 from benchsuite.render.doctor import diagnosis_lines
 from benchsuite.results import DoctorResult
@@ -14,7 +17,8 @@ from benchsuite_runner.errors import InputError
 from benchsuite_runner.manager.doctor_probes import ProbeRunner
 from benchsuite_runner.manager.local_machine import LocalMachine, inspect_machine
 from benchsuite_runner.manager.rounds import Listener
-from benchsuite_runner.options import RunOptions
+from benchsuite_runner.options import RunOptions, choose
+from benchsuite_runner.protocol import Framework
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.evidence import ProbeResults
 
@@ -74,4 +78,17 @@ def probe_setup(
         # One slow process is not enough to report a fault.
         listener.info("Confirming.")
         runner.measure([probe.case for probe in setup().probes if len(probe.case.rounds) == 1])
+    _remember(setup())
     return setup()
+
+
+def _remember(setup: SetupContext) -> None:
+    """For `explain --script`, which needs the diagnosis of its script's framework alone."""
+    results = setup.probe_results
+    for framework, software in results.bundle.fingerprint.software.frameworks.items():
+        if not any(case.framework == framework for case in results.bundle.cases):
+            continue
+        options = RunOptions(frameworks=[choose("framework", framework, get_args(Framework))])
+        bundle = _filtered(results.bundle.model_copy(deep=True), options)
+        narrowed = SetupContext(dataclasses.replace(results, bundle=bundle), setup.peers)
+        recent_check.save(framework, software.version, diagnose(narrowed))

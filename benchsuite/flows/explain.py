@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchsuite.flows.doctor import probe_setup
+from benchsuite.flows.explain_script import ScriptTarget, explain_script
 from benchsuite.flows.run import worker_folder
 from benchsuite.render.explain import explanation_lines, reason_lines
 from benchsuite.results import ExplainResult
@@ -13,10 +14,8 @@ from benchsuite_registry.analysis.explain import remedies
 from benchsuite_registry.analysis.explain.explanation import (
     Explanation,
     model_context,
-    script_context,
 )
 from benchsuite_registry.analysis.explain.reasons import reasons
-from benchsuite_registry.analysis.explain.timeline import timeline_of
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.roofline import roofline_of
 from benchsuite_registry.service import comparison_of
@@ -24,13 +23,12 @@ from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.precisions import cpu_precisions
-from benchsuite_runner.manager.local_machine import LocalMachine, PlannedCase, inspect_machine
+from benchsuite_runner.manager.local_machine import LocalMachine, PlannedCase
 from benchsuite_runner.manager.plan import plan_cases
-from benchsuite_runner.manager.profiler import ModelProfiler, inspect_with_model, watch_script
+from benchsuite_runner.manager.profiler import ModelProfiler, inspect_with_model
 from benchsuite_runner.manager.rounds import Listener
-from benchsuite_runner.manager.user_model import frameworks_imported, read_source
-from benchsuite_runner.options import RunOptions, choose
-from benchsuite_runner.protocol import Framework, ModelProfile
+from benchsuite_runner.options import RunOptions
+from benchsuite_runner.protocol import ModelProfile
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 
@@ -39,9 +37,7 @@ class ExplainTarget:
     """Stored sides or a script. With neither, the options name a model."""
 
     sides: Sequence[str]
-    script: Path | None
-    arguments: Sequence[str]
-    seconds: float
+    script: ScriptTarget | None
     try_remedies: bool
 
 
@@ -54,9 +50,10 @@ def explain(
         raise InputError("explain one thing: --workload, --model, --script, or two stored sides")
     if target.sides:
         return _explain_stored(target.sides, options, store.reader())
+    if target.script:
+        return explain_script(target.script, target.try_remedies, options, store, listener)
     with worker_folder(options, listener) as scratch:
-        flow = _explain_script if target.script else _explain_model
-        found = flow(target, options, store.reader(), scratch, listener)
+        found = _explain_model(target, options, store.reader(), scratch, listener)
     lines = list(explanation_lines(found))
     return ExplainResult(found.to_json(), lines, found.verdict, found.bound, found.findings)
 
@@ -110,32 +107,3 @@ def _explain_model(
             results = remedies.results_of(chosen, seconds, context.profile.batch_size)
             context.tried = {result.remedy.code: result for result in results}
     return explanation
-
-
-def _explain_script(
-    target: ExplainTarget, options: RunOptions, reader: Reader, scratch: Path, listener: Listener
-) -> Explanation:
-    script = target.script
-    assert script
-    if options.batch_sizes:
-        raise InputError("a script chooses its own batch size; leave --batch out")
-    likely: list[Framework] = [
-        *options.frameworks,
-        *frameworks_imported(read_source(script)),
-        "torch",
-    ]
-    listener.info(
-        f"Running {script} as it is: whatever it writes, downloads or overwrites will really "
-        f"happen. It is stopped after two epochs, or about {target.seconds:g} s."
-    )
-    trace = watch_script(script, target.arguments, likely[0], target.seconds, scratch)
-    if (timeline := timeline_of(trace)) is None:
-        raise InputError(
-            f"{script} made {len(trace.steps)} steps, too few to judge. A step is an optimiser "
-            "step, a batch of Keras's fit, or a call of a model, in the script's own process"
-        )
-    framework = choose("framework", trace.framework or likely[0], ("torch", "tensorflow"))
-    options = dataclasses.replace(options, frameworks=[framework])
-    setup = probe_setup(inspect_machine([framework], scratch), options, reader, scratch, listener)
-    roofline = roofline_of([probe.best for probe in setup.probes], framework, trace.device)
-    return Explanation(script.name, script_context(trace, timeline, roofline), diagnose(setup))

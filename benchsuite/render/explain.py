@@ -13,14 +13,12 @@ from benchsuite_registry.analysis.explain.explanation import (
 )
 from benchsuite_registry.analysis.explain.model_rules import ProfileContext
 from benchsuite_registry.analysis.explain.reasons import Reason
-from benchsuite_registry.analysis.explain.timeline import Timeline
 from benchsuite_registry.analysis.formatting import duration
 
 
 def explanation_lines(explanation: Explanation) -> Iterator[str]:
     context = explanation.context
     yield f"{explanation.name}, in {context.profile.framework}"
-    yield from _timeline(context.timeline) if context.timeline else ()
     for each in (context, *explanation.others):
         yield from _device(each)
     yield from accelerator_lines(explanation)
@@ -36,17 +34,6 @@ def explanation_lines(explanation: Explanation) -> Iterator[str]:
         yield from paragraph(f"{name} could not be tried: {reason}")
     yield ""
     yield verdict_text(explanation)
-
-
-def _timeline(timeline: Timeline) -> Iterator[str]:
-    boundaries = ", ".join(map(duration, timeline.boundary_seconds[:5])) or "none was reached"
-    yield f"  Start-up:         {duration(timeline.start_up_seconds)}"
-    yield f"  First step:       {duration(timeline.first_step_seconds)}"
-    yield f"  Epoch boundaries: {boundaries}"
-    yield (
-        f"  Steady state:     {duration(timeline.step_seconds)} a step, over "
-        f"{len(timeline.steady):,} steps"
-    )
 
 
 def _device(context: ProfileContext) -> Iterator[str]:

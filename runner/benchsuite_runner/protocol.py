@@ -170,15 +170,7 @@ class ProfileTask(TypedDict):
     trials: dict[str, ModelChanges]
 
 
-class WatchTask(TypedDict):
-    task: Literal["watch"]
-    framework: Framework
-    script: str
-    arguments: list[str]
-    seconds: float
-
-
-Task = DiscoverTask | MeasureTask | ProfileTask | WatchTask
+Task = DiscoverTask | MeasureTask | ProfileTask
 
 
 @dataclass
@@ -259,7 +251,7 @@ class TrialsTimed(Event):
 
 @dataclass
 class ModelInfo(Event):
-    """What is seen of a model or a script."""
+    """What is seen of a model."""
 
     framework: str = ""
     device: str = "cpu"
@@ -294,21 +286,6 @@ class ModelProfile(ModelInfo):
     sweep: list[tuple[int, float]] = field(default_factory=list)
 
 
-@dataclass
-class ScriptTrace(ModelInfo):
-    """A script. A step is (its end, seconds waited for data, its input's shape, its kind)."""
-
-    steps: list[tuple[float, float, str | None, str]] = field(default_factory=list)
-    work_began: float | None = None
-    ended: float = 0.0
-    reads_a_clock: bool = False
-    predict_calls: int = 0
-    predict_seconds: float = 0.0
-    direct_call_seconds: float | None = None
-    retraces: int = 0
-    retrace_seconds: float = 0.0
-
-
 Emit = Callable[[Event], None]
 EVENTS = (
     Progress,
@@ -318,5 +295,4 @@ EVENTS = (
     CaseMeasured,
     TrialsTimed,
     ModelProfile,
-    ScriptTrace,
 )

@@ -5,17 +5,15 @@ import dataclasses
 import pytest
 
 from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
-from benchsuite_registry.analysis.explain import explanation, model_rules, remedies, script_rules
+from benchsuite_registry.analysis.explain import explanation, model_rules, remedies
 from benchsuite_registry.analysis.explain.explanation import (
     Explanation,
     model_context,
-    script_context,
 )
 from benchsuite_registry.analysis.explain.reasons import reasons
-from benchsuite_registry.analysis.explain.timeline import timeline_of
 from benchsuite_registry.analysis.roofline import Roofline
 from benchsuite_registry.service import comparison_of
-from benchsuite_runner.protocol import ModelProfile, ScriptTrace
+from benchsuite_runner.protocol import ModelProfile
 from tests.support.bundles import bundle, case, put
 from tests.support.commands import ROOT, as_json
 from tests.support.rules import rules_in
@@ -33,25 +31,10 @@ def explained(context, setup="healthy", others=()):
 def model(gains=None, **changes):
     context = model_context(dataclasses.replace(SOUND, **changes), ROOF)
     context.tried = {
-        name: remedies.tried_by_rounds(
-            remedies.Remedy(name, "line", {}), [gain, 1.01 * gain], [1, 1]
-        )
+        name: remedies.paired_result(remedies.Remedy(name, "line", {}), [gain, 1.01 * gain], [1, 1])
         for name, gain in (gains or {}).items()
     }
     return context
-
-
-def script(step=lambda _: (0.1, 0, "a", "plain"), **facts):
-    now, steps = 1.0, []
-    for number in range(60):
-        seconds, *rest = step(number)
-        steps.append((now := now + seconds, *rest))
-    watch = ScriptTrace("torch", operations=HEAVY, steps=steps, work_began=1.0, ended=now, **facts)
-    return script_context(watch, timeline_of(watch), ROOF)
-
-
-def with_anomaly(number):
-    return (0.1, 0, "a", "no_anomaly_detection") if number % 2 else (0.5, 0, "a", "plain")
 
 
 TINY = {"operations": [(2e3, 5e3, 32)] * 40, "step_seconds": 2e-4, "first_step_seconds": 3e-4}
@@ -61,12 +44,10 @@ CAUSES = [
     ("cold-call", model(first_step_seconds=3.9)),
     ("debug-switch", model({"no-anomaly-detection": 5}, anomaly_detection=True)),
     ("debug-switch", model(launch_blocking=True, device="cuda")),
-    ("debug-switch", script(with_anomaly, anomaly_detection=True)),
     ("recurrent-dropout", model({"no-recurrent-dropout": 2}, recurrent_dropout_layers=1)),
     ("denormal-weights", model({"no-denormals": 9}, denormal_share=0.3)),
     ("emulated-half-precision", model(half_slowdown=67)),
     ("slow-loader", model(loaded_step_seconds=0.5)),
-    ("slow-loader", script(lambda _: (0.2, 0.1, "a", "plain"))),
     ("float-upload", model(device="cuda", copy_seconds=0.06)),
     ("unsynchronised-timing", model(device="cuda", unwaited_share=0.97)),
     (
@@ -76,20 +57,11 @@ CAUSES = [
         ),
     ),
     ("unexplained-slowness", model(step_seconds=8, first_step_seconds=8, sweep=[(1, 1), (8, 8)])),
-    ("predict-per-sample", script(predict_calls=60, predict_seconds=5, direct_call_seconds=0.001)),
-    ("retracing", script(retraces=50, retrace_seconds=4)),
-    ("new-shapes", script(lambda n: (0.5 if 0 < n <= 20 else 0.1, 0, str(n % 20), "plain"))),
-    (
-        "slow-epoch-boundary",
-        script(lambda n: (3, 0, "a", "boundary") if n % 20 == 19 else (0.1, 0, "a", "plain")),
-    ),
 ]
 SOUND_ONES = {
     "a model": model({"channels-last": 1.1, "lower-precision": 2}),
     "harmless denormals": model({"no-denormals": 1.0}, denormal_share=0.3),
     "native 16-bit arithmetic": model(half_slowdown=0.5),
-    "a script": script(),
-    "shapes that cost nothing": script(lambda n: (0.1, 0, str(n % 20), "plain")),
 }
 
 
@@ -111,14 +83,8 @@ def test_sound_code_on_a_healthy_setup_is_simply_this_hardware(name):
 
 def test_every_rule_is_listed_and_tested():
     listed = {*explanation.RULES, model_rules.unexplained_slowness}
-    assert rules_in(model_rules, script_rules) == listed
+    assert rules_in(model_rules) == listed
     assert all(any(rule(context) for _, context in CAUSES) for rule in explanation.RULES)
-
-
-def test_a_scripts_findings_are_ranked_by_the_time_that_they_cost():
-    for retracing, order in ((1, ["slow-loader", "retracing"]), (9, ["retracing", "slow-loader"])):
-        context = script(lambda _: (0.2, 0.1, "a", "plain"), retraces=50, retrace_seconds=retracing)
-        assert [finding.code for finding in explained(context).findings] == order
 
 
 def test_when_a_gpu_wins_and_when_it_has_paid_back_its_start():

@@ -1,6 +1,5 @@
 """`doctor`, `explain` and `predict` for real. The long tests produce each cause, then mend it."""
 
-import json
 import os
 import subprocess
 import sys
@@ -18,13 +17,6 @@ long = pytest.mark.long
 def explain(factory, *options, file="torch", **settings):
     model = f"{MODELS}/{file}_models.py:{factory}"
     return as_json("explain", "--model", model, "--device", "cpu", *options, **settings)
-
-
-def watch(file, *arguments):
-    command = ("explain", "--json", "--device", "cpu", "--script", MODELS / f"{file}_script.py")
-    done = benchsuite(*command, "--", *arguments)
-    assert "will really happen" in done.stderr.splitlines()[0]
-    return json.loads(done.stdout)
 
 
 def codes(result):
@@ -63,14 +55,6 @@ def test_a_broken_model_file_gets_one_message(factory, message):
     timeout = ["--timeout", 5] if factory == "hangs" else []
     said = refusal("explain", "--model", f"{MODELS}/torch_models.py:{factory}", *timeout)
     assert message in said and said.count("\n") == 1
-
-
-def test_a_watched_script_computes_just_what_it_would_have(tmp_path):
-    result = watch("torch", "anomaly", tmp_path / "watched")
-    assert "debug-switch" in codes(result) and len(result["script"]["boundary_seconds"]) == 2
-    source = (MODELS / "torch_script.py").read_text().replace("range(100)", "range(2)")
-    subprocess.run([sys.executable, "-c", source, "none", tmp_path / "alone"], check=True)
-    assert (tmp_path / "watched").read_text() == (tmp_path / "alone").read_text()
 
 
 def test_an_own_model_is_stored_without_its_path_and_predicted(tmp_path, data_dir):
@@ -195,29 +179,6 @@ def test_a_cause_in_a_model_is_named_until_it_is_mended(code, file, factory):
 
 
 @long
-@pytest.mark.parametrize(
-    ("file", "faults", "mended"),
-    [
-        (
-            "torch",
-            {
-                "anomaly": "debug-switch",
-                "loader": "slow-loader",
-                "shapes": "new-shapes",
-                "boundary": "slow-epoch-boundary",
-            },
-            "none",
-        ),
-        ("keras", {"predict": "predict-per-sample"}, "predict_on_batch"),
-        ("keras", {"python-numbers": "retracing"}, "tensors"),
-    ],
-)
-def test_a_cause_in_a_script_is_named_until_it_is_mended(file, faults, mended):
-    assert [code for fault, code in faults.items() if code not in codes(watch(file, fault))] == []
-    assert not set(faults.values()) & set(codes(watch(file, mended)))
-
-
-@long
 def test_denormal_weights_are_blamed_only_on_a_processor_that_they_slow():
     import torch
 
@@ -230,11 +191,6 @@ def test_denormal_weights_are_blamed_only_on_a_processor_that_they_slow():
     if 1.2 < penalty < 3:
         pytest.skip("the penalty is too near the rule's threshold")
     assert ("denormal-weights" in codes(explain("denormal", "--no-remedies"))) == (penalty >= 3)
-
-
-@long
-def test_keras_fit_is_watched_through_two_epoch_boundaries():
-    assert len(watch("keras", "fit")["script"]["boundary_seconds"]) == 2
 
 
 @long

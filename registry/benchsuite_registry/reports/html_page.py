@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.comparison import Comparison
@@ -59,15 +59,18 @@ def page(comparison: Comparison) -> str:
         f"<h3>{_text(formatting.job_name(job))}</h3>\n{_bars(timings)}"
         for job, timings in chartable(comparison).items()
     ]
+    charted = ["<h2>Time taken: shorter is faster</h2>", *charts] if charts else []
+    return whole_page("benchsuite comparison", [first, *charted, *rest])
+
+
+def whole_page(title: str, body: Sequence[str], style: str = "") -> str:
     parts = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        f"<title>benchsuite comparison</title>\n<style>{_PAGE_STYLE}{TABLE_STYLE}</style>",
-        "<h1>benchsuite comparison</h1>",
-        first,
-        *(["<h2>Time taken: shorter is faster</h2>", *charts] if charts else []),
-        *rest,
+        f"<title>{_text(title)}</title>\n<style>{_PAGE_STYLE}{TABLE_STYLE}{style}</style>",
+        f"<h1>{_text(title)}</h1>",
+        *body,
     ]
     # As ASCII, so that no shell redirect can damage it.
     return "\n".join([*parts, "</html>\n"]).encode("ascii", "xmlcharrefreplace").decode()

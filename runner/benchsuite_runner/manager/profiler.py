@@ -1,9 +1,8 @@
-"""Has a worker profile a model or watch a script."""
+"""Has a worker profile a model."""
 
 import dataclasses
 import random
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -11,27 +10,23 @@ from benchsuite_runner.errors import InputError
 from benchsuite_runner.manager.local_machine import LocalMachine, PlannedCase, inspect_machine
 from benchsuite_runner.manager.plan import check_frameworks
 from benchsuite_runner.manager.tasks import worker_setup
-from benchsuite_runner.manager.user_model import read_source, user_workload
+from benchsuite_runner.manager.user_model import user_workload
 from benchsuite_runner.manager.worker_process import Worker, events_of
 from benchsuite_runner.options import RunOptions
 from benchsuite_runner.protocol import (
     Event,
     Failed,
-    Framework,
     ModelChanges,
     ModelProfile,
     ProfileTask,
     Progress,
-    ScriptTrace,
     TrialsTimed,
-    WatchTask,
 )
 from benchsuite_runner.schema.case import CaseKey
 
 TIMEOUT_SECONDS = 300.0
 LOAD_SECONDS = 45.0
 TRIAL_ROUNDS = 3
-_CLOCKS = re.compile(rb"\b(time\.time|perf_counter|default_timer)\(")
 
 Wanted = TypeVar("Wanted", bound=Event)
 
@@ -39,7 +34,7 @@ Wanted = TypeVar("Wanted", bound=Event)
 def result_of(
     worker: Worker, kind: type[Wanted], name: str, timeout_after: Callable[[Event | None], float]
 ) -> Wanted:
-    """The worker's one result. `name` is the model's or the script's, for the error."""
+    """The worker's one result. `name` is the model's, for the error."""
     with worker:
         previous = None
         for event in events_of([worker], timeout_after):
@@ -126,21 +121,3 @@ def inspect_with_model(
         workload, batch_sizes=(profile.batch_size,), epoch_samples=profile.epoch_samples
     )
     return machine, profile
-
-
-def watch_script(
-    script: Path, arguments: Sequence[str], framework: Framework, seconds: float, scratch: Path
-) -> ScriptTrace:
-    """In the user's own environment and folder, with nothing set for it."""
-    source = read_source(script)
-    task = WatchTask(
-        task="watch",
-        framework=framework,
-        script=str(script.resolve()),
-        arguments=list(arguments),
-        seconds=seconds,
-    )
-    worker = Worker(task, {"PYTHONDONTWRITEBYTECODE": "1"}, scratch)
-    trace = result_of(worker, ScriptTrace, script.name, lambda _: 2 * seconds + 15)
-    trace.reads_a_clock = bool(_CLOCKS.search(source)) and b"synchronize" not in source
-    return trace

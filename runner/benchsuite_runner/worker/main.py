@@ -1,4 +1,4 @@
-"""Runs a task: finds the devices, measures cases, profiles a model or watches a script."""
+"""Runs a task: finds the devices, measures cases or profiles a model."""
 
 import contextlib
 import faulthandler
@@ -45,12 +45,7 @@ def main(task_file: Path) -> None:
 
 
 def _run(task: Task, emit: Emit) -> None:
-    """Imports come late, so that a missing library is reported and a script imports its own."""
-    if task["task"] == "watch":
-        from benchsuite_runner.worker.profiling.script.script import watch
-
-        watch(task, emit)
-        return
+    """Imports come late, so that a missing library is reported."""
     importlib.import_module(task["framework"])
     package = f"benchsuite_runner.worker.backends.{_BACKENDS[task['framework']]}"
     if task["task"] == "discover":

@@ -11,8 +11,8 @@ import sys
 
 import pytest
 
+import benchsuite
 from benchsuite_runner.manager.discovery import discover
-from benchsuite_runner.manager.worker_process import Worker
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler"
@@ -113,9 +113,7 @@ def test_a_watched_script_keeps_the_users_environment(install, tmp_path):
     install("tensorflow", "12.5.1", "cusolver/lib/libcusolver.so.11", "cuda_nvcc/bin/ptxas")
     script = tmp_path / "train.py"
     script.write_text("import tensorflow")
-    job = {"task": "watch", "framework": "tensorflow", "script": str(script)}
-    with Worker({**job, "arguments": [], "seconds": 5}, {}, tmp_path) as worker:
-        assert worker.ended.wait(60)
+    benchsuite.explain(script=script)
     seen = report(tmp_path)
     assert (seen["LD_LIBRARY_PATH"], seen["ptxas"]) == ("system", "system/ptxas")
     assert "XLA_FLAGS" not in seen

@@ -1,20 +1,17 @@
 """`explain`'s answer: what bounds a step, what would help, and the likely cause."""
 
-import itertools
-import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
-from benchsuite_registry.analysis.explain import devices, model_rules, script_rules
+from benchsuite_registry.analysis.explain import devices, model_rules
 from benchsuite_registry.analysis.explain.model_rules import ProfileContext
-from benchsuite_registry.analysis.explain.remedies import Remedy, RemedyResult, tried_by_rounds
-from benchsuite_registry.analysis.explain.timeline import Timeline
+from benchsuite_registry.analysis.explain.remedies import RemedyResult
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.roofline import Bound, Roofline, breakdown
-from benchsuite_runner.protocol import ModelProfile, ScriptTrace
+from benchsuite_runner.protocol import ModelProfile
 
 RULES: tuple[Callable[[ProfileContext], Finding | None], ...] = (
     model_rules.debug_switch,
@@ -23,10 +20,6 @@ RULES: tuple[Callable[[ProfileContext], Finding | None], ...] = (
     model_rules.emulated_half_precision,
     model_rules.slow_loader,
     model_rules.float_upload,
-    script_rules.predict_per_sample,
-    script_rules.retracing,
-    script_rules.new_shapes,
-    script_rules.slow_epoch_boundary,
     model_rules.tiny_operations,
     model_rules.cold_call,
     model_rules.unsynchronised_timing,
@@ -90,7 +83,6 @@ class Explanation:
         }
 
     def to_json(self) -> dict[str, Any]:
-        timeline = self.context.timeline
         return {
             "name": self.name,
             "framework": self.context.profile.framework,
@@ -104,7 +96,7 @@ class Explanation:
             "untried": self.untried,
             "devices": [_device_json(context) for context in (self.context, *self.others)],
             "accelerator": self.against_the_cpu(),
-            "script": timeline and _timeline_json(timeline),
+            "script": None,
             "doctor": self.doctor.to_json(),
         }
 
@@ -130,63 +122,18 @@ def _device_json(context: ProfileContext) -> dict[str, Any]:
     }
 
 
-def _timeline_json(timeline: Timeline) -> dict[str, Any]:
-    shown = (
-        "start_up_seconds",
-        "first_step_seconds",
-        "boundary_seconds",
-        "step_seconds",
-        "total_seconds",
-    )
-    return {"steps": len(timeline.steps) + 1, **{key: getattr(timeline, key) for key in shown}}
-
-
 def model_context(profile: ModelProfile, roofline: Roofline | None) -> ProfileContext:
     return ProfileContext(profile, breakdown(profile, roofline) if roofline else None, roofline)
-
-
-def script_context(
-    watch: ScriptTrace, timeline: Timeline, roofline: Roofline | None
-) -> ProfileContext:
-    steady = timeline.steady
-    working = max(statistics.median(step.seconds - step.waited for step in steady), 1e-9)
-    profile = ModelProfile(
-        framework=watch.framework,
-        device=watch.device,
-        weights=watch.weights,
-        operations=watch.operations,
-        training=True,
-        first_step_seconds=timeline.first_step_seconds,
-        step_seconds=working,
-        loaded_step_seconds=working + timeline.waited_seconds / len(steady),
-    )
-    split = breakdown(profile, roofline) if roofline and watch.operations else None
-    return ProfileContext(profile, split, roofline, _anomaly_trial(timeline), watch, timeline)
-
-
-def _anomaly_trial(timeline: Timeline) -> dict[str, RemedyResult]:
-    """Every other step ran without it. Thirds of those pairs stand in for rounds."""
-    pairs = [
-        (before.seconds, after.seconds)
-        for before, after in itertools.pairwise(timeline.steps)
-        if (before.kind, after.kind) == ("plain", "no_anomaly_detection")
-    ]
-    if len(pairs) < 3:
-        return {}
-    on, off = (
-        [statistics.median(side[third::3]) for third in range(3)]
-        for side in zip(*pairs, strict=True)
-    )
-    remedy = Remedy("no-anomaly-detection", "torch.autograd.set_detect_anomaly(False)", {})
-    return {remedy.code: tried_by_rounds(remedy, on, off)}
 
 
 def verdict_text(explanation: Explanation) -> str:
     return {
         "setup": "Your setup is the cause. Fix the findings above and rerun.",
         "code": "Your code is the cause. The changes above would make it faster.",
-        "hardware": ("The hardware is the limit: no fault was found in the setup or the code."),
-        "inconclusive": ("No fault was found, but there is not enough data to blame the hardware."),
+        "hardware": "The hardware is the limit: no fault was found in the setup or the code.",
+        "inconclusive": (
+            "No fault was found, but too little was measured to say that the hardware is the limit."
+        ),
     }[explanation.verdict]
 
 

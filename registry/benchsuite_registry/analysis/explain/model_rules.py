@@ -1,14 +1,13 @@
-"""Causes in the user's code that show in a model and in a script alike."""
+"""Causes that show in a model."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.explain.remedies import RemedyResult
-from benchsuite_registry.analysis.explain.timeline import Timeline
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.roofline import Breakdown, Roofline
-from benchsuite_runner.protocol import ModelInfo, ModelProfile, ScriptTrace
+from benchsuite_runner.protocol import ModelProfile
 
 _COLD_FACTOR = 3
 _WORTHWHILE_GAIN = 1.3
@@ -18,18 +17,10 @@ _LARGE_SHARE = 0.25
 
 @dataclass
 class ProfileContext:
-    """`profile` is measured for a model, and estimated from its steps for a script."""
-
     profile: ModelProfile
     breakdown: Breakdown | None = None
     roofline: Roofline | None = None
     tried: Mapping[str, RemedyResult] = field(default_factory=dict)
-    watch: ScriptTrace | None = None
-    timeline: Timeline | None = None
-
-    @property
-    def info(self) -> ModelInfo:
-        return self.watch or self.profile
 
     def gain(self, remedy: str) -> RemedyResult | None:
         """The remedy, if every round showed it to be worth taking."""
@@ -40,12 +31,6 @@ class ProfileContext:
             else None
         )
 
-    def share_of_total(self, share_of_steps: float) -> float:
-        """A share of the steady steps, as a share of all the time that was watched."""
-        if self.timeline is None:
-            return share_of_steps
-        return share_of_steps * self.timeline.steady_seconds / self.timeline.total_seconds
-
 
 def _measured(tried: RemedyResult) -> str:
     return f"Without it the step is {formatting.speedup(tried.ratio)} faster."
@@ -53,7 +38,7 @@ def _measured(tried: RemedyResult) -> str:
 
 def tiny_operations(context: ProfileContext) -> Finding | None:
     profile, breakdown = context.profile, context.breakdown
-    if breakdown is None or breakdown.bound != "overhead" or context.info.anomaly_detection:
+    if breakdown is None or breakdown.bound != "overhead" or context.profile.anomaly_detection:
         return None
     return Finding(
         "tiny-operations",
@@ -63,7 +48,7 @@ def tiny_operations(context: ProfileContext) -> Finding | None:
         "not into their work.",
         "Do more in each call: a larger batch, or compilation. A faster GPU will not "
         "help, and may lose to the CPU.",
-        saves=context.share_of_total(breakdown.share("overhead")),
+        saves=breakdown.share("overhead"),
     )
 
 
@@ -81,8 +66,8 @@ def cold_call(context: ProfileContext) -> Finding | None:
 
 
 def debug_switch(context: ProfileContext) -> Finding | None:
-    info = context.info
-    if info.anomaly_detection:
+    profile = context.profile
+    if profile.anomaly_detection:
         tried = context.gain("no-anomaly-detection")
         return Finding(
             "debug-switch",
@@ -91,9 +76,9 @@ def debug_switch(context: ProfileContext) -> Finding | None:
             "Call torch.autograd.set_detect_anomaly(False) after your imports; one of "
             "them may turn it on.",
             fault=bool(tried),
-            saves=context.share_of_total(tried.saved) if tried else None,
+            saves=tried.saved if tried else None,
         )
-    if info.launch_blocking and info.device == "cuda":
+    if profile.launch_blocking and profile.device == "cuda":
         evidence = (
             "CUDA_LAUNCH_BLOCKING=1 is set inside the step, so every operation is waited for."
         )
@@ -102,7 +87,7 @@ def debug_switch(context: ProfileContext) -> Finding | None:
 
 
 def recurrent_dropout(context: ProfileContext) -> Finding | None:
-    if not (layers := context.info.recurrent_dropout_layers) or not context.profile.training:
+    if not (layers := context.profile.recurrent_dropout_layers) or not context.profile.training:
         return None
     tried = context.gain("no-recurrent-dropout")
     return Finding(
@@ -120,12 +105,14 @@ def denormal_weights(context: ProfileContext) -> Finding | None:
     """Many processors have no penalty, so finding them is not enough."""
     if (tried := context.gain("no-denormals")) is None:
         return None
-    evidence = f"{context.info.denormal_share:.1%} of the weights are denormal. {_measured(tried)}"
+    evidence = (
+        f"{context.profile.denormal_share:.1%} of the weights are denormal. {_measured(tried)}"
+    )
     return Finding("denormal-weights", evidence, tried.remedy.line, saves=tried.saved)
 
 
 def emulated_half_precision(context: ProfileContext) -> Finding | None:
-    if (slowdown := context.info.half_slowdown or 0) < _EMULATED:
+    if (slowdown := context.profile.half_slowdown or 0) < _EMULATED:
         return None
     tried = context.gain("fp32")
     return Finding(
@@ -140,15 +127,15 @@ def emulated_half_precision(context: ProfileContext) -> Finding | None:
 def slow_loader(context: ProfileContext) -> Finding | None:
     waiting = (context.profile.loaded_step_seconds or 0) - context.profile.step_seconds
     share = waiting / (context.profile.loaded_step_seconds or 1)
-    # A whole step's difference can be noise; time seen inside the loader cannot.
-    if share < (_LARGE_SHARE if context.watch else 2 * _LARGE_SHARE):
+    # It is the difference of two timings, so a smaller share can be noise.
+    if share < 2 * _LARGE_SHARE:
         return None
     return Finding(
         "slow-loader",
         f"Each step waits {formatting.duration(waiting)} for its batch, {share:.0%} of its time.",
         "Give the loader more workers (in tf.data, a parallel map and prefetch), or "
         "prepare the data once.",
-        saves=context.share_of_total(share),
+        saves=share,
     )
 
 
@@ -166,9 +153,7 @@ def float_upload(context: ProfileContext) -> Finding | None:
 
 
 def unsynchronised_timing(context: ProfileContext) -> Finding | None:
-    if (share := context.info.unwaited_share) < 0.5 or context.info.device == "cpu":
-        return None
-    if context.watch and not context.watch.reads_a_clock:
+    if (share := context.profile.unwaited_share) < 0.5 or context.profile.device == "cpu":
         return None
     return Finding(
         "unsynchronised-timing",
@@ -206,5 +191,5 @@ def unexplained_slowness(context: ProfileContext) -> Finding | None:
         f"Its arithmetic and memory traffic account for only {breakdown.efficiency:.1%} of a step.",
         "Profile it: look for Python, disk or network work in the step, or a layer with "
         "no fast kernel.",
-        saves=context.share_of_total(1 - breakdown.efficiency),
+        saves=1 - breakdown.efficiency,
     )

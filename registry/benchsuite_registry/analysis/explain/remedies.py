@@ -111,9 +111,7 @@ def trials_of(remedies: Sequence[Remedy]) -> dict[str, ModelChanges]:
     return baselines | {remedy.code: remedy.changes for remedy in remedies}
 
 
-def tried_by_rounds(
-    remedy: Remedy, before: Sequence[float], after: Sequence[float]
-) -> RemedyResult:
+def paired_result(remedy: Remedy, before: Sequence[float], after: Sequence[float]) -> RemedyResult:
     gains = [old / new for old, new in zip(before, after, strict=True)]
     return RemedyResult(remedy, paired_ratio(gains), min(gains))
 
@@ -127,5 +125,5 @@ def results_of(
         if remedy.code in seconds and remedy.baseline in seconds:
             scale = batch_size / remedy.changes.get("batch_size", batch_size)
             after = [scale * took for took in seconds[remedy.code]]
-            tried.append(tried_by_rounds(remedy, seconds[remedy.baseline], after))
+            tried.append(paired_result(remedy, seconds[remedy.baseline], after))
     return sorted(tried, key=lambda one: -one.ratio.speedup)

@@ -19,7 +19,7 @@ from benchsuite_runner.protocol import (
 )
 from benchsuite_runner.worker.backends.base import Backend
 from benchsuite_runner.worker.failures import classify
-from benchsuite_runner.worker.profiling.user_model import ProfiledModel, Step, blame
+from benchsuite_runner.worker.profiling.user_model import ProfiledModel, Step, model_failure
 from benchsuite_runner.worker.timing import BlockTimer
 
 _TIMING = TimingConfig(block_seconds=0.06, min_blocks=3, timed_seconds=0.3, warmup_seconds=0.5)
@@ -44,7 +44,7 @@ def profile_model(backend: Backend, task: ProfileTask, emit: Emit) -> Event:
         profile.operations = model.count()
         return profile
     except Exception as error:
-        failure = blame(error, case["workload"].get("file", ""), "running the model")
+        failure = model_failure(error, case["workload"].get("file", ""), "running the model")
         return Failed(failure.status, failure.reason)
 
 

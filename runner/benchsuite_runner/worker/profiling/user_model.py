@@ -46,7 +46,7 @@ def model_error(reason: str) -> CaseFailure:
     return CaseFailure("error", reason)
 
 
-def blame(error: BaseException, file: str, doing: str) -> CaseFailure:
+def model_failure(error: BaseException, file: str, doing: str) -> CaseFailure:
     """An error in the user's code as a failure, with the line number in their file."""
     if isinstance(error, CaseFailure):
         return error
@@ -69,7 +69,7 @@ def load_parts(file: str, factory: str) -> Parts:
             raise model_error(f"it has no function {factory}")
         parts = make()
     except (Exception, SystemExit) as error:
-        raise blame(error, file, "loading it") from None
+        raise model_failure(error, file, "loading it") from None
     if not isinstance(parts, (tuple, list)) or not 2 <= len(parts) <= 4:
         raise model_error(
             f"{factory}() returned {type(parts).__name__}; it must return (model, example_batch), "

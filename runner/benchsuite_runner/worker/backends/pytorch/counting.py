@@ -13,7 +13,7 @@ _HALF = (torch.float16, torch.bfloat16)
 _LOOKUPS = ("embedding", "index", "index_select", "gather")
 
 
-def _tensors(tree: Any) -> list[Any]:
+def tensors_in(tree: Any) -> list[Any]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
@@ -41,6 +41,17 @@ def _flop(func: Any, args: Any, kwargs: Any, result: Any) -> float:
     return 0.0
 
 
+def operation_size(func: Any, args: Any, kwargs: Any, result: Any) -> tuple[float, float, float]:
+    """The FLOP, bytes moved and output elements of one call."""
+    inputs, outputs = tensors_in((args, kwargs)), tensors_in(result)
+    name = func.overloadpacket.__name__
+    moves = not (func.is_view or name.startswith(("empty", "_unsafe_view", "new_empty")))
+    if name in _LOOKUPS:
+        inputs = outputs
+    moved = sum(map(_bytes, inputs + outputs)) if moves else 0
+    return _flop(func, args, kwargs, result), moved, sum(tensor.numel() for tensor in outputs)
+
+
 class OperationCounter(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
@@ -49,16 +60,11 @@ class OperationCounter(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        inputs, outputs = _tensors((args, kwargs)), _tensors(result)
-        name = func.overloadpacket.__name__
-        moves = not (func.is_view or name.startswith(("empty", "_unsafe_view", "new_empty")))
-        if name in _LOOKUPS:
-            inputs = outputs
-        flop = _flop(func, args, kwargs or {}, result)
-        if flop and inputs[0].dtype in _HALF and inputs[0].device.type == "cpu":
-            self.half_type = inputs[0].dtype
-        moved = sum(map(_bytes, inputs + outputs)) if moves else 0
-        self.operations.append((flop, moved, sum(tensor.numel() for tensor in outputs)))
+        size = operation_size(func, args, kwargs or {}, result)
+        first = tensors_in(args)[0] if size[0] else None
+        if first is not None and first.dtype in _HALF and first.device.type == "cpu":
+            self.half_type = first.dtype
+        self.operations.append(size)
         return result
 
 

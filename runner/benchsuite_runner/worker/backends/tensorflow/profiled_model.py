@@ -36,7 +36,7 @@ def _parts(case: CaseSpec) -> Parts:
         model = keras.models.load_model(definition["file"], compile=False)
         shapes = [(1, *given.shape[1:]) for given in model.inputs]
     except Exception as error:
-        raise user_model.blame(error, "", "loading it") from None
+        raise user_model.model_failure(error, "", "loading it") from None
     if any(None in shape for shape in shapes):
         raise model_error("its input has no fixed shape; give an example with FILE.py:factory")
     arrays = [np.zeros(shape, x.dtype) for shape, x in zip(shapes, model.inputs, strict=True)]

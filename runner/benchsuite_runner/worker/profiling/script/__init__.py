@@ -1,1 +1,0 @@
-"""Watches a script of the user's from inside its own process, and changes nothing in it."""

@@ -1,0 +1,157 @@
+"""Joins the sampler and the frameworks' hooks, and keeps what they record."""
+
+import contextlib
+import enum
+import gc
+import importlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from time import perf_counter
+from types import FrameType
+
+from benchsuite_runner.script_trace import Ending, OperatorCall, ScriptFacts, StepEnd, TraceChunk
+from benchsuite_runner.worker.tracing.children import follow_children
+from benchsuite_runner.worker.tracing.patches import Patches
+from benchsuite_runner.worker.tracing.sampler import StackSampler, take_all
+from benchsuite_runner.worker.tracing.stacks import StackTable, garbage_collection
+
+_HOOKS = {"torch": "pytorch_hooks", "tensorflow": "tensorflow_hooks", "keras": "keras_hooks"}
+_MOST_RECORDED_STEPS = 200_000
+_MOST_PROBLEMS = 5
+
+
+class StepKind(enum.IntEnum):
+    """What counts as a step. The highest kind that a script has shown is the one that counts."""
+
+    CALL = 0
+    BACKWARD = 1
+    UPDATE = 2
+
+
+class Tracer:
+    def __init__(
+        self,
+        folder: Path,
+        outermost: FrameType | None,
+        user_package: str | None = None,
+        *,
+        trials: bool = True,
+    ) -> None:
+        self._folder, self._user_package = folder, user_package
+        self.trials = trials
+        self.thread = threading.get_ident()
+        self.table = StackTable(user_package)
+        self.sampler = StackSampler(folder, self.table, self.thread, outermost)
+        self.facts = ScriptFacts(python=sys.executable, began=self.sampler.began)
+        self.patches = Patches()
+        self.step_kind = StepKind.CALL
+        self.starts_epoch = False
+        self.inside_fit = False
+        # While loading or evaluating, whose operators are not the step's.
+        self.outside_step = False
+        self.operators: list[OperatorCall] | None = None
+        # Called with each step's number; when the watching ends; and to measure after that.
+        self.after_step: list[Callable[[int], None]] = []
+        self.at_end: list[Callable[[], None]] = []
+        self.probes: list[Callable[[], None]] = []
+        # Called in the script's thread wherever it is sure not to be writing a file.
+        self.may_stop: Callable[[], None] = lambda: None
+        self._steps: list[StepEnd] = []
+        self._discards_steps = False
+        self._steps_lock = threading.Lock()
+        self._evaluations: list[tuple[float, float]] = []
+        self._open_evaluation: tuple[float, float] | None = None
+
+    def start(self) -> None:
+        if not getattr(sys, "_is_gil_enabled", lambda: True)():
+            raise RuntimeError("reading other threads' stacks needs the GIL; set PYTHON_GIL=1")
+        self.sampler.add_to_chunk = self._add_to_chunk
+        self.sampler.on_error = lambda error: self._note_problem("take a sample", error)
+        follow_children(self.patches, self._folder, self._user_package)
+        gc.callbacks.append(garbage_collection)
+        self.patches.on_undo(lambda: gc.callbacks.remove(garbage_collection))
+        for framework in _HOOKS:
+            self.patches.after_import(framework, lambda name=framework: self._attach(name))  # type: ignore[misc]
+        self.sampler.start()
+
+    def finish(self, ending: Ending, *, probe: bool = True) -> None:
+        """`probe` measures the device, which needs the script to stand still."""
+        self.facts.ended, self.facts.ending = perf_counter(), ending
+        self.sampler.paused = True
+        self.sampler.stop()
+        self.end_evaluation()
+        if threading.get_ident() == self.thread:
+            for action in self.at_end:
+                with self.own_work("record the operators"):
+                    action()
+            self.patches.undo()
+        self.sampler.flush()
+        for action in self.probes if probe and self.facts.step_count else ():
+            with self.own_work("measure the device"):
+                action()
+        self.sampler.flush()
+
+    @contextlib.contextmanager
+    def own_work(self, purpose: str) -> Iterator[None]:
+        """Its time is left out of the budget, and its failure never becomes the script's."""
+        was_paused, self.sampler.paused = self.sampler.paused, True
+        try:
+            yield
+        except Exception as error:
+            self._note_problem(purpose, error)
+        finally:
+            self.sampler.paused = was_paused
+
+    def in_script_thread(self) -> bool:
+        return threading.get_ident() == self.thread and self.facts.ending is None
+
+    def work_begins(self) -> None:
+        if self.facts.work_began is None:
+            self.facts.work_began = perf_counter()
+
+    def step(self, kind: StepKind, input_shape: str | None = None, trial: bool = False) -> None:
+        facts = self.facts
+        if kind < self.step_kind:
+            return
+        if kind > self.step_kind:
+            with self._steps_lock:
+                self._steps, self._discards_steps = [], True
+            self.step_kind, facts.step_count, facts.training = kind, 0, True
+        if facts.step_count < _MOST_RECORDED_STEPS:
+            starts_epoch = self.starts_epoch and facts.step_count > 0
+            self._steps.append(StepEnd(perf_counter(), input_shape, starts_epoch, trial))
+        facts.step_count += 1
+        self.starts_epoch = False
+        self.end_evaluation()
+        for action in self.after_step:
+            action(facts.step_count)
+        self.may_stop()
+
+    def evaluated(self, since: float) -> None:
+        """Calls with no training between them are one evaluation, with all that lies between."""
+        self._open_evaluation = ((self._open_evaluation or (since,))[0], perf_counter())
+
+    def end_evaluation(self) -> None:
+        if self._open_evaluation:
+            self._evaluations.append(self._open_evaluation)
+            self._open_evaluation = None
+
+    def _attach(self, framework: str) -> None:
+        with self.own_work(f"follow the steps of {framework}"):
+            importlib.import_module(f"{__package__}.{_HOOKS[framework]}").attach(self)
+
+    def _note_problem(self, purpose: str, error: Exception) -> None:
+        problem = f"could not {purpose} ({type(error).__name__}: {str(error)[:200]})"
+        if problem not in self.facts.problems and len(self.facts.problems) < _MOST_PROBLEMS:
+            self.facts.problems.append(problem)
+
+    def _add_to_chunk(self, chunk: TraceChunk) -> None:
+        with self._steps_lock:
+            chunk.steps, chunk.discards_steps = take_all(self._steps), self._discards_steps
+            self._discards_steps = False
+        chunk.evaluations = take_all(self._evaluations)
+        if self.operators is not None:
+            chunk.operators, self.operators = self.operators, None
+        chunk.facts = self.facts
