@@ -27,6 +27,7 @@ def alone(script: str, fault: str) -> tuple[float, float]:
 
 def main(script: str, *pairs: str) -> None:
     plain: dict[str, tuple[float, float]] = {}
+    alone(script, "none")  # The first run reads its libraries from the disk.
     for pair in pairs:
         fault, _, fixed = pair.partition(":")
         fixed = fixed or "none"

@@ -145,6 +145,8 @@ class ScriptFacts:
     # The part of a step that is still queued on the device when the optimiser returns.
     unwaited_share: float | None = None
     float_upload_seconds: float = 0.0
+    # What each parallel operator loses to having more threads than CPUs.
+    excess_thread_seconds: float = 0.0
     denormal_weight_share: float = 0.0
     denormal_state_share: float = 0.0
 

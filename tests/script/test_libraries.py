@@ -116,6 +116,7 @@ def test_a_wait_for_a_stand_in_gpu_is_charged_to_the_gpu(tmp_path):
                 "pandas": ("slow-loader", "pandas", "to_numpy"),
                 "collate": ("slow-loader", "collate", "whole"),
                 "loop": ("tiny-operations", "loop", "Python loop"),
+                "operator": ("unexplained-slowness", "operator", "less often"),
                 "thread": ("background-thread", "thread", "thread"),
             },
         ),

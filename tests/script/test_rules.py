@@ -109,6 +109,7 @@ FAULTS = [
     ("double-precision", trace(speedups={"single-precision": 2})),
     ("too-few-threads", trace(threads=1, cores=8, speedups={"threads": 5})),
     ("too-many-threads", trace(threads=64, cores=8, speedups={"threads": 5})),
+    ("too-many-threads", trace(threads=64, cores=8, excess_thread_seconds=0.005)),
     ("denormal-weights", trace(speedups={"no-denormal-weights": 9})),
     (
         "denormal-optimizer-state",

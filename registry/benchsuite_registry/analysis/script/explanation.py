@@ -48,6 +48,7 @@ LATER_RULES: tuple[ScriptRule, ...] = (
     loop_rules.device_synchronization,
     loop_rules.new_shapes,
     model_rules.tiny_operations,
+    model_rules.slow_tensor_line,
     model_rules.unexplained_slowness,
     model_rules.recurrent_dropout,
     loop_rules.unvectorized_operators,

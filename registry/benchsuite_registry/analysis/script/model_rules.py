@@ -9,7 +9,13 @@ from benchsuite_registry.analysis.explain.remedies import Remedy, RemedyResult, 
 from benchsuite_registry.analysis.formatting import count, duration, times
 from benchsuite_registry.analysis.script import advice
 from benchsuite_registry.analysis.script.budget import Budget, claim, claim_seconds, unclaimed
-from benchsuite_registry.analysis.script.cost import NOTICEABLE, Cost, busiest_line, library_of
+from benchsuite_registry.analysis.script.cost import (
+    LEAST_SECONDS,
+    NOTICEABLE,
+    Cost,
+    busiest_line,
+    library_of,
+)
 from benchsuite_registry.analysis.script.intervals import Interval, seconds_of
 from benchsuite_registry.analysis.script.loop_rules import is_large
 from benchsuite_registry.analysis.script.work import StepWork
@@ -20,8 +26,12 @@ _MOSTLY_PADDING, _UNEVEN_LENGTHS = 0.3, 0.55
 _CONFIRMED = 1.6
 _EMULATED = 3
 _TINY_BATCH = 4
+_SLOW_OPERATOR_FIX = "Compute it less often or once, or find an equivalent with a faster kernel."
 _MANY_OPERATORS = 2000
 _FAR_BELOW_THE_LIMITS = 0.03
+# PyTorch splits an operator among threads from 32,768 values.
+_PARALLEL_BYTES = 2 * 4 * 32_768
+_SLOW_LINE_SHARE, _SLOW_LINE_EFFICIENCY = 0.25, 0.1
 FAIR_SHARE = 0.25
 
 
@@ -205,17 +215,28 @@ def double_precision(budget: Budget, work: StepWork) -> Cost | None:
 
 def thread_count(budget: Budget, work: StepWork) -> Cost | None:
     threads, cores = budget.facts.threads, budget.facts.cores
-    factor = budget.facts.speedups.get("threads", 0)
-    if not (threads and cores) or factor < _CONFIRMED:
+    factor, each = budget.facts.speedups.get("threads", 0), budget.facts.excess_thread_seconds
+    if not (threads and cores):
         return None
+    fix = f"Use torch.set_num_threads({cores}), or OMP_NUM_THREADS={cores}."
+    title = f"PyTorch uses {count(threads, 'thread')} on {count(cores, 'CPU')}"
+    site = budget.sources.find(r"set_num_threads\(|OMP_NUM_THREADS")
+    parallel = sum(call.bytes_moved > _PARALLEL_BYTES for call in work.calls)
+    if factor < _CONFIRMED:
+        if not is_large(budget, lost := each * parallel * budget.steady_steps):
+            return None
+        evidence = f"Waking them costs {duration(each)} in each of a step's {parallel:,} operators."
+        return Cost(
+            "too-many-threads", title, evidence, fix, site, claim_seconds(budget.model, lost)
+        )
     # Half the cores is often a choice, to leave room for loaders or for other programs.
     found = None if threads <= cores <= 2 * threads else _replayed(budget, work, "threads")
     return Cost(
         "too-many-threads" if threads > cores else "too-few-threads",
-        f"PyTorch uses {count(threads, 'thread')} on {count(cores, 'CPU')}",
+        title,
         f"The step's heaviest operators ran {times(factor)} faster with {cores}.",
-        f"Use torch.set_num_threads({cores}), or OMP_NUM_THREADS={cores}.",
-        budget.sources.find(r"set_num_threads\(|OMP_NUM_THREADS"),
+        fix,
+        site,
         found[1] if found else 0.0,
         "fault" if found else "aside",
     )
@@ -350,16 +371,49 @@ def memory_bandwidth_limit(budget: Budget, work: StepWork) -> Cost | None:
     )
 
 
+def slow_tensor_line(budget: Budget, work: StepWork) -> Cost | None:
+    """A line of the user's own operators, not of layers, that is far below the device's limits."""
+    own = [
+        i
+        for i in budget.model
+        if i.activity == "forward" and i.site and i.site in i.stack
+        if not any(f.module.startswith("torch.nn") for f in i.stack[i.stack.index(i.site) + 1 :])
+    ]
+    site = busiest_line(own)
+    line = [interval for interval in own if interval.line == site]
+    calls = [
+        call
+        for call in work.calls
+        if call.stack is not None and (frame := budget.readings[call.stack].site)
+        if (frame.file, frame.line) == site
+    ]
+    each, is_on_host = budget.per_step(line), budget.facts.device == "cpu"
+    if not (calls and each and work.roofline and is_on_host) or work.has_tiny_operators:
+        return None
+    least = sum(work.roofline.work([(call.flop, call.bytes_moved, 0) for call in calls]))
+    is_much = unclaimed(line) > max(_SLOW_LINE_SHARE * budget.steady_seconds, LEAST_SECONDS)
+    if not is_much or least > _SLOW_LINE_EFFICIENCY * each:
+        return None
+    return Cost(
+        "unexplained-slowness",
+        f"One slow operator: {max(calls, key=lambda call: call.seconds).name}",
+        f"This line takes {duration(each)} a step. Its memory traffic and matrix products "
+        f"account for only {least / each:.1%} of that.",
+        _SLOW_OPERATOR_FIX,
+        site,
+        claim(line),
+    )
+
+
 def unexplained_slowness(budget: Budget, work: StepWork) -> Cost | None:
     """An operator with no fast kernel, or one whose work is not counted, such as a sort."""
     efficiency, top = work.efficiency, work.top_operators()
     if efficiency is None or efficiency > _FAR_BELOW_THE_LIMITS or work.has_tiny_operators:
         return None
-    if (
-        not top
-        or top[0].seconds < unclaimed(budget.steady) / 3
-        or budget.facts.framework != "torch"
-    ):
+    if not top or budget.facts.framework != "torch":
+        return None
+    left = min(top[0].seconds, unclaimed(budget.model))
+    if left < unclaimed(budget.steady) / 3 or budget.steady_share(left) < NOTICEABLE:
         return None
     slowest = max((c for c in work.calls if c.name == top[0].name), key=lambda c: c.seconds)
     frame = None if slowest.stack is None else budget.readings[slowest.stack].site
@@ -367,7 +421,7 @@ def unexplained_slowness(budget: Budget, work: StepWork) -> Cost | None:
         "unexplained-slowness",
         f"One slow operator: {top[0].name}",
         f"The model's arithmetic and memory traffic account for only {efficiency:.1%} of its time.",
-        "Compute it less often or once, or find an equivalent operator with a faster kernel.",
+        _SLOW_OPERATOR_FIX,
         CallSite(frame.file, frame.line) if frame else None,
         claim_seconds(budget.model, top[0].seconds),
     )

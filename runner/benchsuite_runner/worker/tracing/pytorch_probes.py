@@ -42,6 +42,8 @@ def measure(
             _try_denormals(facts, weights, optimizer)
         if on_cpu and dtype in _HALF:
             facts.speedups["fp32"] = counting.half_slowdown(dtype) or 1.0
+        if on_cpu and torch.get_num_threads() > facts.cores:
+            facts.excess_thread_seconds = _excess_thread_seconds(facts.cores)
         if not replayed:
             return
         if dtype == torch.float64:
@@ -65,6 +67,18 @@ def _measure_limits(facts: ScriptFacts, queue: DeviceQueue, dtype: Any) -> None:
         lambda: one + one,
         queue.synchronize,
     )
+
+
+def _excess_thread_seconds(cores: int) -> float:
+    """A matrix product hides it, since its library limits its own threads."""
+    values = torch.ones(2**18)
+
+    def seconds() -> float:
+        return probes.best_seconds(lambda: [values.mul_(1) for _ in range(20)], lambda: None) / 20
+
+    before = seconds()
+    with _threads(cores):
+        return max(before - seconds(), 0.0)
 
 
 def _try_denormals(facts: ScriptFacts, weights: list[Any], optimizer: Any) -> None:
