@@ -4,7 +4,7 @@ usage: python -m benchmarks.run_overhead [OPTIONS OF RUN]
 
 Inside are each measuring worker's import, set-up and steps, less what benchsuite itself does in
 the set-up: making weights, inputs and pictures, and collecting garbage. The workers that only look
-for devices count as outside. It also prints where the time went.
+for devices, and the lead-in of each turn, count as outside. It also prints where the time went.
 """
 
 import json
@@ -42,18 +42,21 @@ own(measure, "_collect_garbage", "collecting garbage")
 for module, name in (seeded, "layer_weights"), (seeded, "batches"), (images, "jpegs"):
     own(module, name, "weights and inputs")
 
-def run(task, emit, real=main._run):
-    began = time.perf_counter()
+def run(task, turns, emit, real=main._run):
+    began, logged = time.time(), dict()
     def logging(event):
         if getattr(event, "stage", None) == "ready":
-            log("import", time.perf_counter() - began)
+            log("import", [began, time.time()])
         if one := getattr(event, "times", None):
-            log("set-up", one.setup_seconds)
-            log("first steps", one.first_step_seconds)
-            log("warm-up", sum(seconds for _, seconds in one.warmup))
-            log("timed blocks", sum(seconds for _, seconds in one.blocks))
+            if id(one) not in logged:
+                log("set-up", one.setup_seconds)
+                log("first steps", one.first_step_seconds)
+                log("warm-up", sum(seconds for _, seconds in one.warmup))
+            done = logged.get(id(one), (one, 0))[1]
+            log("timed blocks", sum(seconds for _, seconds in one.blocks[done:]))
+            logged[id(one)] = one, len(one.blocks)
         emit(event)
-    real(task, logging)
+    real(task, turns, logging)
 
 main._run = run
 """
@@ -71,8 +74,11 @@ def main(*options: str) -> None:
                 command, env=os.environ | settings, capture_output=True, check=True
             )
         )
-        parts = Counter[str]()
-        for part, seconds in map(json.loads, log.read_text().splitlines()):
+        parts, imported_until = Counter[str](), 0.0
+        for part, seconds in sorted(map(json.loads, log.read_text().splitlines())):
+            if part == "import":  # Workers import at the same time.
+                start, end = (max(moment, imported_until) for moment in seconds)
+                seconds, imported_until = end - start, end
             parts[part] += seconds
     parts["the rest"] = wall - parts.total()
     print(", ".join(f"{part} {seconds:.0f} s" for part, seconds in parts.items()))

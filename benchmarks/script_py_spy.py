@@ -35,7 +35,7 @@ def from_benchsuite(file: Path, script: Path) -> Counter[int]:
 
 
 def main(name: str, *arguments: str) -> None:
-    script = Path(name).absolute()
+    script = Path(name).resolve()
     with tempfile.TemporaryDirectory() as folder:
         theirs, ours = Path(folder, "py-spy.txt"), Path(folder, "trace.json")
         py_spy = [Path(sys.executable).with_name("py-spy"), "record", "--output", theirs]

@@ -36,17 +36,17 @@ Loop = Callable[[int], float]
 
 
 class Interleaved(BlockTimer):
-    def __init__(self, backend: Backend, turns: int, rivals: dict[str, Loop]) -> None:
+    def __init__(self, backend: Backend, turns: int, others: dict[str, Loop]) -> None:
         super().__init__(backend.synchronize, {**DEFAULT_TIMING, "min_blocks": turns})
-        self.rivals, self.theirs = rivals, dict[str, list[float]]()
+        self.others, self.theirs = others, dict[str, list[float]]()
 
     def begin(self) -> int:
-        """Each rival runs before the next block, in an order that is reversed every turn."""
+        """Each other timer runs before the next block, in an order that is reversed every turn."""
         if self._warm and self._steps:
-            for name in list(self.rivals)[:: -1 if len(self.times.blocks) % 2 else 1]:
+            for name in list(self.others)[:: -1 if len(self.times.blocks) % 2 else 1]:
                 if not self.times.blocks:
-                    self.rivals[name](1)
-                self.theirs.setdefault(name, []).append(self.rivals[name](self._steps))
+                    self.others[name](1)
+                self.theirs.setdefault(name, []).append(self.others[name](self._steps))
         return super().begin()
 
 
@@ -58,7 +58,7 @@ def looped(step: Callable[[], object]) -> Loop:
     return lambda steps: timed(lambda: loop(steps))
 
 
-def torch_rivals(network: Any, case: CaseSpec, _: Backend) -> dict[str, Loop]:
+def torch_other_timers(network: Any, case: CaseSpec, _: Backend) -> dict[str, Loop]:
     import torch
     from torch.utils.benchmark import Timer
 
@@ -87,7 +87,7 @@ def torch_rivals(network: Any, case: CaseSpec, _: Backend) -> dict[str, Loop]:
     return {"a bare loop": looped(step), "torch.utils.benchmark": clock._timeit}
 
 
-def keras_rivals(network: Any, case: CaseSpec, backend: Backend) -> dict[str, Loop]:
+def keras_other_timers(network: Any, case: CaseSpec, backend: Backend) -> dict[str, Loop]:
     import keras
 
     from benchsuite_runner.worker.backends.tensorflow.network import dataset_of
@@ -126,8 +126,10 @@ def main(framework: str, *only: str) -> None:
         backend.reset()
         backend.prepare(case)
         network = backend.network(case)
-        rivals = (torch_rivals if framework == "torch" else keras_rivals)(network, case, backend)
-        timer = Interleaved(backend, turns, rivals)
+        others = (torch_other_timers if framework == "torch" else keras_other_timers)(
+            network, case, backend
+        )
+        timer = Interleaved(backend, turns, others)
         with (
             mock.patch.object(measure, "_timer", return_value=timer),
             mock.patch.object(backend, "network", return_value=network),

@@ -13,6 +13,7 @@ from benchsuite_runner.errors import BenchsuiteError, InputError
 if TYPE_CHECKING:
     from benchsuite.api import (
         Registry,
+        ab,
         doctor,
         explain,
         fingerprint,
@@ -21,11 +22,18 @@ if TYPE_CHECKING:
         run,
         workloads,
     )
-    from benchsuite.results import DoctorResult, ExplainResult, PredictResult, ScriptResult
+    from benchsuite.results import (
+        AbResult,
+        DoctorResult,
+        ExplainResult,
+        PredictResult,
+        ScriptResult,
+    )
     from benchsuite_registry.analysis.finding import Finding
     from benchsuite_registry.analysis.predict.prediction import Prediction
 
 __all__ = [
+    "AbResult",
     "BenchsuiteError",
     "DoctorResult",
     "ExplainResult",
@@ -36,6 +44,7 @@ __all__ = [
     "Registry",
     "ScriptResult",
     "__version__",
+    "ab",
     "doctor",
     "explain",
     "fingerprint",

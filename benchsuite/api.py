@@ -6,18 +6,21 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+from benchsuite.flows import ab as ab_flow
 from benchsuite.flows import describe
 from benchsuite.flows import doctor as doctor_flow
 from benchsuite.flows import explain as explain_flow
 from benchsuite.flows import predict as predict_flow
+from benchsuite.flows.ab_request import SIDE_OPTIONS, side_requests
 from benchsuite.flows.explain_script import script_target
 from benchsuite.flows.profile import BlockProfiler
 from benchsuite.flows.run import measure, store_run
 from benchsuite.render.terminal import say
-from benchsuite.results import DoctorResult, ExplainResult, PredictResult
+from benchsuite.results import AbResult, DoctorResult, ExplainResult, PredictResult
 from benchsuite_registry import service
 from benchsuite_registry.store.sources import items_at
 from benchsuite_registry.store.store import Store
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.manager.rounds import Listener
 from benchsuite_runner.manager.user_model import factory_reference
 from benchsuite_runner.options import RunOptions
@@ -89,6 +92,30 @@ def run(
     if not finished.bundle.complete:
         raise KeyboardInterrupt
     return describe.run_json(finished.bundle, finished.path, finished.log)
+
+
+def ab(
+    a: ModelSource,
+    b: ModelSource | None = None,
+    *,
+    seconds: float = 120,
+    to_end: bool = False,
+    **options: Sequence[str | int] | str | int,
+) -> AbResult:
+    """Time two workloads, models or scripts in turns.
+
+    `options` are python, env, rev, framework, device, batch, variant, precision and threads: each
+    one value, or a list of A's and B's.
+    """
+    if unknown := options.keys() - set(SIDE_OPTIONS):
+        raise InputError(f"ab has no option {min(unknown)}; choose from {', '.join(SIDE_OPTIONS)}")
+    given: dict[str, Any] = {
+        name: value if isinstance(value, (list, tuple)) else [value]
+        for name, value in options.items()
+    }
+    first, second = (factory_reference(x) if callable(x) else str(x or "") for x in (a, b))
+    requests = side_requests(first, second or None, given)
+    return ab_flow.ab(requests, seconds, to_end, None, False, _Warner())
 
 
 def doctor(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchsuite.render.terminal import plain
+from benchsuite_registry.analysis.compare.gate import GateAnswer
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.predict.prediction import Prediction
 from benchsuite_registry.analysis.script.explanation import ScriptExplanation, ScriptFinding
@@ -56,6 +57,17 @@ class ScriptResult(ExplainResult):
         """As Markdown (.md), as a page with a flame graph (.html), or for speedscope (.json)."""
         target = Path(path).expanduser()
         write_atomically(target, script_format(target)(self._explanation).encode(errors="replace"))
+
+
+@dataclass(frozen=True, repr=False)
+class AbResult(Result):
+    """`speedup` is A's time ÷ B's, and the verdict speaks of B."""
+
+    verdict: str
+    speedup: float
+    low: float | None
+    high: float | None
+    _gate: GateAnswer | None
 
 
 @dataclass(frozen=True, repr=False)

@@ -64,7 +64,7 @@ def test_the_python_example_runs(capsys):
 
 
 @pytest.mark.parametrize(
-    "name", ["DoctorResult", "ExplainResult", "PredictResult", "Finding", "Prediction"]
+    "name", ["AbResult", "DoctorResult", "ExplainResult", "PredictResult", "Finding", "Prediction"]
 )
 def test_a_results_public_attributes_are_the_documented_ones(name):
     row = re.search(rf"^\| `{name}` \|(.*)", text("docs/python.md"), re.MULTILINE)[1]

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from benchsuite.cli import app as app_command
 from benchsuite.cli import (
+    ab,
     compare,
     describe,
     doctor,
@@ -24,6 +24,7 @@ from benchsuite.cli import (
     upkeep,
     upload,
 )
+from benchsuite.cli import app as app_command
 from benchsuite.render.terminal import say
 from benchsuite_runner import __version__
 from benchsuite_runner.errors import BenchsuiteError, InputError
@@ -38,6 +39,7 @@ app = typer.Typer(
 for command in (
     run.run,
     compare.compare,
+    ab.ab,
     doctor.doctor,
     explain.explain,
     predict.predict,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -25,13 +25,20 @@ RegistryFolder = Annotated[
 ]
 
 
+_Result = TypeVar("_Result", bound="Result")
+FailIfSlower = Annotated[
+    float | None,
+    typer.Option(metavar="PERCENT", help="Exit with 3 if B is slower than A by more than this."),
+]
+
+
 def open_store(folder: Path | None) -> "Store":
     from benchsuite_registry.store.store import Store
 
     return Store(folder, lambda text: say(f"Warning: {text}"))
 
 
-def show_result(flow: Callable[["Listener"], "Result"], as_json: bool) -> "Result":
+def show_result(flow: Callable[["Listener"], _Result], as_json: bool) -> _Result:
     """Run a flow that may start workers, with its progress on standard error."""
     from benchsuite.cli.running import stop_on_signals
     from benchsuite.render.progress import RunProgress

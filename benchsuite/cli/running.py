@@ -116,6 +116,7 @@ def _report(finished: FinishedRun, image: str | None, destination: Destination) 
         show_json(describe.run_json(bundle, finished.path, finished.log))
     elif bundle.cases:
         lines = run_lines(bundle, _standings(bundle, destination))
+        say("")
         show(lines, sys.stderr if destination.streams else None)
     if keeps_files():
         say(f"\nThe bundle is {finished.path}")

@@ -64,11 +64,11 @@ def script_target(
     if seconds is not None and not seconds > 0:
         raise InputError(f"the seconds to watch must be above 0, not {seconds}")
     file = Path(script).expanduser() if script else None
-    program = _python_program(Path(python).expanduser()) if python else None
+    program = python_program(Path(python).expanduser()) if python else None
     return ScriptTarget(file, module, list(map(str, arguments)), program, seconds)
 
 
-def _python_program(named: Path) -> str:
+def python_program(named: Path) -> str:
     """A program, or the folder of an environment. A link stays a link, as a venv needs."""
     if found := shutil.which(str(python_in(named) if named.is_dir() else named)):
         return os.path.abspath(found)

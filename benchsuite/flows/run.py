@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchsuite.flows import bundle_file
+from benchsuite_registry.analysis.results.busy import is_busy
 from benchsuite_registry.store.sources import items_at
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import BenchsuiteError, InputError
@@ -20,6 +21,8 @@ from benchsuite_runner.manager.recorder import resume_run, start_run
 from benchsuite_runner.manager.rounds import Listener, run_rounds
 from benchsuite_runner.options import RunOptions
 from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.fingerprint import Fingerprint
+from benchsuite_runner.telemetry.sampler import other_load
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +51,15 @@ def worker_folder(options: RunOptions, listener: Listener) -> Iterator[Path]:
         listener.notice(f"A worker failed. Its log is {folder.saved_log}")
 
 
+def warn_if_busy(hardware: Fingerprint, listener: Listener) -> bool:
+    if busy := is_busy(load := other_load(), hardware):
+        listener.notice(
+            f"This machine is busy: other work is using {load:.1f} CPUs. Stop that work, or the "
+            "result will be noisy, and marked as busy."
+        )
+    return busy
+
+
 def measure(options: RunOptions, out: Path | None, resume: bool, listener: Listener) -> FinishedRun:
     """After Ctrl-C it returns what was measured, in a bundle that is not `complete`."""
     earlier, path = bundle_file.to_resume(out) if resume else (None, bundle_file.new_path(out))
@@ -73,6 +85,8 @@ def measure(options: RunOptions, out: Path | None, resume: bool, listener: Liste
         if not options.cpu_only:
             for advice in gpu_notices(machine.fingerprint, machine.frameworks):
                 listener.notice(advice)
+
+        warn_if_busy(machine.fingerprint, listener)
 
         def save() -> None:
             bundle_file.save(recorder.bundle.to_json().encode(), path)

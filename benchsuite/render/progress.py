@@ -1,4 +1,4 @@
-"""A run's progress: a bar in a terminal, and a line for each case anywhere else."""
+"""Progress: in a terminal a bar and each case's first figure, and elsewhere every figure."""
 
 from __future__ import annotations
 
@@ -42,6 +42,7 @@ class RunProgress(Listener):
             refresh_per_second=1,
             transient=True,
         )
+        self._shown: set[PlannedCase] = set()
         self._task = self._bar.add_task("working", total=None, left="")
 
     def __enter__(self) -> RunProgress:
@@ -61,23 +62,28 @@ class RunProgress(Listener):
 
     def planned(self, bundle: Bundle) -> None:
         assert bundle.plan
-        cases, rounds = len(bundle.plan.cases), bundle.plan.rounds
+        plan = bundle.plan
+        rounds = formatting.count(plan.max_rounds, "round")
+        rounds = rounds if plan.rounds == plan.max_rounds else f"{plan.rounds} to {rounds}"
         resumed = any(case.rounds for case in bundle.cases)
         say(
             f"{'Resuming' if resumed else 'Measuring'} {machine_name(bundle.fingerprint)}: "
-            f"{formatting.count(cases, 'case')}, {formatting.count(rounds, 'round')}. "
-            "Leave the machine idle. Ctrl-C keeps what is done."
+            f"{formatting.count(len(plan.cases), 'case')}, {rounds}.\n"
+            "Leave the machine idle. Ctrl-C keeps the rounds that are done."
         )
 
     def started(self, case: PlannedCase) -> None:
         self._bar.update(self._task, description=plain(case_name(case.key)))
 
-    def finished(self, outcome: Outcome, done: int, total: int, seconds_left: float) -> None:
+    def figure(self, outcome: Outcome, done: int, total: int, seconds_left: float) -> None:
         left = time_left(seconds_left)
         self._bar.update(self._task, completed=done, total=total, left=left)
-        if not self._live or outcome.status != "ok":
-            line = f"[{done}/{total}] {case_name(outcome.case.key)}: {_result(outcome)}"
-            say(f"{line}; {left}" if left else line)
+        line = f"{case_name(outcome.case.key)}: {_result(outcome)}"
+        if not self._live:
+            say(f"[{done}/{total}] {line}" + (f"; {left}" if left else ""))
+        elif outcome.status != "ok" or outcome.case not in self._shown:
+            say(line)
+        self._shown.add(outcome.case)
 
 
 def _result(outcome: Outcome) -> str:

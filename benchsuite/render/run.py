@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from benchsuite.render.progress import case_name
+from benchsuite.render.standing import standing_line
 from benchsuite.render.terminal import paragraph, table
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.standing import Standing
@@ -11,14 +12,17 @@ from benchsuite_registry.analysis.results.derive import derive
 from benchsuite_registry.analysis.results.records import Timing, machine_of, timings_of
 from benchsuite_runner.schema.bundle import Bundle
 
-_BUSY_CPUS = 0.3
+_BUSY = "Other work kept this machine busy, so these times may be too long."
 
 
 def run_lines(bundle: Bundle, standings: Sequence[Standing]) -> Iterator[str]:
     timings = timings_of(bundle)
     versions = [f"{k} {v.version}" for k, v in bundle.fingerprint.software.frameworks.items()]
+    yield standing_line(standings)
+    if any(timing.busy for timing in timings):
+        yield _BUSY
     yield ""
-    yield f"{machine_of(bundle).title}: {', '.join(versions)}"
+    yield from paragraph(f"{machine_of(bundle).title}: {', '.join(versions)}")
     for section in (_limits(timings), _networks(bundle, timings), _variants(timings)):
         yield from section
     if notes := list(_notes(bundle, timings)):
@@ -27,7 +31,10 @@ def run_lines(bundle: Bundle, standings: Sequence[Standing]) -> Iterator[str]:
             yield from paragraph(note, "- ")
     for standing in standings:
         yield from _standing(standing)
-    if any(not n.timing.is_measured for standing in standings for n in standing.neighbours):
+    neighbours = [neighbour for standing in standings for neighbour in standing.neighbours]
+    if any(neighbour.ratio.verdict == "inconclusive" for neighbour in neighbours):
+        yield "? inconclusive: the difference is within the noise"
+    if any(not neighbour.timing.is_measured for neighbour in neighbours):
         yield ""
         yield from paragraph(formatting.REPORTED_NOTE)
 
@@ -39,40 +46,35 @@ def _limits(timings: Sequence[Timing]) -> list[str]:
         if t.rate
     ]
     headers = ("Probe", "Framework", "Device", "Rate", "95% interval")
-    return ["", *table(headers, rows, headers[3:])] if rows else []
+    return ["", *table(headers, rows, headers[3:], wrap=True)] if rows else []
 
 
 def _networks(bundle: Bundle, timings: Sequence[Timing]) -> list[str]:
-    rows = [
-        (
-            t.workload,
-            t.framework,
-            formatting.where(t),
-            t.batch_size,
-            formatting.duration(t.epoch_seconds),
-            formatting.duration(t.seconds),
-            formatting.margin(t),
-            formatting.duration(t.first_step_seconds)
-            + ("*" if derive(bundle, c).first_step_cold else " "),
-        )
-        for c, t in zip(bundle.cases, timings, strict=True)
-        if t.seconds and not t.rate
-    ]
-    if not rows:
-        return []
+    """A table for each framework and device."""
+    by_title: dict[str, list[Sequence[object]]] = {}
+    any_cold = False
+    for case, t in zip(bundle.cases, timings, strict=True):
+        if t.seconds and not t.rate:
+            cold = derive(bundle, case).first_step_cold
+            any_cold |= bool(cold)
+            times = map(formatting.duration, (t.epoch_seconds, t.seconds))
+            first = formatting.duration(t.first_step_seconds) + ("*" if cold else " ")
+            row = (t.workload, t.batch_size, *times, formatting.margin(t), first)
+            by_title.setdefault(f"{t.framework} on {formatting.where(t)}", []).append(row)
     figures = ("Batch", "Epoch", "Warm step", "95% interval", "First step ")
-    lines = ["", *table(("Workload", "Framework", "Device", *figures), rows, figures)]
-    if any("*" in row[-1] for row in rows):
-        lines.append("* cold: the first step in a new process")
-    return lines
+    lines = [
+        line
+        for title, rows in by_title.items()
+        for line in ("", title, *table(("Workload", *figures), rows, figures, wrap=True))
+    ]
+    return [*lines, "* cold: the first step in a new process"] if any_cold else lines
 
 
 def _variants(timings: Sequence[Timing]) -> list[str]:
     rows = [
         (
             formatting.job_name(gain.other.job),
-            formatting.where(gain.other),
-            str(gain.base.variant)
+            f"{formatting.where(gain.other)} vs. {gain.base.variant}"
             + ("" if gain.equal_batch else f", batch {gain.base.batch_size}"),
             formatting.speedup(gain.ratio),
             formatting.verdict(gain.ratio, gain.base, gain.other)
@@ -80,7 +82,8 @@ def _variants(timings: Sequence[Timing]) -> list[str]:
         )
         for gain in gains(timings)
     ]
-    return ["", *table(("Job", "Variant", "Baseline", "Speed-up", "Verdict"), rows)] if rows else []
+    headers = ("Job", "Variant", "Speed-up", "Verdict")
+    return ["", *table(headers, rows, ["Speed-up"], wrap=True)] if rows else []
 
 
 def _notes(bundle: Bundle, timings: Sequence[Timing]) -> Iterator[str]:
@@ -92,22 +95,24 @@ def _notes(bundle: Bundle, timings: Sequence[Timing]) -> Iterator[str]:
             yield f"{case_name(case)}: {formatting.count(left_out, 'disturbed round')} left out."
         if timing.flags:
             yield f"{case_name(case)} is flagged: {', '.join(timing.flags)}."
-    conditions = bundle.conditions
-    if busy := sum((c.other_load or 0) + (c.steal or 0) > _BUSY_CPUS for c in conditions):
-        yield f"Other work used these CPUs during {busy} of {len(conditions)} timings."
-    if any(c.power_source == "battery" for c in conditions):
+    if any(conditions.power_source == "battery" for conditions in bundle.conditions):
         yield "The machine ran on its battery, which often lowers its clocks."
 
 
 def _standing(standing: Standing) -> list[str]:
-    def row(name: str, timing: Timing, ratio: str, origin: str) -> tuple[float, list[str]]:
-        cells = [name, formatting.where(timing), formatting.headline(timing), ratio, origin]
-        return timing.estimate.value, cells
-
     own = standing.own
-    rows = [row(">> this machine", own, "", "measured now")]
+    # The unit is the same in every row, so it goes in the header.
+    unit = "An epoch" if own.epoch_seconds else "Time" if not own.rate else "Rate"
+
+    def row(name: str, timing: Timing, ratio: str) -> tuple[float, list[str]]:
+        figure = formatting.headline(timing).removesuffix(" an epoch")
+        return timing.estimate.value, [name, formatting.where(timing), figure, ratio, timing.origin]
+
+    rows = [row(">> this machine", own, "")]
     for n in standing.neighbours:
-        rows.append(row(n.machine.title, n.timing, formatting.relative(n.ratio), n.timing.origin))
-    headers = ("Machine", "Device", "Time", "vs. this machine", "Origin")
+        ratio = formatting.relative(n.ratio).replace(" (inconclusive)", "?")
+        rows.append(row(n.machine.title, n.timing, ratio))
+    headers = ("Machine", "Device", unit, "vs. this one", "Origin")
     title = f"{formatting.job_name(own.job)} compared with known machines"
-    return ["", title, *table(headers, [cells for _, cells in sorted(rows)], headers[2:4])]
+    lines = table(headers, [cells for _, cells in sorted(rows)], headers[2:4], wrap=True)
+    return ["", *paragraph(title), *lines]

@@ -1,6 +1,7 @@
 """Writing to a terminal. Control characters in users' text are escaped."""
 
 import io
+import itertools
 import json
 import re
 import sys
@@ -12,7 +13,8 @@ if TYPE_CHECKING:
     from benchsuite_registry.reports.tables import Table
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_PARAGRAPH_WIDTH = 100
+WIDTH = 80
+_NARROWEST_COLUMN = 12
 
 
 def plain(text: object) -> str:
@@ -63,7 +65,7 @@ def show_output(as_json: bool, document: object, lines: Iterable[str]) -> None:
 def paragraph(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(
         plain(text),
-        _PARAGRAPH_WIDTH,
+        WIDTH,
         initial_indent=indent,
         subsequent_indent=" " * len(indent),
         break_long_words=False,
@@ -72,20 +74,42 @@ def paragraph(text: str, indent: str = "") -> list[str]:
 
 
 def table(
-    headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    right: Sequence[str] = (),
+    *,
+    wrap: bool = False,
 ) -> list[str]:
-    """Aligned columns that are never cut short. Those named in `right` align right."""
+    """Aligned columns that are never cut short. Those named in `right` align right.
+
+    With `wrap`, the other columns' cells go on in the next line, so that the table fits `WIDTH`.
+    """
     from rich.cells import cell_len
 
     cells = [["" if cell is None else plain(cell) for cell in row] for row in (headers, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    wrapping = [number for number, header in enumerate(headers) if wrap and header not in right]
+    while wrapping and sum(widths) + 2 * (len(widths) - 1) > WIDTH:
+        if widths[widest := max(wrapping, key=widths.__getitem__)] <= _NARROWEST_COLUMN:
+            break
+        widths[widest] -= 1
     cells.insert(1, ["-" * width for width in widths])
+    if wrapping:
+        cells = [line for row in cells for line in _wrapped_row(row, widths)]
 
     def padded(header: str, cell: str, width: int) -> str:
         space = " " * (width - cell_len(cell))
         return space + cell if header in right else cell + space
 
     return ["  ".join(map(padded, headers, row, widths)).rstrip() for row in cells]
+
+
+def _wrapped_row(row: Sequence[str], widths: Sequence[int]) -> list[list[str]]:
+    cells = [
+        textwrap.wrap(cell, width, subsequent_indent=" ") if len(cell) > width else [cell]
+        for cell, width in zip(row, widths, strict=True)
+    ]
+    return [list(line) for line in itertools.zip_longest(*cells, fillvalue="")]
 
 
 def report_lines(tables: Iterable["Table"]) -> list[str]:

@@ -1,9 +1,11 @@
 """Everything that crosses between the manager and a worker. Standard library only.
 
-A task is a JSON file, typed here as dictionaries. A worker answers with events, one JSON object a
-line, which are dataclasses here and which the manager validates.
+A task is a JSON file, and a turn is a JSON line on the worker's standard input. Both are typed here
+as dictionaries. A worker answers with events, one JSON object a line, which are dataclasses here
+and which the manager validates.
 """
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
@@ -170,7 +172,33 @@ class ProfileTask(TypedDict):
     trials: dict[str, ModelChanges]
 
 
-Task = DiscoverTask | MeasureTask | ProfileTask
+class ScriptTask(TypedDict):
+    """A user's script or module, which waits for its turn at the end of a step."""
+
+    task: Literal["script"]
+    framework: Framework
+    script: str | None
+    module: str | None
+    arguments: list[str]
+    # Whether its source trains, so that calls of the model before that are not its steps.
+    trains: bool
+
+
+Task = DiscoverTask | MeasureTask | ProfileTask | ScriptTask
+
+
+class Turn(TypedDict, total=False):
+    """A case's first turn sets it up, warms it up and times it as its `timing` says.
+
+    Each later turn is one block, after `lead_in_steps` that are not timed. A script's turn is a
+    block of `steps`. After its `last` turn a case is checked again and freed.
+    """
+
+    case: int
+    lead_in_steps: int
+    steps: int
+    last: bool
+    describe: bool  # Answer with `StepDescribed`, and time nothing.
 
 
 @dataclass
@@ -236,11 +264,33 @@ class RoundTimes:
 
 @dataclass
 class CaseMeasured(Event):
-    """`window` is the wall-clock time around the timed blocks, for the manager's telemetry."""
+    """All of its turns so far. `window` is the wall-clock time around the first turn's blocks."""
 
     times: RoundTimes
     window: list[float]
     settings: Settings
+
+
+@dataclass
+class ScriptStepped(Event):
+    """One turn's steps. No steps means that start-up has just ended, and nothing earlier counts."""
+
+    steps: int
+    seconds: float
+    ended: bool = False
+    sent_at: float = field(default_factory=time.time)
+
+
+@dataclass
+class StepDescribed(Event):
+    """`imported` is the files of the loaded modules that are not installed packages."""
+
+    device: str | None = None
+    batch_size: int | None = None
+    training: bool | None = None
+    flop: float | None = None
+    backward_passes: int | None = None
+    imported: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -293,6 +343,8 @@ EVENTS = (
     Discovered,
     CaseStarted,
     CaseMeasured,
+    ScriptStepped,
+    StepDescribed,
     TrialsTimed,
     ModelProfile,
 )

@@ -29,6 +29,7 @@ def doctor(**environment):
 
 
 @pytest.mark.alone
+@pytest.mark.long
 def test_a_starved_model_is_input_bound_and_workers_are_measured_to_help():
     result = explain("starved")
     assert result["bound"] == "input" and "slow-loader" in codes(result)
@@ -57,6 +58,7 @@ def test_a_broken_model_file_gets_one_message(factory, message):
     assert message in said and said.count("\n") == 1
 
 
+@pytest.mark.long
 def test_an_own_model_is_stored_without_its_path_and_predicted(tmp_path, data_dir):
     model, quick = (
         ("--model", f"{MODELS}/torch_models.py:wide", "--device", "cpu"),

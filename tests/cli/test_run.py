@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,7 +14,15 @@ import pytest
 
 import benchsuite as api
 from benchsuite_runner.schema.reading import read_bundle_file
-from tests.support.commands import BENCHSUITE, ROOT, as_json, benchsuite, refusal, wait_for
+from tests.support.commands import (
+    BENCHSUITE,
+    ROOT,
+    as_json,
+    benchsuite,
+    has_ended,
+    refusal,
+    wait_for,
+)
 from tests.support.interpreters import interpreter
 
 LIGHT = ("--framework", "torch", "--device", "cpu", "--workload", "launch")
@@ -28,10 +37,14 @@ def test_a_run_in_both_frameworks_is_stored_and_is_compared_with_known_machines(
     for expected in ("Epoch", "Warm step", "First step", ">> this machine", "GTX 1650", "reported"):
         assert expected in done.stdout
     assert "left" in done.stderr
+    assert re.match(r"\d+\w\w of \d+ on mlp-mnist-train: ", done.stdout)
+    assert max(map(len, done.stdout.splitlines())) <= 80
     assert not any(noise in done.stderr for noise in ("oneDNN", "cpu_feature_guard", "WARNING"))
     schema = json.loads((ROOT / "docs/bundle.schema.json").read_text())
     jsonschema.validate(json.loads(out.read_text()), schema)
-    assert all(one.cold for case in read_bundle_file(out).bundle.cases for one in case.rounds)
+    cases = read_bundle_file(out).bundle.cases
+    assert all(one.cold and len(one.blocks) >= 3 for case in cases for one in case.rounds)
+    assert [[one.turn_group for one in case.rounds] for case in cases] == [[1, 2], [1, 2]]
 
     rows = as_json("sql", "SELECT * FROM results WHERE label = 'my laptop' ORDER BY framework")
     assert [(row["framework"], row["status"], row["flags"]) for row in rows] == [
@@ -89,6 +102,26 @@ def test_a_worker_that_is_killed_hangs_or_runs_out_of_memory_costs_one_case(tmp_
     assert "killed" in next(r["reason"] for r in results if r["workload"] == "matmul")
     stored = as_json("sql", "SELECT status FROM results WHERE reason IS NOT NULL AND label IS NULL")
     assert sorted(row["status"] for row in stored) == ["error", "oom", "timeout"]
+
+
+@pytest.mark.skipif(not shutil.which("taskset"), reason="needs taskset")
+def test_a_busy_machine_is_announced_before_the_wait_and_marks_the_result(tmp_path):
+    one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    with subprocess.Popen([*one_cpu, "sh", "-c", "while :; do :; done"]) as neighbour:
+        try:
+            done = benchsuite("run", *LIGHT, "--rounds", 1, "--label", "loaded", prefix=one_cpu)
+        finally:
+            neighbour.kill()
+    assert done.stderr.index("This machine is busy") < done.stderr.index("[1/1]")
+    assert "busy" in done.stdout.splitlines()[1]
+    assert as_json("sql", "SELECT busy FROM results WHERE label = 'loaded'") == [{"busy": True}]
+
+
+def test_a_case_that_runs_out_of_memory_beside_others_is_tried_alone(tmp_path):
+    fault = 'if not options["alone"]: raise MemoryError'
+    arguments = ("run", *LIGHT, "--workload", "matmul", "--rounds", 1)
+    results = as_json(*arguments, env=interpreter(tmp_path, fault))["results"]
+    assert [(result["status"], result["rounds"]) for result in results] == [("ok", 1)] * 2
 
 
 def test_a_worker_that_cannot_start_fails_its_cases_and_the_run(tmp_path):
@@ -152,11 +185,10 @@ def test_resume_retries_a_case_that_failed_and_keeps_its_good_rounds(tmp_path):
 def test_a_disturbed_round_is_kept_marked_and_run_again(tmp_path):
     slow_once = f"""
         mark = Path({str(tmp_path / "slowed")!r})
-        result = real(backend, case, cold=cold)
         if not mark.exists():
             mark.touch()
-            result.times.blocks = [(n, 100 * s) for n, s in result.times.blocks]
-        return result
+            defaults = measure.BlockTimer.__init__.__kwdefaults__
+            defaults["clock"] = lambda: 100 * time.perf_counter()
     """
     out = tmp_path / "run.json"
     done = benchsuite(
@@ -185,13 +217,6 @@ def stalled_run(tmp_path):
     )
     mark = tmp_path / "stalled"
     return process, psutil.Process(int(wait_for(lambda: mark.exists() and mark.read_text())))
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from benchsuite_runner.stats.estimate import estimate
 from benchsuite_runner.stats.ratio import ratio
 from benchsuite_runner.stats.stopping import disturbed, estimate_rounds, needs_round
-from benchsuite_runner.stats.t_distribution import t_975
+from benchsuite_runner.stats.t_distribution import t_factor
 
 TRIALS = 4000
 figures = st.lists(st.floats(1e-6, 1e3), min_size=2, max_size=12)
@@ -28,7 +28,7 @@ def simulated_case(rng, noise, rounds, slow_share=0.0, truth=1.0):
     [(1, 12.706), (2, 4.303), (4, 2.776), (9, 2.262), (29, 2.045), (30, 2.042), (120, 1.980)],
 )
 def test_the_t_quantile_agrees_with_the_tables(degrees, tabled):
-    assert t_975(degrees) == pytest.approx(tabled, abs=6e-4)
+    assert t_factor(degrees) == pytest.approx(tabled, abs=6e-4)
 
 
 @pytest.mark.parametrize("rounds", [3, 5])

@@ -94,7 +94,7 @@ def test_a_busy_process_is_other_load_unless_it_is_the_worker_or_its_descendant(
             time.sleep(0.4)
         for process in (*psutil.Process(busy.pid).children(recursive=True), busy):
             process.kill()
-    as_worker, as_neighbour = (s.conditions(0, time.time()) for s in samplers.values())
+    as_worker, as_neighbour = (s.conditions((0, time.time())) for s in samplers.values())
     assert as_worker.cpu_load > 0.1
     gained = as_neighbour.other_load - as_worker.other_load
     assert gained == pytest.approx(as_worker.cpu_load, abs=0.15)

@@ -15,11 +15,11 @@ _PATCH = """
 import resource, signal, time
 from benchsuite_runner.worker import measure
 
-def patched(backend, case, *, cold, real=measure.measure):
+def patched(backend, case, real=measure.measure, **options):
     case["timing"] = {timing!r}
     workload = case["workload"]["name"]
 {during_case}
-    return real(backend, case, cold=cold)
+    return real(backend, case, **options)
 
 measure.measure = patched
 {at_start}

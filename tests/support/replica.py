@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchsuite_runner.protocol import RoundTimes
 from benchsuite_runner.suite.recipes import recipe
 from benchsuite_runner.suite.workloads import WORKLOADS
 from benchsuite_runner.worker import seeded
@@ -18,6 +19,7 @@ class FiveSteps:
     """In the timer's place."""
 
     left = 5
+    times = RoundTimes()
 
     def begin(self):
         steps, self.left = self.left, 0
@@ -40,7 +42,7 @@ def train_torch(job, case, batches, rank, replicas):
     network, seen = backend.network(case), []
     network.optimizer = torch.optim.SGD(network.model.parameters(), lr=0.1)
     network.model.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].numpy()))
-    network.train(batches, FiveSteps())
+    network.trainer(batches)(FiveSteps())
     return network.watched_weights(), seen[:1]
 
 
@@ -64,7 +66,7 @@ def train_tensorflow(job, case, batches, _rank, replicas):
         return real_step(data)
 
     network.model.train_step = train_step
-    network.train(batches, FiveSteps())
+    network.trainer(batches)(FiveSteps())
     return network.watched_weights(), list(seen.values())
 
 

@@ -83,6 +83,14 @@ def speedup(ratio: Ratio) -> str:
     return f"{times(ratio.speedup)} ({figure(ratio.low)} to {figure(ratio.high)})"
 
 
+def time_change(ratio: Ratio) -> str:
+    """The second side's time against the first's, such as `+10.2% (+8.1% to +12.3%)`."""
+    change = f"{1 / ratio.speedup - 1:+.1%}"
+    if ratio.low is not None and ratio.high is not None:
+        change += f" ({1 / ratio.high - 1:+.1%} to {1 / ratio.low - 1:+.1%})"
+    return change.replace("-", "−")
+
+
 def verdict(ratio: Ratio, a: Timing, b: Timing) -> str:
     if ratio.verdict == "indicative":
         return "indicative (reported)"

@@ -21,6 +21,8 @@ _FLAGS = (
     "WHEN far_from_peers THEN ['far_from_peers'] ELSE [] END"
 )
 _TIMING = ", ".join(_FLAGS if name == "flags" else name for name in TIMING_COLUMNS)
+# Lists are slow to read, and only results of one run are ever paired.
+_UNPAIRED_TIMING = _TIMING.replace("turn_groups, log_residuals", "NULL, NULL")
 MACHINES = f"SELECT {', '.join(Machine._fields)} FROM internal.machine"
 _OF_MACHINES = "machine_id IN (SELECT unnest(string_split(?, ' ')))"
 RANKABLE = "log_mean IS NOT NULL AND own_flag IS NULL AND NOT far_from_peers"
@@ -97,7 +99,7 @@ class Reader:
 
     def timings(self, selection: Selection) -> list[Timing]:
         """Each run's timings, not pooled."""
-        return self._timings(*_selected(selection))
+        return self._timings(*_selected(selection), _TIMING)
 
     def job_timings(self, job: Job, without_run: str = "") -> list[Timing]:
         """Every machine's latest series of one job."""
@@ -147,6 +149,8 @@ class Reader:
     def _latest(self, where: str, parameters: list[Any]) -> list[Timing]:
         return latest_series(self._timings(f"{where} AND {RANKABLE}", parameters))
 
-    def _timings(self, where: str, parameters: list[Any]) -> list[Timing]:
-        query = f"SELECT {_TIMING} FROM internal.result WHERE {where}"
+    def _timings(
+        self, where: str, parameters: list[Any], columns: str = _UNPAIRED_TIMING
+    ) -> list[Timing]:
+        query = f"SELECT {columns} FROM internal.result WHERE {where}"
         return [Timing(*row) for row in self.fetch(query, parameters)]

@@ -1,7 +1,7 @@
 """A bundle as rows of the index."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any
 
 from benchsuite_registry.analysis.compare.naming import search_text
@@ -14,7 +14,7 @@ from benchsuite_runner.suite.workloads import WORKLOADS
 Row = dict[str, Any]
 
 # The fields of a Timing that the index stores, in order.
-TIMING_COLUMNS = tuple(field.name for field in fields(Timing) if field.name != "runs")
+TIMING_COLUMNS = tuple(field.name for field in fields(Timing) if field.default is MISSING)
 
 
 def run_row(bundle: Bundle, bundle_id: str, label: str | None) -> Row:

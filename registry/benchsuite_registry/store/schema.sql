@@ -108,7 +108,10 @@ CREATE TABLE internal.result (
     software VARCHAR,
     settings VARCHAR,
     log_mean DOUBLE,
-    log_sd DOUBLE
+    log_sd DOUBLE,
+    busy BOOLEAN,
+    turn_groups INTEGER[],
+    log_residuals DOUBLE[]
 );
 
 CREATE VIEW machines AS SELECT * EXCLUDE (default_threads) FROM internal.machine;
@@ -128,5 +131,5 @@ CREATE VIEW results AS SELECT
     step_seconds_high, first_step_seconds, batch_size / step_seconds AS samples_per_second,
     epoch_seconds, rounds, disturbed_rounds, first_step_cold, total_seconds, basis, reason,
     rate_scale / step_seconds AS rate, rate_unit, peak_memory_mib, watts,
-    watts * step_seconds / batch_size AS joules_per_sample, device_index, software, settings
+    watts * step_seconds / batch_size AS joules_per_sample, device_index, software, settings, busy
 FROM internal.result;

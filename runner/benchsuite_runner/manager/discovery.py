@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -55,11 +55,20 @@ class Frameworks:
     missing: dict[Framework, str] = field(default_factory=dict)
 
 
-def discover(wanted: Sequence[Framework], scratch: Path) -> Frameworks:
-    found = Frameworks()
+def discover(
+    wanted: Sequence[Framework], scratch: Path, variables: Mapping[str, str] | None = None
+) -> Frameworks:
+    """`variables` are added to the workers' environment, and can name their interpreters."""
+    found, environment = Frameworks(), {**worker_environment(scratch), **(variables or {})}
+
+    def start(name: Framework, fatal: dict[str, str]) -> Worker:
+        return Worker(
+            DiscoverTask(task="discover", framework=name, fatal=fatal), environment, scratch
+        )
+
     with contextlib.ExitStack() as stack:
         # All start at once, since each takes seconds to import.
-        workers = {name: stack.enter_context(_start(name, {}, scratch)) for name in wanted}
+        workers = {name: stack.enter_context(start(name, {})) for name in wanted}
         for name, worker in workers.items():
             fatal: dict[str, str] = {}
             event, check = _result(worker)
@@ -67,10 +76,10 @@ def discover(wanted: Sequence[Framework], scratch: Path) -> Frameworks:
             while check and isinstance(event, Failed):
                 fatal[check] = event.reason
                 worker.kill()
-                worker = stack.enter_context(_start(name, fatal, scratch))
+                worker = stack.enter_context(start(name, fatal))
                 event, check = _result(worker)
             if isinstance(event, Failed):
-                found.missing[name] = _why_missing(name, event)
+                found.missing[name] = _why_missing(name, event, {**os.environ, **environment})
                 continue
             libraries = {key: text[:MAX_NAME_LENGTH] for key, text in event.libraries.items()}
             software = FrameworkSoftware(
@@ -79,11 +88,6 @@ def discover(wanted: Sequence[Framework], scratch: Path) -> Frameworks:
             problems = list(map(scrub, event.problems))
             found.installed[name] = Installed(software, event.devices, problems)
     return found
-
-
-def _start(name: Framework, fatal: dict[str, str], scratch: Path) -> Worker:
-    task = DiscoverTask(task="discover", framework=name, fatal=fatal)
-    return Worker(task, worker_environment(scratch), scratch)
 
 
 def _result(worker: Worker) -> tuple[Discovered | Failed, str]:
@@ -101,9 +105,9 @@ def _result(worker: Worker) -> tuple[Discovered | Failed, str]:
     return event, check
 
 
-def _why_missing(name: Framework, failure: Failed) -> str:
+def _why_missing(name: Framework, failure: Failed, environment: Mapping[str, str]) -> str:
     variable = interpreter_variable(name)
-    where = f" for {interpreter(name)} ({variable})" if os.environ.get(variable) else ""
+    where = f" for {environment[variable]} ({variable})" if environment.get(variable) else ""
     if failure.missing == name:
         return f"{TITLES[name]} is not installed{where}; `pip install {name}` adds it"
     if failure.missing in ("numpy", "PIL"):

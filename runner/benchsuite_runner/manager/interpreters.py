@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 
@@ -24,8 +25,8 @@ def separate_interpreter(framework: str) -> Path:
     return python_in(separate_environment(framework))
 
 
-def interpreter(framework: str) -> str:
-    if named := os.environ.get(interpreter_variable(framework)):
+def interpreter(framework: str, environment: Mapping[str, str] = os.environ) -> str:
+    if named := environment.get(interpreter_variable(framework)):
         return named
     separate = separate_interpreter(framework)
     return str(separate) if separate.exists() else sys.executable

@@ -1,6 +1,6 @@
 """This machine and its frameworks, and what a case needs to run on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -42,6 +42,7 @@ class PlannedCase:
     obstacle: str | None
     cache_bytes: float
     memory_bytes: float
+    accelerator_bytes: float
 
     def spec(self, timing: TimingConfig = DEFAULT_TIMING) -> CaseSpec:
         precision = self.key.precision or "fp32"
@@ -112,6 +113,7 @@ class LocalMachine:
             self._obstacle(key, devices, recipe),
             cache_bytes,
             (self.fingerprint.usable_memory_gib or _ASSUMED_MEMORY_GIB) * 2**30,
+            self.accelerator_bytes(key),
         )
 
     def _gpu_model(self, devices: list[Accelerator]) -> str | None:
@@ -144,11 +146,13 @@ class LocalMachine:
         return None
 
 
-def inspect_machine(frameworks: Sequence[Framework], scratch: Path) -> LocalMachine:
+def inspect_machine(
+    frameworks: Sequence[Framework], scratch: Path, variables: Mapping[str, str] | None = None
+) -> LocalMachine:
     """Looks for those frameworks, or for all."""
     fingerprint = read_fingerprint()
     usual: Sequence[Framework] = ["torch"] if fingerprint.in_ipex_image else get_args(Framework)
-    found = discover(frameworks or usual, scratch)
+    found = discover(frameworks or usual, scratch, variables)
     add_software(fingerprint, found)
     add_to_report(scratch, "Machine", fingerprint.model_dump_json(indent=1, exclude_none=True))
     return LocalMachine(fingerprint, found)

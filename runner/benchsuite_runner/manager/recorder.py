@@ -34,6 +34,21 @@ class Recorder:
     def step_seconds(self, case: PlannedCase) -> list[float]:
         return [one.step_seconds for one in self._cases[case].rounds] if case in self._cases else []
 
+    def wanted_rounds(self, case: PlannedCase) -> tuple[int, int]:
+        """The least and the most. Between them, rounds go on until the interval is tight."""
+        profile, plan = PROFILES.get(self.plan.profile), self.plan
+        if profile is None or profile.short_round_seconds is None:
+            return plan.rounds, plan.max_rounds
+        rounds = self._cases[case].rounds if case in self._cases else []
+        shortest = min((one.total_seconds for one in rounds), default=0)
+        count = plan.max_rounds if shortest < profile.short_round_seconds else plan.rounds
+        return count, count
+
+    def next_round(self) -> list[PlannedCase]:
+        """A case with half as many rounds as the others is in every second one."""
+        done = {c: len(self.step_seconds(c)) / self.wanted_rounds(c)[0] for c in self.pending()}
+        return [case for case, share in done.items() if share == min(done.values())]
+
     def pending(self) -> list[PlannedCase]:
         """The cases that need another round. One that failed is tried again only on a resume."""
         failed = {p for p, case in self._cases.items() if case.status != "ok"} - self._retried
@@ -41,7 +56,7 @@ class Recorder:
             case
             for case in self._planned
             if case not in failed
-            and needs_round(self.step_seconds(case), self.plan.rounds, self.plan.max_rounds)
+            and needs_round(self.step_seconds(case), *self.wanted_rounds(case))
         ]
 
     def add(self, outcome: Outcome) -> None:

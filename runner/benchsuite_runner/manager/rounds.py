@@ -1,17 +1,17 @@
-"""The rounds of a run: a fresh worker for each group of cases, the groups in alternating order."""
+"""The rounds of a run: each has fresh workers, whose cases take turns."""
 
 import contextlib
 import itertools
 import random
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from benchsuite_runner.manager.local_machine import PlannedCase
 from benchsuite_runner.manager.recorder import Recorder
 from benchsuite_runner.manager.supervisor import TIMEOUT_SECONDS, Outcome, Supervisor
-from benchsuite_runner.manager.tasks import shuffled, worker_groups
+from benchsuite_runner.manager.turn_groups import turn_groups
 from benchsuite_runner.schema.bundle import Bundle
 
 
@@ -30,8 +30,11 @@ class Listener:
     def started(self, case: PlannedCase) -> None:
         pass
 
-    def finished(self, outcome: Outcome, done: int, total: int, seconds_left: float) -> None:
-        """`done` and `total` count rounds of cases; the total grows when one is repeated."""
+    def figure(self, outcome: Outcome, done: int, total: int, seconds_left: float) -> None:
+        """A case's first blocks of a round, or its failure.
+
+        `done` and `total` count rounds of cases; the total grows when one is repeated.
+        """
 
 
 def run_rounds(
@@ -41,34 +44,53 @@ def run_rounds(
     timeout_seconds: float | None = None,
     save: Callable[[], None] = lambda: None,
 ) -> None:
-    """Measure until no case needs a round, saving after each case."""
-    supervisor = Supervisor(scratch, timeout_seconds or TIMEOUT_SECONDS, listener.started)
+    """Measure until no case needs a round, saving whenever a case ends its round."""
+    progress = _Progress(recorder, listener)
+    numbers = (one.turn_group or 0 for case in recorder.bundle.cases for one in case.rounds)
+    supervisor = Supervisor(
+        scratch,
+        timeout_seconds or TIMEOUT_SECONDS,
+        listener.started,
+        turn_groups=itertools.count(max(numbers, default=0) + 1),
+        on_figure=progress.report,
+    )
     rng = random.Random(recorder.bundle.run_id)
-    done = sum(len(case.rounds) for case in recorder.bundle.cases)
-    # A case's time includes the start of a worker that it waited for.
-    took: dict[PlannedCase, list[float]] = {}
-    for number in itertools.count():
-        if not (groups := worker_groups(recorder.pending())):
-            return
-        for cases in reversed(groups) if number % 2 else groups:
-            since = time.monotonic()
-            with contextlib.closing(supervisor.measure(shuffled(cases, rng))) as outcomes:
+    while cases := recorder.next_round():
+        for group in turn_groups(cases, rng):
+            with contextlib.closing(supervisor.measure(group)) as outcomes:
                 for outcome in outcomes:
                     recorder.add(outcome)
                     save()
-                    took.setdefault(outcome.case, []).append(time.monotonic() - since)
-                    since, done = time.monotonic(), done + 1
-                    left = {
-                        case: max(1, recorder.plan.rounds - len(recorder.step_seconds(case)))
-                        for case in recorder.pending()
-                    }
-                    total = done + sum(left.values())
-                    listener.finished(outcome, done, total, _seconds_left(took, left))
+                    progress.ended(outcome)
 
 
-def _seconds_left(
-    took: Mapping[PlannedCase, list[float]], rounds_left: Mapping[PlannedCase, int]
-) -> float:
-    known = {case: statistics.fmean(each) for case, each in took.items()}
-    typical = statistics.fmean(known.values())
-    return sum(known.get(case, typical) * count for case, count in rounds_left.items())
+class _Progress:
+    """Counts a round of a case from its first turn, which is most of its time."""
+
+    def __init__(self, recorder: Recorder, listener: Listener) -> None:
+        self._recorder, self._listener = recorder, listener
+        self._done = sum(len(case.rounds) for case in recorder.bundle.cases)
+        self._begun: set[PlannedCase] = set()
+        # A case's time includes the start of workers and the other turns that it waited for.
+        self._took: dict[PlannedCase, list[float]] = {}
+        self._since = time.monotonic()
+
+    def ended(self, outcome: Outcome) -> None:
+        if outcome.status != "ok":
+            self.report(outcome)
+        self._begun.discard(outcome.case)
+
+    def report(self, outcome: Outcome) -> None:
+        recorder, now = self._recorder, time.monotonic()
+        self._took.setdefault(outcome.case, []).append(now - self._since)
+        self._since, self._done = now, self._done + (outcome.case not in self._begun)
+        self._begun.add(outcome.case)
+        left = {
+            case: max(1, recorder.wanted_rounds(case)[0] - len(recorder.step_seconds(case)))
+            - (case in self._begun)
+            for case in recorder.pending()
+        }
+        known = {case: statistics.fmean(each) for case, each in self._took.items()}
+        typical = statistics.fmean(known.values())
+        seconds_left = sum(known.get(case, typical) * count for case, count in left.items())
+        self._listener.figure(outcome, self._done, self._done + sum(left.values()), seconds_left)

@@ -1,9 +1,8 @@
 """Groups the cases that can share a worker, and says where and how that worker runs."""
 
 import json
-import random
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -20,22 +19,23 @@ def _has_ranks(case: PlannedCase) -> bool:
     return case.recipe.get("replicas") == "DistributedDataParallel"
 
 
+def worker_key(case: PlannedCase) -> Hashable:
+    """Equal for cases that can be loaded in one worker."""
+    switches = [case.recipe.get(name) for name in ("environment", "flush_denormals", "ipex")]
+    # Ranks that disagreed about one case would be out of step for the next. A user's model runs
+    # with the framework's defaults, and may change them. PyTorch's compiler has one cache for a
+    # function, and runs it uncompiled after a few models.
+    compiles = case.framework == "torch" and case.recipe.get("compile")
+    alone = case if _has_ranks(case) or case.workload.kind == "custom" or compiles else None
+    where = case.key.model_dump_json(exclude={"workload", "variant", "precision", "batch_size"})
+    return where, json.dumps(switches), alone
+
+
 def worker_groups(cases: Iterable[PlannedCase]) -> list[list[PlannedCase]]:
-    groups: dict[object, list[PlannedCase]] = {}
+    groups: dict[Hashable, list[PlannedCase]] = {}
     for case in cases:
-        switches = [case.recipe.get(name) for name in ("environment", "flush_denormals", "ipex")]
-        # Ranks that disagreed about one case would be out of step for the next. A user's model
-        # runs with the framework's defaults, and may change them.
-        alone = case if _has_ranks(case) or case.workload.kind == "custom" else None
-        where = case.key.model_dump_json(exclude={"workload", "variant", "precision", "batch_size"})
-        groups.setdefault((where, json.dumps(switches), alone), []).append(case)
+        groups.setdefault(worker_key(case), []).append(case)
     return list(groups.values())
-
-
-def shuffled(cases: Sequence[PlannedCase], rng: random.Random) -> list[PlannedCase]:
-    """A random order, except for the one case that must run cold."""
-    first = next((case for case in cases if case.workload.runs_first), None)
-    return sorted(rng.sample(list(cases), len(cases)), key=lambda case: case is not first)
 
 
 def worker_setup(

@@ -63,9 +63,17 @@ class Round(Model):
     work: Positive | None = Field(
         None, description="A probe's work in one step, in 1e9 FLOP or 1e9 bytes"
     )
+    turn_group: Index | None = Field(
+        None, description="The rounds of a run that have the same number took turns, block by block"
+    )
     disturbed: bool = False
     peak_memory_mib: Amount | None = None
     conditions: Conditions | None = None
+
+    @property
+    def total_seconds(self) -> float:
+        timed = sum(seconds for _, seconds in (*self.warmup, *self.blocks))
+        return self.setup_seconds + self.first_step_seconds + timed
 
     @property
     def step_seconds(self) -> float:

@@ -1,4 +1,4 @@
-"""What `doctor` records. The probes write it, and the rules only read it."""
+"""What `doctor` and `ab` record. The runner writes it, and the analysis only reads it."""
 
 from dataclasses import dataclass, field
 
@@ -16,3 +16,15 @@ class ProbeResults:
     every_device: bool = False
     # For each framework that leaves a GPU unused, why, and the command for this machine.
     gpu_advice: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PairTimes:
+    """One pair of processes in `ab`: each side's seconds a step, or for its whole run."""
+
+    a: float
+    b: float
+    whole_run: bool = False
+    # For scripts: the steps that each side took in turns, and its time before them.
+    steps: int | None = None
+    start_up_seconds: tuple[float, float] | None = None

@@ -2,20 +2,31 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from benchsuite_runner.stats.t_distribution import t_975
+from benchsuite_runner.stats.t_distribution import t_factor
 
 _MAX_LOG_MARGIN = 50.0
+_ASSUMED_DRIFT = 0.6
+# With one degree, a second run that is 3% off would widen the interval to 20%.
+_LEAST_DEGREES = 2
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The count, mean and standard deviation of the figures' logarithms."""
+    """The count, mean and standard deviation of the figures' logarithms.
+
+    `pooled_degrees` replaces the usual degrees of freedom, where runs were pooled.
+    """
 
     count: int
     log_mean: float
     log_sd: float | None
+    pooled_degrees: float | None = None
+
+    @property
+    def degrees(self) -> float:
+        return self.pooled_degrees or self.count - 1
 
     @property
     def value(self) -> float:
@@ -23,12 +34,16 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float] | None:
+        margin = self.log_margin()
+        return None if margin is None else around(self.log_mean, margin)
+
+    def log_margin(self, level: float = 0.95) -> float | None:
         if self.log_sd is None:
             return None
-        return around(self.log_mean, t_975(self.count - 1) * self.log_sd / math.sqrt(self.count))
+        return t_factor(self.degrees, level) * self.log_sd / math.sqrt(self.count)
 
     def scaled(self, factor: float) -> "Estimate":
-        return Estimate(self.count, self.log_mean + math.log(factor), self.log_sd)
+        return replace(self, log_mean=self.log_mean + math.log(factor))
 
 
 def around(log_centre: float, log_margin: float) -> tuple[float, float]:
@@ -43,3 +58,24 @@ def estimate(figures: Sequence[float]) -> Estimate:
         return Estimate(1, mean, None)
     variance = math.fsum((log - mean) ** 2 for log in logs) / (len(logs) - 1)
     return Estimate(len(logs), mean, math.sqrt(variance))
+
+
+def pooled_runs(runs: Sequence[Estimate]) -> Estimate:
+    """Two levels: rounds within runs. Each run counts once.
+
+    What the rounds' scatter explains of the runs' scatter is known well. The rest, the drift
+    between runs, rests on the few runs. The degrees of freedom lie between those of the two.
+    tests/runner/test_coverage.py checks the constants.
+    """
+    between = estimate([run.value for run in runs])
+    known = [(run.count - 1, run.log_sd**2) for run in runs if run.log_sd is not None]
+    if len(runs) == 1 or not known or between.log_sd is None:
+        return runs[0] if len(runs) == 1 else between
+    degrees = sum(count for count, _ in known)
+    of_a_round = math.fsum(count * variance for count, variance in known) / degrees
+    explained = of_a_round * math.fsum(1 / run.count for run in runs) / len(runs)
+    # Two runs can agree by chance, so some drift is assumed until more runs rule it out.
+    variance = max(between.log_sd**2, explained * (1 + _ASSUMED_DRIFT / between.degrees))
+    weight = math.sqrt(max(1 - explained / between.log_sd**2, 0)) if between.log_sd else 0.0
+    joined = 1 / (weight / between.degrees + (1 - weight) / degrees)
+    return Estimate(len(runs), between.log_mean, math.sqrt(variance), max(joined, _LEAST_DEGREES))

@@ -1,14 +1,14 @@
 """The ratio of two estimates, with its interval and verdict."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from benchsuite_runner.stats.estimate import Estimate, around, estimate
-from benchsuite_runner.stats.t_distribution import t_975
+from benchsuite_runner.stats.estimate import Estimate, around
+from benchsuite_runner.stats.t_distribution import t_factor
 
-_MIN_RATIO = 1.05  # Smaller differences count as equivalent.
+MIN_RATIO = 1.05  # Smaller differences count as equivalent.
 _CANDIDATE_COUNTS = (*range(3, 10), *range(10, 50, 5), *range(50, 201, 25))
 
 Verdict = Literal["faster", "slower", "equivalent", "inconclusive", "indicative"]
@@ -37,36 +37,46 @@ def ratio(a: Estimate, b: Estimate) -> Ratio:
     difference = a.log_mean - b.log_mean
     if a.log_sd is None or b.log_sd is None:
         return Ratio(math.exp(difference), None, None, "inconclusive")
-    margin = _welch_margin(a.log_sd, a.count, b.log_sd, b.count)
-    verdict = _verdict(difference, margin)
+    margin = _welch_margin(a, b)
+    verdict = verdict_of(difference, margin)
     needed = None
     if verdict == "inconclusive":
-        for count in _CANDIDATE_COUNTS:
-            then = _welch_margin(a.log_sd, max(count, a.count), b.log_sd, max(count, b.count))
-            if _verdict(difference, then) != "inconclusive":
-                needed = count
-                break
+        needed = _count_to_settle(difference, lambda n: _welch_margin(_grown(a, n), _grown(b, n)))
     return Ratio(math.exp(difference), *around(difference, margin), verdict, needed)
 
 
-def paired_ratio(gains: Sequence[float]) -> Ratio:
-    """From one ratio a round, where each round timed both sides."""
-    pooled = estimate(gains)
-    if pooled.interval is None:
-        return Ratio(pooled.value, None, None, "inconclusive")
-    margin = math.log(pooled.interval[1] / pooled.value)
-    return Ratio(pooled.value, *pooled.interval, _verdict(pooled.log_mean, margin))
+def paired_ratio(gains: Estimate, least_ratio: float = MIN_RATIO, level: float = 0.95) -> Ratio:
+    """From the ratios of rounds or processes in which the two sides took turns."""
+    if (margin := gains.log_margin(level)) is None:
+        return Ratio(gains.value, None, None, "inconclusive")
+    verdict, needed = verdict_of(gains.log_mean, margin, least_ratio), None
+    if verdict == "inconclusive":
+        needed = _count_to_settle(gains.log_mean, lambda n: _grown(gains, n).log_margin(level) or 0)
+    return Ratio(gains.value, *around(gains.log_mean, margin), verdict, needed)
 
 
-def _welch_margin(sd_a: float, count_a: int, sd_b: float, count_b: int) -> float:
-    part_a, part_b = sd_a**2 / count_a, sd_b**2 / count_b
+def verdict_of(difference: float, margin: float, least_ratio: float = MIN_RATIO) -> Verdict:
+    if abs(difference) > max(margin, math.log(least_ratio)):
+        return "faster" if difference > 0 else "slower"
+    return "equivalent" if abs(difference) + margin <= math.log(least_ratio) else "inconclusive"
+
+
+def _grown(sample: Estimate, count: int) -> Estimate:
+    if count <= sample.count:
+        return sample
+    return replace(sample, count=count, pooled_degrees=max(sample.degrees, count - 1))
+
+
+def _count_to_settle(difference: float, margin_with: Callable[[int], float]) -> int | None:
+    settled = (
+        n for n in _CANDIDATE_COUNTS if verdict_of(difference, margin_with(n)) != "inconclusive"
+    )
+    return next(settled, None)
+
+
+def _welch_margin(a: Estimate, b: Estimate) -> float:
+    part_a, part_b = ((side.log_sd or 0) ** 2 / side.count for side in (a, b))
     if part_a + part_b < 1e-30:
         return 0.0
-    degrees = (part_a + part_b) ** 2 / (part_a**2 / (count_a - 1) + part_b**2 / (count_b - 1))
-    return t_975(degrees) * math.sqrt(part_a + part_b)
-
-
-def _verdict(difference: float, margin: float) -> Verdict:
-    if abs(difference) > max(margin, math.log(_MIN_RATIO)):
-        return "faster" if difference > 0 else "slower"
-    return "equivalent" if abs(difference) + margin <= math.log(_MIN_RATIO) else "inconclusive"
+    degrees = (part_a + part_b) ** 2 / (part_a**2 / a.degrees + part_b**2 / b.degrees)
+    return t_factor(degrees) * math.sqrt(part_a + part_b)

@@ -29,7 +29,11 @@ def estimated_bytes(workload: Workload, batch_size: int) -> int:
     return _FLOAT_BYTES * (4 * weight_count(layers) + batch_size * values)
 
 
+def usable_bytes(accelerator_bytes: float) -> float:
+    return _USABLE_SHARE * accelerator_bytes - _RESERVED_BYTES
+
+
 def fitting_batch_sizes(workload: Workload, memory_bytes: float) -> list[int]:
-    usable = _USABLE_SHARE * memory_bytes - _RESERVED_BYTES
+    usable = usable_bytes(memory_bytes)
     sizes = workload.accelerator_batch_sizes
     return [size for size in sizes if estimated_bytes(workload, size) <= usable]

@@ -14,6 +14,8 @@ class Profile:
     max_rounds: int
     frameworks: dict[str, tuple[str, ...]]
     everything: bool = False
+    # If set, a case whose round is shorter gets `max_rounds`, and any other gets `rounds`.
+    short_round_seconds: float | None = None
 
 
 _QUICK = {
@@ -25,7 +27,7 @@ _QUICK = {
 _WHOLE_SUITE: dict[str, tuple[str, ...]] = dict.fromkeys(WORKLOADS, BOTH)
 
 PROFILES = {
-    "quick": Profile("quick", 3, 3, _QUICK),
+    "quick": Profile("quick", 3, 6, _QUICK, short_round_seconds=5),
     "standard": Profile("standard", 5, 5, _WHOLE_SUITE),
     "full": Profile("full", 5, 10, _WHOLE_SUITE, everything=True),
 }

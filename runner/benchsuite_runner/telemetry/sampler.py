@@ -1,5 +1,6 @@
 """Takes samples while a worker runs, and summarises those of a round's timed blocks."""
 
+import os
 import statistics
 import time
 from collections import deque
@@ -12,6 +13,7 @@ from benchsuite_runner.schema.case import Conditions, GpuConditions
 from benchsuite_runner.telemetry.host import HostMonitor, HostReading, power_source
 
 _KEPT_SAMPLES = 20_000
+_INTERVAL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -33,29 +35,53 @@ class Sampler:
         gpus = tuple(map(self._nvml.read, self._handles))
         self._samples.append(Sample(time.time(), self._host.read(pids), gpus))
 
-    def conditions(self, start: float, end: float) -> Conditions:
-        conditions = summarise([s for s in self._samples if start <= s.time <= end])
+    def sample_if_due(self, pids: list[int]) -> None:
+        if not self._samples or time.time() - self._samples[-1].time > _INTERVAL_SECONDS:
+            self.sample(pids)
+
+    def conditions(self, *windows: Sequence[float]) -> Conditions:
+        """Each window is a start and an end."""
+        conditions = summarise(
+            *([s for s in self._samples if start <= s.time <= end] for start, end in windows)
+        )
         conditions.power_source = power_source()
         return conditions
 
 
-def summarise(samples: Sequence[Sample]) -> Conditions:
-    if len(samples) < 2 or (seconds := samples[-1].time - samples[0].time) <= 0:
+def summarise(*stretches: Sequence[Sample]) -> Conditions:
+    """A GPU is described by the first stretch, since its counters lag behind a short turn."""
+    spans = [each for each in stretches if len(each) >= 2 and each[-1].time > each[0].time]
+    if not spans:
         return Conditions()
-    first, last = samples[0].host, samples[-1].host
-    busy = _rate(first.busy_seconds, last.busy_seconds, seconds)
-    own = _rate(first.own_seconds, last.own_seconds, seconds)
-    periods = (last.periods or 0) - (first.periods or 0)
+
+    def total(counter: str) -> float | None:
+        ends = [(getattr(s[0].host, counter), getattr(s[-1].host, counter)) for s in spans]
+        counted = all(None not in pair and pair[0] <= pair[1] for pair in ends)
+        return sum(after - before for before, after in ends) if counted else None
+
+    seconds, hosts = sum(s[-1].time - s[0].time for s in spans), [x.host for s in spans for x in s]
+    busy, own = (_rate(0, total(name), seconds) for name in ("busy_seconds", "own_seconds"))
+    first = spans[0]
+    gpus = zip(*(sample.gpus for sample in first), strict=True)
     return Conditions(
         cpu_load=own,
         other_load=None if busy is None or own is None else round(max(busy - own, 0), 3),
-        steal=_rate(first.steal_seconds, last.steal_seconds, seconds),
-        throttled_share=_rate(first.throttled_periods, last.throttled_periods, periods),
-        cpu_mhz=_mean(sample.host.mhz for sample in samples),
-        cpu_celsius=_highest(sample.host.celsius for sample in samples),
-        cpu_watts=_rate(first.joules, last.joules, seconds) or None,
-        gpus=[_gpu(each, seconds) for each in zip(*(s.gpus for s in samples), strict=True)],
+        steal=_rate(0, total("steal_seconds"), seconds),
+        throttled_share=_rate(0, total("throttled_periods"), total("periods") or 0),
+        cpu_mhz=_mean(host.mhz for host in hosts),
+        cpu_celsius=_highest(host.celsius for host in hosts),
+        cpu_watts=_rate(0, total("joules"), seconds) or None,
+        gpus=[_gpu(readings, first[-1].time - first[0].time) for readings in gpus],
     )
+
+
+def other_load(seconds: float = 0.4) -> float:
+    """The CPUs that other programs, or other guests of the host, keep busy now."""
+    host, pids = HostMonitor(), [os.getpid()]
+    first = Sample(time.time(), host.read(pids))
+    time.sleep(seconds)
+    conditions = summarise([first, Sample(time.time(), host.read(pids))])
+    return (conditions.other_load or 0) + (conditions.steal or 0)
 
 
 def _gpu(readings: Sequence[GpuReading], seconds: float) -> GpuConditions:

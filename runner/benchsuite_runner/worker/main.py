@@ -1,4 +1,4 @@
-"""Runs a task: finds the devices, measures cases or profiles a model."""
+"""Runs a task: finds the devices, measures cases, profiles a model or times a script."""
 
 import contextlib
 import faulthandler
@@ -7,14 +7,23 @@ import json
 import os
 import signal
 import sys
-import threading
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchsuite_runner.protocol import CaseStarted, Emit, Event, Failed, MeasureTask, Progress, Task
+from benchsuite_runner.protocol import (
+    Emit,
+    Event,
+    Failed,
+    MeasureTask,
+    Progress,
+    Task,
+    Turn,
+)
 from benchsuite_runner.worker.device_checks import DeviceChecks
-from benchsuite_runner.worker.failures import CaseFailure, classify
+from benchsuite_runner.worker.failures import classify
+from benchsuite_runner.worker.turns import turns_from_manager
 
 if TYPE_CHECKING:
     from benchsuite_runner.worker.backends.base import Backend
@@ -24,7 +33,10 @@ _BACKENDS = {"torch": "pytorch", "tensorflow": "tensorflow"}
 
 def main(task_file: Path) -> None:
     task: Task = json.loads(task_file.read_text(encoding="utf-8"))
-    _exit_with_the_manager()
+    turns = turns_from_manager()
+    # Be the out-of-memory killer's choice, rather than the manager.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     _log_crashes_and_hangs()
     with task_file.with_suffix(".events").open("a", encoding="utf-8", buffering=1) as events:
 
@@ -33,7 +45,7 @@ def main(task_file: Path) -> None:
             events.write(json.dumps(fields, default=vars) + "\n")
 
         try:
-            _run(task, emit)
+            _run(task, turns, emit)
         except Exception as error:
             traceback.print_exc()
             missing = error.name if isinstance(error, ModuleNotFoundError) else None
@@ -44,8 +56,13 @@ def main(task_file: Path) -> None:
     os._exit(0)
 
 
-def _run(task: Task, emit: Emit) -> None:
+def _run(task: Task, turns: Iterator[Turn], emit: Emit) -> None:
     """Imports come late, so that a missing library is reported."""
+    if task["task"] == "script":
+        from benchsuite_runner.worker.tracing.script_turns import ScriptInTurns
+
+        ScriptInTurns(task, turns, emit).run()
+        return
     importlib.import_module(task["framework"])
     package = f"benchsuite_runner.worker.backends.{_BACKENDS[task['framework']]}"
     if task["task"] == "discover":
@@ -54,34 +71,22 @@ def _run(task: Task, emit: Emit) -> None:
         return
     settle_allocator()
     backend: Backend = importlib.import_module(f"{package}.backend").start(task["placement"])
+    if task["task"] == "measure" and task["framework"] == "torch" and _may_train(task):
+        # The first optimiser imports it, for seconds. Now, workers import side by side.
+        importlib.import_module("torch._dynamo")
     emit(Progress("ready"))
     if task["task"] == "measure":
-        _measure_cases(backend, task, emit)
+        from benchsuite_runner.worker.case_turns import CasesInTurns
+
+        CasesInTurns(backend, task, emit).run(turns)
     else:
         from benchsuite_runner.worker.profiling.model import profile_model
 
         emit(profile_model(backend, task, emit))
 
 
-def _measure_cases(backend: "Backend", task: MeasureTask, emit: Emit) -> None:
-    from benchsuite_runner.worker.measure import measure
-
-    for number, case in enumerate(task["cases"]):
-        emit(CaseStarted(number))
-        print(
-            f"Measuring {case['workload']['name']}: batch {case['batch_size']}, "
-            f"{case['precision']}, recipe {case['recipe']}, {task['placement']}",
-            flush=True,
-        )
-        try:
-            emit(measure(backend, case, cold=number == 0))
-        except Exception as error:
-            traceback.print_exc()
-            failure = classify(error)
-            emit(Failed(failure.status, failure.reason, number))
-            if not isinstance(error, CaseFailure):
-                # The device may be left in a bad state; the manager starts a new worker.
-                return
+def _may_train(task: MeasureTask) -> bool:
+    return any(case["workload"]["kind"] in ("train", "dqn", "custom") for case in task["cases"])
 
 
 def _log_crashes_and_hangs() -> None:
@@ -97,21 +102,3 @@ def settle_allocator() -> None:
     Otherwise a small network runs slower alone than after a large one.
     """
     bytes(31 * 2**20)
-
-
-def _exit_with_the_manager() -> None:
-    """Exit when the manager closes standard input. Also be the out-of-memory killer's choice."""
-    with contextlib.suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    if sys.platform == "win32":
-        return  # A pending read of standard input stalls the loading of DLLs there.
-    manager_pipe = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-
-    def watch() -> None:
-        os.read(manager_pipe, 1)
-        if os.getpgrp() == os.getpid():
-            os.killpg(0, signal.SIGKILL)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

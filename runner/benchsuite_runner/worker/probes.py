@@ -27,6 +27,7 @@ class LimitProbe(NamedTuple):
     footprint: Callable[[int], int]
     # Sizes without a gain before the search ends. Matrix kernels have dips; copies do not.
     patience: int = 1
+    longest_step_seconds: float = _LONGEST_STEP_SECONDS
 
 
 def _matmul(backend: Backend, size: int) -> tuple[ProbeOperation, Array]:
@@ -48,6 +49,8 @@ PROBES = {
         lambda backend, n: (backend.accumulate(n), np.ones(_TILE)),
         lambda n: 12 * n / 1e9,
         lambda n: 12 * n,
+        # Past the caches, only the cost of a launch is left to hide.
+        longest_step_seconds=0.015,
     ),
     "launch": LimitProbe(lambda backend, _: (backend.launch(), np.full(1, 2.0)), None, lambda _: 0),
     "transfer": LimitProbe(_transfer, lambda n: 8 * n / 1e9, lambda n: 12 * n),
@@ -55,12 +58,16 @@ PROBES = {
 
 
 def best_size(
-    sizes: list[int], work: Callable[[int], float], trial: Callable[[int], float], patience: int
+    sizes: list[int],
+    work: Callable[[int], float],
+    trial: Callable[[int], float],
+    patience: int,
+    longest_step_seconds: float = _LONGEST_STEP_SECONDS,
 ) -> int:
     """The size with the best rate. `trial` gives a size's seconds a step."""
     best, best_rate, flat = sizes[0], 0.0, 0
     for size in sizes:
-        if best_rate and work(size) / best_rate > _LONGEST_STEP_SECONDS:
+        if best_rate and work(size) / best_rate > longest_step_seconds:
             break
         try:
             rate = work(size) / trial(size)
@@ -91,7 +98,7 @@ def best_operation(backend: Backend, case: CaseSpec) -> tuple[ProbeOperation, in
 
     if probe.work is None:
         return build(sizes[0]), sizes[0], None
-    size = best_size(sizes, probe.work, trial, probe.patience)
+    size = best_size(sizes, probe.work, trial, probe.patience, probe.longest_step_seconds)
     return build(size), size, probe.work(size)
 
 

@@ -24,6 +24,8 @@ def load_package() -> None:
 def restart_with_cuda_libraries(task_file: Path) -> None:
     """The dynamic loader reads its search path only when a process starts."""
     task = json.loads(task_file.read_text(encoding="utf-8"))
+    if task["task"] == "script":
+        return  # It keeps the user's environment as it is.
     libraries = importlib.import_module("benchsuite_runner.worker.cuda_libraries")
     changes = libraries.cuda_environment(
         task["framework"], task_file.with_suffix(".lib"), os.environ

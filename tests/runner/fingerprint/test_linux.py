@@ -200,6 +200,7 @@ def test_this_machine_gives_away_no_name_or_path():
 
 
 @needs_shared
+@pytest.mark.long
 def test_every_sysfs_tree_of_the_corpus_is_read_right():
     check = [sys.executable, SHARED / "tools/check-corpus", "--command", " ".join(BENCHSUITE)]
     done = subprocess.run([*check, "sysfs"], capture_output=True, text=True, check=False)

@@ -1,6 +1,8 @@
 import dataclasses
 import inspect
+import itertools
 import random
+from collections import Counter
 
 import pytest
 import typer.main
@@ -13,7 +15,9 @@ from benchsuite_runner.manager.discovery import Frameworks, Installed
 from benchsuite_runner.manager.local_machine import LocalMachine
 from benchsuite_runner.manager.plan import plan_cases
 from benchsuite_runner.manager.privacy import scrub
-from benchsuite_runner.manager.tasks import shuffled, worker_groups, worker_setup
+from benchsuite_runner.manager.schedule import CaseProgress, turns
+from benchsuite_runner.manager.tasks import worker_groups, worker_setup
+from benchsuite_runner.manager.turn_groups import fits, turn_groups
 from benchsuite_runner.options import RunOptions
 from benchsuite_runner.protocol import Accelerator
 from benchsuite_runner.schema.fingerprint import (
@@ -164,12 +168,38 @@ def test_a_bad_request_names_its_cause(choice, message):
         plan(**choice)
 
 
-def test_the_order_is_shuffled_but_facenet_is_always_cold():
-    group, rng = worker_groups(cases())[0], random.Random(0)
-    orders = [[case.key.identity() for case in shuffled(group, rng)] for _ in range(5)]
-    assert {order[0][0] for order in orders} == {"facenet-infer"}
-    assert len({tuple(order) for order in orders}) == 5
-    assert all(set(order) == {case.key.identity() for case in group} for order in orders)
+def test_a_round_starts_with_facenet_and_keeps_a_jobs_cases_together_in_random_order():
+    planned, rng = cases(), random.Random(0)
+    rounds = [turn_groups(planned, rng) for _ in range(5)]
+    orders = [tuple(case for group in groups for case in group) for groups in rounds]
+    assert {case.key.workload for order in orders for case in order[:2]} == {"facenet-infer"}
+    assert len(set(orders)) == 5 and all(Counter(order) == Counter(planned) for order in orders)
+    jobs = [(case.key.workload, case.key.batch_size) for case in orders[0]]
+    assert len(list(itertools.groupby(jobs))) == len(set(jobs))
+
+
+@pytest.mark.parametrize(("memory_gib", "is_one_group"), [(64, True), (4, False)])
+def test_cases_take_turns_only_as_far_as_memory_allows(memory_gib, is_one_group):
+    planned = [dataclasses.replace(case, memory_bytes=memory_gib * 2**30) for case in cases()]
+    groups = turn_groups(planned, random.Random(0))
+    assert (len(groups) == 1) == is_one_group
+    assert all(fits(group) or len(group) == 1 for group in groups)
+
+
+def test_a_cases_blocks_are_spread_over_the_round_and_its_last_turn_is_marked():
+    (group,) = turn_groups(
+        [dataclasses.replace(case, memory_bytes=2**36) for case in cases(profile="quick")],
+        random.Random(0),
+    )
+    progress, taken = [CaseProgress(case, True) for case in group], []
+    for each, turn in turns(progress, clock=lambda: 2 * len(taken)):
+        is_slow = each.case.key.workload == "resnet50-cifar-train"
+        each.blocks, each.ended = [*each.blocks, (1, 3) if is_slow else (10, 0.07)], turn["last"]
+        taken.append(each)
+    first, *_, slowest = sorted(progress, key=lambda each: each.blocks[0][1])
+    assert all(each.ended for each in progress)
+    assert (len(first.blocks), len(slowest.blocks)) == (8, 2)
+    assert taken[: taken.index(progress[-1])].count(first) > 3
 
 
 def test_a_cpu_worker_cannot_see_the_gpu_and_each_rank_gets_its_own(tmp_path):

@@ -14,6 +14,7 @@ import torch
 from benchsuite_runner.schema.case import Round
 from benchsuite_runner.suite.workloads import WORKLOADS
 from benchsuite_runner.worker import cartpole, images, seeded
+from benchsuite_runner.worker.backends.pytorch import counting
 from benchsuite_runner.worker.failures import CaseFailure, classify
 from benchsuite_runner.worker.measure import measure
 
@@ -221,3 +222,31 @@ def test_replicating_a_network_for_data_parallel_generates_no_code(backends, spe
 
 def test_a_missing_compiler_on_windows_is_unsupported():
     assert classify(RuntimeError("Compiler: cl is not found.")).status == "unsupported"
+
+
+def test_a_long_timing_leaves_no_denormal_number_in_adams_state(backends, spec):
+    def denormal_share(restarts):
+        backend, case = backends["torch"], spec("mlp-mnist-train", "torch")
+        network = backend.network(case)
+        network.restart = network.restart if restarts else None
+        with mock.patch.object(backend, "network", return_value=network):
+            loaded = measure(backend, case, cold=False)
+        while sum(steps for steps, _ in loaded.times.blocks) < 1200:
+            loaded.another_block()
+        return counting.denormal_share([s["exp_avg"] for s in network.optimizer.state.values()])
+
+    assert denormal_share(restarts=True) == 0 < denormal_share(restarts=False)
+
+
+@both
+def test_two_loaded_cases_take_turns_and_keep_their_own_precision(backends, spec, framework):
+    backend, loaded = backends[framework], {}
+    for precision in ("tf32", "fp32"):
+        case = spec("mlp-mnist-train", framework, precision=precision)
+        loaded[precision] = measure(backend, case, cold=False, alone=not loaded)
+    for precision, each in loaded.items():
+        blocks = len(each.times.blocks)
+        each.another_block(lead_in_steps=2)
+        each.check()
+        assert len(each.times.blocks) == blocks + 1
+        assert backend.settings()["tf32"] == (precision == "tf32")

@@ -12,16 +12,17 @@ from benchsuite_runner.worker.cuda_driver import native_precisions
 @pytest.mark.parametrize("kind", ["cuda", "xpu"])
 def test_every_device_in_use_is_waited_for(kind):
     names = ("set_device", "synchronize", "empty_cache", "reset_peak_memory_stats")
-    patches = dict.fromkeys([*names, "max_memory_allocated"], mock.DEFAULT)
+    patches = dict.fromkeys([*names, "max_memory_allocated", "memory_allocated"], mock.DEFAULT)
     with mock.patch.multiple(getattr(torch, kind), autospec=True, **patches) as api:
         api["max_memory_allocated"].side_effect = lambda index: index * 2**20
+        api["memory_allocated"].return_value = 2**20
         devices = TorchDevices(kind, [1, 3])
         devices.synchronize()
         devices.reset_memory()
         assert devices.first == torch.device(kind, 1)
         assert api["synchronize"].call_args_list == [mock.call(1), mock.call(3)]
         assert api["reset_peak_memory_stats"].call_count == 2
-        assert devices.peak_memory_mib() == 3
+        assert devices.peak_memory_mib() == 3 - 1
 
 
 def test_metal_is_waited_for():

@@ -40,6 +40,7 @@ def test_two_replicas_each_on_a_shard_reach_the_weights_of_one_device(tmp_path, 
             assert np.abs(result[name] - alone[name]).max() < 1e-3 * moved
 
 
+@pytest.mark.long
 def test_a_run_on_two_devices_gives_scaling_at_both_batches(tmp_path):
     variants = "stock,distributed,data-parallel"
     arguments = ("--workload", "mlp-mnist-train", "--device", "cpu", "--variant", variants)

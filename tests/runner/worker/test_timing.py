@@ -106,3 +106,23 @@ def test_a_probe_keeps_its_best_size_when_the_next_does_not_fit():
         return 0.001
 
     assert best_size([1, 2, 4], float, trial, patience=2) == 2
+
+
+def test_a_later_turn_is_one_block_whose_lead_in_is_not_timed():
+    slow_steps = set()
+    device = FakeDevice(lambda step: 0.05 if step in slow_steps else 1e-3)
+    timer = device.timed()
+    blocks = len(timer.times.blocks)
+    slow_steps.add(device.steps)
+    timer.ask_for_block(lead_in_steps=5)
+    timer.run(device.step)
+    ((steps, seconds),) = timer.times.blocks[blocks:]
+    assert seconds / steps == pytest.approx(1e-3, rel=1e-3)
+
+
+def test_a_training_that_slows_after_750_steps_is_restarted_before_that():
+    started = [0]
+    device = FakeDevice(lambda step: 2e-5 if step - started[-1] < 750 else 4e-5)
+    timer = device.timed(restart=lambda: started.append(device.steps))
+    assert device.steps > 10_000 and timer.times.settled
+    assert max(seconds / steps for steps, seconds in timer.times.blocks) < 2.1e-5

@@ -31,5 +31,5 @@ def test_a_profiled_model_runs_without_xla_and_refuses_it_as_a_remedy(backend, s
     backend.prepare(case)
     subject = backend.profiled_model(case)
     assert subject._model({}).jit_compile is False
-    with pytest.raises(CaseFailure, match="XLA"), subject.stepping({"call": "xla"}):
-        pass
+    with pytest.raises(CaseFailure, match="XLA"):
+        subject.trial({"call": "xla"})

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.pairing import paired_gains
 from benchsuite_registry.analysis.compare.sides import Side
 from benchsuite_registry.analysis.results.records import Timing
+from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.schema.series import Job
-from benchsuite_runner.stats.ratio import Ratio, indicative, ratio
+from benchsuite_runner.stats.ratio import Ratio, indicative, paired_ratio, ratio
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 _ORDER = {name: place for place, name in enumerate(WORKLOADS)}
@@ -26,6 +28,8 @@ def job_order(job: Job) -> tuple[Any, ...]:
 
 
 def ratio_of(a: Timing, b: Timing) -> Ratio:
+    if gains := paired_gains(a, b):
+        return paired_ratio(gains)
     return (ratio if a.is_measured and b.is_measured else indicative)(a.estimate, b.estimate)
 
 
@@ -113,12 +117,19 @@ def compare(sides: Sequence[Side]) -> Comparison:
             if a is None or b is None:
                 only = other if a is None else first
                 not_shared.append(NotShared(other, job, f"only {only.name} has it"))
-            elif reason := why_not_comparable(a, b):
+            elif not _is_edited_model(a, b) and (reason := why_not_comparable(a, b)):
                 not_shared.append(NotShared(other, job, reason))
             else:
                 rows.append(ComparisonRow(other, a, b, ratio_of(a, b)))
     warnings = (text for row in rows for text in _warnings(first, row))
     return Comparison(sides, rows, not_shared, list(dict.fromkeys(warnings)))
+
+
+def _is_edited_model(a: Timing, b: Timing) -> bool:
+    """The user's own model on one machine, before and after a change of its file."""
+    both_timed = all(t.is_measured and t.log_mean is not None for t in (a, b))
+    is_own_model = a.workload.startswith(CUSTOM_PREFIX) and a.machine_id == b.machine_id
+    return both_timed and is_own_model and a.workload_digest != b.workload_digest
 
 
 def _pairs(a: Side, b: Side) -> Iterator[tuple[Job, Timing | None, Timing | None]]:
@@ -147,7 +158,14 @@ def _warnings(first: Side, row: ComparisonRow) -> Iterator[str]:
         if name.isupper() and row.a.is_measured and row.b.is_measured:
             a, b = (value or "not set" for value in values)
             yield f"{name} differs: {a} on {first.name}, {b} on {row.side.name}."
+    if _is_edited_model(row.a, row.b):
+        yield (
+            f"The file of {row.a.workload} differs between {first.name} and {row.side.name}. "
+            "`benchsuite ab` times two versions in turns, which is more exact."
+        )
     for side, timing in ((first, row.a), (row.side, row.b)):
+        if timing.busy:
+            yield f"{side.name} was busy with other work, so its times may be too long."
         if timing.flags:
             yield f"{timing.workload} on {side.name} is flagged: {', '.join(timing.flags)}."
         if timing.basis == "first_epoch":

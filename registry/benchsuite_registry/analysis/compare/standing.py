@@ -24,8 +24,12 @@ class Neighbour:
 
 @dataclass(frozen=True)
 class Standing:
+    """`place` counts from the fastest of `count` results, this one included."""
+
     own: Timing
     neighbours: list[Neighbour]
+    place: int
+    count: int
 
 
 def headline_results(timings: Sequence[Timing]) -> list[Timing]:
@@ -54,4 +58,7 @@ def standing(own: Timing, others: Sequence[Timing], machines: Mapping[str, Machi
         timings.sort(key=lambda t: abs(t.estimate.log_mean - own.estimate.log_mean))
         nearest += timings[: _NEAREST[origin]]
     nearest.sort(key=lambda timing: timing.estimate.log_mean)
-    return Standing(own, [Neighbour(machines[t.machine_id], t, ratio_of(own, t)) for t in nearest])
+    known = [timing.estimate.value for timings in by_origin.values() for timing in timings]
+    neighbours = [Neighbour(machines[t.machine_id], t, ratio_of(own, t)) for t in nearest]
+    faster = sum(seconds < own.estimate.value for seconds in known)
+    return Standing(own, neighbours, faster + 1, len(known) + 1)

@@ -5,6 +5,11 @@ import statistics
 from benchsuite_registry.analysis.doctor.context import Probe, SetupContext
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.formatting import times
+from benchsuite_registry.analysis.results.busy import (
+    is_busy,
+    median_other_load,
+    usable_physical_cores,
+)
 
 _CAPS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "ATEN_CPU_CAPABILITY")
 _THROTTLED = 0.5
@@ -46,11 +51,8 @@ def too_few_threads(setup: SetupContext) -> Finding | None:
 
 
 def busy_machine(setup: SetupContext) -> Finding | None:
-    hardware = setup.hardware
-    loads = [c.other_load + (c.steal or 0) for c in setup.conditions() if c.other_load is not None]
-    cores = hardware.limits.affinity_cores or hardware.cpu.physical_cores or 1
-    spare = cores - 0.8 * hardware.default_threads
-    if not loads or (load := statistics.median(loads)) <= max(spare, 0.3):
+    load, cores = median_other_load(setup.conditions()), usable_physical_cores(setup.hardware)
+    if not is_busy(load, setup.hardware):
         return None
     return Finding(
         "busy-machine",

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from benchsuite_registry.analysis.roofline import Bound
 from benchsuite_runner.protocol import ModelChanges, ModelProfile
+from benchsuite_runner.stats.estimate import estimate
 from benchsuite_runner.stats.ratio import Ratio, paired_ratio
 
 AS_GIVEN, WITH_LOADER, WITH_PREDICT = "as given", "with its loader", "with predict"
@@ -113,7 +114,7 @@ def trials_of(remedies: Sequence[Remedy]) -> dict[str, ModelChanges]:
 
 def paired_result(remedy: Remedy, before: Sequence[float], after: Sequence[float]) -> RemedyResult:
     gains = [old / new for old, new in zip(before, after, strict=True)]
-    return RemedyResult(remedy, paired_ratio(gains), min(gains))
+    return RemedyResult(remedy, paired_ratio(estimate(gains)), min(gains))
 
 
 def results_of(

@@ -4,6 +4,7 @@ import math
 import statistics
 from dataclasses import dataclass, field
 
+from benchsuite_registry.analysis.results.busy import is_busy, median_other_load
 from benchsuite_registry.analysis.results.plausibility import flags_of, is_current
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import Case, Round
@@ -32,6 +33,10 @@ class Figures:
     disturbed_rounds: int = 0
     peak_memory_mib: float | None = None
     watts: float | None = None
+    busy: bool | None = None
+    # For each round that counts, if all took turns: its group, and its distance from the mean.
+    turn_groups: list[int] | None = None
+    log_residuals: list[float] | None = None
     flags: list[str] = field(default_factory=list)
 
 
@@ -39,6 +44,8 @@ def derive(bundle: Bundle, case: Case) -> Figures:
     figures = Figures(steps_per_epoch=case.steps_per_epoch)
     if case.usable_rounds:
         _from_rounds(case, figures)
+        load = median_other_load(one.conditions for one in case.rounds)
+        figures.busy = is_busy(load, bundle.fingerprint)
     elif case.status == "ok":
         _from_observations(case, figures)
     figures.flags = flags_of(case, bundle.fingerprint, figures.step_seconds)
@@ -55,6 +62,10 @@ def _from_rounds(case: Case, figures: Figures) -> None:
     figures.log_sd = result.log_sd
     figures.step_seconds_low, figures.step_seconds_high = result.interval or (None, None)
     figures.rounds, figures.disturbed_rounds = len(kept), len(seconds) - len(kept)
+    groups = [one.turn_group for one in rounds if one.turn_group is not None]
+    if len(set(groups)) == len(rounds):
+        figures.turn_groups = groups
+        figures.log_residuals = [round(math.log(seconds[n] / result.value), 5) for n in kept]
     if is_current(case):
         figures.steps_per_epoch = WORKLOADS[case.workload].steps_per_epoch(case.batch_size)
     if figures.steps_per_epoch:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_runner.schema.series import SETUP_FIELDS
-from benchsuite_runner.stats.estimate import estimate
+from benchsuite_runner.stats.estimate import estimate, pooled_runs
 
 Member = TypeVar("Member")
 
@@ -45,12 +45,14 @@ def _pooled(runs: Sequence[Timing]) -> Timing:
     latest = max(runs, key=lambda timing: timing.recency)
     if len(runs) == 1 or latest.log_mean is None:
         return latest
-    pooled = estimate([timing.estimate.value for timing in runs])
+    pooled = pooled_runs([timing.estimate for timing in runs])
     return replace(
         latest,
-        runs=len(runs),
+        members=sorted(runs, key=lambda timing: timing.recency),
+        pooled=pooled,
         log_mean=pooled.log_mean,
-        log_sd=pooled.log_sd,
+        log_sd=estimate([timing.estimate.value for timing in runs]).log_sd,
+        busy=any(timing.busy for timing in runs),
         first_step_seconds=_mean(timing.first_step_seconds for timing in runs),
         watts=_mean(timing.watts for timing in runs),
     )

@@ -60,8 +60,8 @@ class Run(NamedTuple):
 class Timing(SeriesKey):
     """One series of one machine: a single run's result, or several runs pooled.
 
-    The estimate is over rounds when there is one run, and over runs when there are several.
-    `run_id`, `host_id` and `started_at` are then the latest run's.
+    With several runs, `log_sd` is that between the runs, and `run_id`, `host_id` and `started_at`
+    are the latest run's.
     """
 
     machine_id: str
@@ -79,7 +79,16 @@ class Timing(SeriesKey):
     first_step_seconds: float | None
     steps_per_epoch: int | None
     watts: float | None
-    runs: int = 1
+    busy: bool | None
+    turn_groups: Sequence[int] | None
+    log_residuals: Sequence[float] | None
+    # Where runs were pooled: each run's own timing, and their estimate.
+    members: Sequence[Timing] = ()
+    pooled: Estimate | None = None
+
+    @property
+    def runs(self) -> int:
+        return len(self.members) or 1
 
     @property
     def case(self) -> tuple[Any, ...]:
@@ -93,8 +102,9 @@ class Timing(SeriesKey):
     @property
     def estimate(self) -> Estimate:
         assert self.log_mean is not None
-        count = self.runs if self.runs > 1 else self.rounds or 1
-        return Estimate(count, self.log_mean, self.log_sd if self.is_measured else None)
+        if self.pooled and self.is_measured:
+            return self.pooled
+        return Estimate(self.rounds or 1, self.log_mean, self.log_sd if self.is_measured else None)
 
     @property
     def is_measured(self) -> bool:
@@ -137,7 +147,7 @@ class Timing(SeriesKey):
         shown = (
             "machine_id origin workload workload_digest framework batch_size device device_index "
             "device_count gpu_model threads variant precision status measure basis runs spread "
-            "first_step_seconds"
+            "first_step_seconds busy"
         )
         return {
             **{name: getattr(self, name) for name in shown.split()},
@@ -195,4 +205,7 @@ def timing_of(bundle: Bundle, machine: str, case: Case, figures: Figures) -> Tim
         first_step_seconds=figures.first_step_seconds,
         steps_per_epoch=figures.steps_per_epoch,
         watts=figures.watts,
+        busy=figures.busy,
+        turn_groups=figures.turn_groups,
+        log_residuals=figures.log_residuals,
     )

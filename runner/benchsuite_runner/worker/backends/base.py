@@ -17,6 +17,10 @@ class ProbeOperation(NamedTuple):
 
 
 class Network(Protocol):
+    @property
+    def restart(self) -> Callable[[], None] | None:
+        """Takes the training back to its start, where a long one would slow down."""
+
     def check_placement(self) -> None:
         """Raise unless every weight sits on the named device."""
 
@@ -33,8 +37,8 @@ class Network(Protocol):
 
     def train_on_batch(self, inputs: Array, targets: Array) -> None: ...
 
-    def train(self, batches: list[Batch], timer: BlockTimer) -> None:
-        """Go through the batches for as long as the timer asks."""
+    def trainer(self, batches: list[Batch]) -> Callable[[BlockTimer], None]:
+        """A function that goes through the batches for as long as the timer asks."""
 
     def loss(self) -> float:
         """The latest training loss."""
@@ -42,10 +46,13 @@ class Network(Protocol):
 
 class Backend(Protocol):
     def reset(self) -> None:
-        """Free what the framework still holds from the previous case."""
+        """Free what the framework still holds from earlier cases. None may be loaded."""
 
     def prepare(self, case: CaseSpec) -> None:
-        """Apply the case's precision and recipe, and count peak memory from here."""
+        """Activate a case that is about to be built, and count peak memory from here."""
+
+    def activate(self, case: CaseSpec) -> None:
+        """Apply the process-wide switches of the case's precision and recipe."""
 
     def synchronize(self) -> None:
         """Return when the device has finished all queued work."""

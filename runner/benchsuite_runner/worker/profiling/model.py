@@ -1,6 +1,7 @@
 """Times and counts a model's step for `explain` and `predict`. It draws no conclusion."""
 
 import contextlib
+import functools
 import statistics
 import time
 from collections.abc import Callable
@@ -19,10 +20,11 @@ from benchsuite_runner.protocol import (
 )
 from benchsuite_runner.worker.backends.base import Backend
 from benchsuite_runner.worker.failures import classify
-from benchsuite_runner.worker.profiling.user_model import ProfiledModel, Step, model_failure
+from benchsuite_runner.worker.profiling.user_model import ProfiledModel, model_failure
 from benchsuite_runner.worker.timing import BlockTimer
 
 _TIMING = TimingConfig(block_seconds=0.06, min_blocks=3, timed_seconds=0.3, warmup_seconds=0.5)
+_PAIRED_SECONDS, _LEAD_IN_SECONDS = 0.35, 0.015
 _SWEPT_SIZES = (1, 2, 8, 32, 128, 512, 2048)
 _LONGEST_SWEPT_STEP_SECONDS = 0.2
 _LARGEST_SWEPT_BYTES = 2**28
@@ -53,49 +55,86 @@ class _StepProfiler:
         self._synchronize, self._model, self._emit = backend.synchronize, model, emit
 
     def trials(self, trials: dict[str, ModelChanges]) -> TrialsTimed:
-        result = TrialsTimed({}, {})
+        """Each trial takes turns with the unchanged model, so that drift cancels."""
+        result, unchanged = TrialsTimed({}, {}), _TimedTrial(self._synchronize, self._model, {})
         for name, changes in trials.items():
             try:
-                result.seconds[name] = self._trial(changes)[1]
+                result.seconds[name] = self._paired_seconds(changes, unchanged)
             except Exception as error:
                 result.failures[name] = classify(error).reason[:200]
         return result
 
+    def _paired_seconds(self, changes: ModelChanges, unchanged: "_TimedTrial") -> float:
+        if not changes:
+            return unchanged.seconds
+        trial = self._trial(changes)
+        # A loader would prefetch during the other side's turn.
+        if "loader" in changes:
+            return trial.seconds
+        ratios = []
+        for turn in range(max(2, round(_PAIRED_SECONDS / trial.block_seconds))):
+            took = {side: side.block() for side in (trial, unchanged)[:: 1 if turn % 2 else -1]}
+            ratios.append(took[trial] / took[unchanged])
+        self._model.check()
+        return unchanged.seconds * statistics.median(ratios)
+
     def sweep(self, device: str) -> ModelProfile:
         model = self._model
-        first, warm = self._trial({})
+        given = self._trial({})
         profile = model.describe()
-        with model.stepping({}) as step:
-            step()
-            self._synchronize()
-            began = time.perf_counter()
-            step()
-            returned = time.perf_counter() - began
-            self._synchronize()
-            profile.unwaited_share = 1 - returned / (time.perf_counter() - began)
+        given.step()
+        self._synchronize()
+        began = time.perf_counter()
+        given.step()
+        returned = time.perf_counter() - began
+        self._synchronize()
+        profile.unwaited_share = 1 - returned / (time.perf_counter() - began)
+        profile.first_step_seconds, warm = given.first_step_seconds, given.seconds
+        del given
         if device != "cpu":
-            profile.copy_seconds = self._timed(model.copy_step(), _TIMING)[1]
+            timer = BlockTimer(self._synchronize, _TIMING)
+            timer.run(model.copy_step())
+            profile.copy_seconds = _median_step(timer)
         if profile.has_loader:
-            profile.loaded_step_seconds = self._trial({"loader": None})[1]
-        seconds = sweep_batch_sizes(profile, warm, lambda n: self._trial({"batch_size": n})[1])
-        profile.first_step_seconds, profile.step_seconds = first, seconds[model.batch_size]
+            profile.loaded_step_seconds = self._trial({"loader": None}).seconds
+        seconds = sweep_batch_sizes(profile, warm, lambda n: self._trial({"batch_size": n}).seconds)
+        profile.step_seconds = seconds[model.batch_size]
         profile.sweep = sorted(seconds.items())
         return profile
 
-    def _trial(self, changes: ModelChanges) -> tuple[float, float]:
+    def _trial(self, changes: ModelChanges) -> "_TimedTrial":
         self._emit(Progress("working"))
-        # A loader with workers has prefetched batches, which a short trial would take for speed.
-        with self._model.stepping(changes) as step:
-            times = self._timed(step, DEFAULT_TIMING if "loader" in changes else _TIMING)
-        self._model.check()
-        return times
+        return _TimedTrial(self._synchronize, self._model, changes)
 
-    def _timed(self, step: Step, config: TimingConfig) -> tuple[float, float]:
-        """The first step's seconds, and a warm one's."""
-        timer = BlockTimer(self._synchronize, config)
-        timer.run(step)
-        warm = statistics.median(took / steps for steps, took in timer.times.blocks)
-        return timer.times.first_step_seconds, warm
+
+class _TimedTrial:
+    """The model with one set of changes: warmed up, timed once, and ready for more blocks."""
+
+    def __init__(
+        self, synchronize: Callable[[], None], model: ProfiledModel, changes: ModelChanges
+    ) -> None:
+        self._switched = functools.partial(model.switched, changes)
+        # A loader with workers has prefetched batches, which a short trial would take for speed.
+        config = DEFAULT_TIMING if "loader" in changes else _TIMING
+        with self._switched():
+            self.step, restart = model.trial(changes)
+            self._timer = timer = BlockTimer(synchronize, config, restart=restart)
+            timer.run(self.step)
+        model.check()
+        self.first_step_seconds, self.seconds = timer.times.first_step_seconds, _median_step(timer)
+        self.block_seconds = max(timer.times.blocks[-1][1], config["block_seconds"])
+
+    def block(self) -> float:
+        """Times one more block, and returns its seconds a step."""
+        with self._switched():
+            self._timer.ask_for_block(round(_LEAD_IN_SECONDS / self.seconds))
+            self._timer.run(self.step)
+        steps, seconds = self._timer.times.blocks[-1]
+        return seconds / steps
+
+
+def _median_step(timer: BlockTimer) -> float:
+    return statistics.median(took / steps for steps, took in timer.times.blocks)
 
 
 def sweep_batch_sizes(

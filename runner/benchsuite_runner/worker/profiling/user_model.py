@@ -23,14 +23,24 @@ class Parts(NamedTuple):
     loader: Any = None
 
 
+class Trial(NamedTuple):
+    """One step from a host batch, and a way to take a long training back to its start."""
+
+    step: Step
+    restart: Callable[[], None] | None = None
+
+
 class ProfiledModel(Protocol):
     batch_size: int
 
     def describe(self) -> ModelProfile:
         """What can be seen without running it."""
 
-    def stepping(self, changes: ModelChanges) -> AbstractContextManager[Step]:
-        """One step from a host batch, with the changes in force."""
+    def trial(self, changes: ModelChanges) -> Trial:
+        """The model with those changes. Its steps run inside `switched(changes)`."""
+
+    def switched(self, changes: ModelChanges) -> AbstractContextManager[None]:
+        """Puts in force the changes that are process-wide."""
 
     def count(self) -> list[OperationCost]:
         """The FLOP, bytes moved and output elements of each operation of one step."""

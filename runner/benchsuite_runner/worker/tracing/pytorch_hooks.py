@@ -276,6 +276,7 @@ class PyTorchHooks:
             facts.framework, facts.device = "torch", weights[0].device.type
             facts.framework_version = str(torch.__version__)
             self._queue.device = weights[0].device
+            self._tracer.synchronize = self._queue.synchronize
         facts.threads = torch.get_num_threads()
         facts.anomaly_detection = torch.is_anomaly_enabled()
         facts.launch_blocking = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"

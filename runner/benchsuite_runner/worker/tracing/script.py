@@ -22,7 +22,7 @@ def main(request_file: str) -> None:
     stop = EarlyStop(tracer, request)
     tracer.start()
     try:
-        _run(request)
+        run_as_main(request.script, request.module, request.arguments)
     except BaseException as error:
         if not isinstance(error, SystemExit) or error.code:
             traceback.print_exception(error)
@@ -33,16 +33,16 @@ def main(request_file: str) -> None:
         tracer.finish("failed" if tracer.facts.failure else "finished")
 
 
-def _run(request: ScriptRequest) -> None:
-    if request.script:
-        sys.argv[:] = [request.script, *request.arguments]
-        sys.path.insert(0, os.path.dirname(request.script))
-        runpy.run_path(request.script, run_name="__main__")
+def run_as_main(script: str | None, module: str | None, arguments: list[str]) -> None:
+    if script:
+        sys.argv[:] = [script, *arguments]
+        sys.path.insert(0, os.path.dirname(script))
+        runpy.run_path(script, run_name="__main__")
     else:
-        assert request.module
-        sys.argv[:] = [request.module, *request.arguments]
+        assert module
+        sys.argv[:] = [module, *arguments]
         sys.path.insert(0, os.getcwd())
-        runpy.run_module(request.module, run_name="__main__", alter_sys=True)
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
 
 
 def note_failure(tracer: Tracer, error: BaseException) -> None:

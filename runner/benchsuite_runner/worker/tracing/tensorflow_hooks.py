@@ -54,6 +54,8 @@ class TensorFlowHooks:
         self._facts.device = "cuda" if tf.config.get_visible_devices("GPU") else "cpu"
         if sys.platform == "darwin" and self._facts.device == "cuda":
             self._facts.device = "mps"
+        if self._facts.device != "cpu":
+            self._tracer.synchronize = tf.test.experimental.sync_devices
         if keras := sys.modules.get("keras"):
             self._tracer.patches.wrap(keras.Model, "__call__", self._model_called)
 
@@ -150,7 +152,7 @@ class TensorFlowHooks:
             if long_enough or profile.steps >= _MOST_RECORDED_STEPS or number == 1:
                 with self._tracer.own_work("record the operators"):
                     self._end_recording()
-        elif number == _RECORD_AFTER_STEP:
+        elif number == _RECORD_AFTER_STEP and self._tracer.profiles_kernels:
             with self._tracer.own_work("record the operators"):
                 self._profile = OperatorProfile()
 
@@ -187,7 +189,7 @@ def _measure_limits(tracer: Tracer) -> None:
         lambda: tf.matmul(matrix, matrix),
         lambda: left.assign_add(right, read_value=False),
         lambda: one + one,
-        tf.test.experimental.sync_devices if facts.device != "cpu" else lambda: None,
+        tracer.synchronize,
     )
     facts.limits = limits._replace(launch_seconds=_GRAPH_LAUNCH_SHARE * limits.launch_seconds)
 

@@ -41,6 +41,7 @@ class Tracer:
     ) -> None:
         self._folder, self._user_package = folder, user_package
         self.trials = trials
+        self.profiles_kernels = True
         self.thread = threading.get_ident()
         self.table = StackTable(user_package)
         self.sampler = StackSampler(folder, self.table, self.thread, outermost)
@@ -58,6 +59,8 @@ class Tracer:
         self.probes: list[Callable[[], None]] = []
         # Called in the script's thread wherever it is sure not to be writing a file.
         self.may_stop: Callable[[], None] = lambda: None
+        # Returns when the device has finished its queued work.
+        self.synchronize: Callable[[], None] = lambda: None
         self._steps: list[StepEnd] = []
         self._discards_steps = False
         self._steps_lock = threading.Lock()
@@ -72,9 +75,12 @@ class Tracer:
         follow_children(self.patches, self._folder, self._user_package)
         gc.callbacks.append(garbage_collection)
         self.patches.on_undo(lambda: gc.callbacks.remove(garbage_collection))
+        self.follow_steps()
+        self.sampler.start()
+
+    def follow_steps(self) -> None:
         for framework in _HOOKS:
             self.patches.after_import(framework, lambda name=framework: self._attach(name))  # type: ignore[misc]
-        self.sampler.start()
 
     def finish(self, ending: Ending, *, probe: bool = True) -> None:
         """`probe` measures the device, which needs the script to stand still."""

@@ -53,14 +53,17 @@ class TorchBackend:
             torch.compiler.reset()
 
     def prepare(self, case: CaseSpec) -> None:
-        self._precision, self._compiles = case["precision"], case["recipe"].get("compile", False)
+        self.activate(case)
         torch.manual_seed(0)
+        self.devices.reset_memory()
+
+    def activate(self, case: CaseSpec) -> None:
+        self._precision, self._compiles = case["precision"], case["recipe"].get("compile", False)
         # A user's model has a worker of its own, and runs with PyTorch's defaults.
         if case["workload"]["kind"] != "custom":
             tf32 = case["precision"] == "tf32"
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = tf32
             torch.backends.cudnn.benchmark = bool(case["recipe"].get("cudnn_benchmark"))
-        self.devices.reset_memory()
 
     def synchronize(self) -> None:
         self.devices.synchronize()

@@ -13,6 +13,8 @@ class TorchDevices:
         self._indexed = kind not in ("cpu", "mps")
         self._api = None if kind == "cpu" else getattr(torch, kind)
         self.first = torch.device(kind, indices[0]) if self._indexed else torch.device(kind)
+        # What other cases hold, which is no part of this one's peak.
+        self._held_bytes = 0
         if self._api and self._indexed:
             self._api.set_device(indices[0])
 
@@ -29,13 +31,17 @@ class TorchDevices:
             if hasattr(self._api, "reset_peak_memory_stats"):
                 for index in self.indices:
                     self._api.reset_peak_memory_stats(index)
+                self._held_bytes = self._api.memory_allocated(self.indices[0])
+            elif self.kind == "mps":
+                self._held_bytes = self._api.current_allocated_memory()
 
     def peak_memory_mib(self) -> float | None:
         if not self._api:
             return None
         if self.kind == "mps":
             # Metal keeps no peak, but its allocator holds on to what it needed.
-            return float(self._api.driver_allocated_memory() / _MIB)
+            return float(max(self._api.driver_allocated_memory() - self._held_bytes, 0) / _MIB)
         if not hasattr(self._api, "max_memory_allocated"):
             return None
-        return float(max(map(self._api.max_memory_allocated, self.indices)) / _MIB)
+        peak = max(map(self._api.max_memory_allocated, self.indices))
+        return float((peak - self._held_bytes) / _MIB)

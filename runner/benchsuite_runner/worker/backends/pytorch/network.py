@@ -12,6 +12,7 @@ from benchsuite_runner.protocol import CaseSpec, Recipe
 from benchsuite_runner.worker import checks
 from benchsuite_runner.worker.backends.pytorch.build import build, host_tensor
 from benchsuite_runner.worker.backends.pytorch.devices import TorchDevices
+from benchsuite_runner.worker.backends.pytorch.restart import training_restart
 from benchsuite_runner.worker.seeded import Array, Batch, fixed_input
 from benchsuite_runner.worker.timing import BlockTimer
 
@@ -57,6 +58,7 @@ class TorchNetwork:
         if recipe.get("ipex"):
             self._apply_ipex(case)
         self._forward = self._wrapped(recipe)
+        self.restart = training_restart(self.optimizer)
 
     def check_placement(self) -> None:
         checks.check_device({p.device.type for p in self.model.parameters()}, self._devices.kind)
@@ -82,13 +84,13 @@ class TorchNetwork:
     def train_on_batch(self, inputs: Array, targets: Array) -> None:
         self.step(torch.from_numpy(inputs), torch.from_numpy(targets))
 
-    def train(self, batches: list[Batch], timer: BlockTimer) -> None:
+    def trainer(self, batches: list[Batch]) -> Callable[[BlockTimer], None]:
         # Each process takes its own part of every global batch.
         shard = slice(None)
         if self._sharded:
             shard = slice(torch.distributed.get_rank(), None, torch.distributed.get_world_size())
         pool = itertools.cycle([(self._host(x[shard]), self._host(y[shard])) for x, y in batches])
-        timer.run(lambda: self.step(*next(pool)), self.loss)
+        return lambda timer: timer.run(lambda: self.step(*next(pool)), self.loss)
 
     def step(self, inputs: Any, targets: Any) -> None:
         self.optimizer.zero_grad()

@@ -14,10 +14,12 @@ from benchsuite_runner.worker.backends.pytorch import counting
 from benchsuite_runner.worker.backends.pytorch.build import build, host_tensor
 from benchsuite_runner.worker.backends.pytorch.devices import TorchDevices
 from benchsuite_runner.worker.backends.pytorch.network import HALF_TYPES, LOSSES
+from benchsuite_runner.worker.backends.pytorch.restart import training_restart
 from benchsuite_runner.worker.profiling import user_model
 from benchsuite_runner.worker.profiling.user_model import (
     Parts,
     Step,
+    Trial,
     mapped,
     resized,
     takes_targets,
@@ -57,6 +59,7 @@ class _TorchTrial:
         fused = changes.get("fused_optimizer")
         self._optimizer = None if parts.loss is None else torch.optim.Adam(weights, fused=fused)
         self._model = torch.compile(model) if changes.get("compile") else model
+        self.restart = training_restart(self._optimizer)
 
     def on_host(self, tensor: Any) -> Any:
         tensor = torch.as_tensor(tensor)
@@ -126,7 +129,8 @@ class ProfiledTorchModel:
         parts = self._parts
         weights, arrays = list(parts.model.parameters()), user_model.arrays_of(parts.batch)
         dataset = getattr(parts.loader, "dataset", None)
-        with self.stepping({}) as step, counting.OperationCounter() as counter:
+        step = self.trial({}).step
+        with counting.OperationCounter() as counter:
             step()
         return ModelProfile(
             batch_size=self.batch_size,
@@ -145,23 +149,25 @@ class ProfiledTorchModel:
             half_slowdown=counting.half_slowdown(counter.half_type),
         )
 
-    @contextlib.contextmanager
-    def stepping(self, changes: ModelChanges) -> Iterator[Step]:
+    def trial(self, changes: ModelChanges) -> Trial:
         self._running = running = _TorchTrial(self._parts, self._devices, changes)
-        size = changes.get("batch_size", self.batch_size)
+        size, restart = changes.get("batch_size", self.batch_size), running.restart
+        if self._definition["kind"] == "dqn":
+            return Trial(cartpole.Agent(running, self._definition, size).step, restart)
+        if "loader" in changes:
+            batches = user_model.endless(self._loader(changes["loader"]))
+            return Trial(lambda: running.step(self._without_extra_labels(next(batches))), restart)
+        batch = mapped(running.on_host, resized(self._parts.batch, size))
+        return Trial(lambda: running.step(batch), restart)
+
+    @contextlib.contextmanager
+    def switched(self, changes: ModelChanges) -> Iterator[None]:
         threads, anomaly = torch.get_num_threads(), torch.is_anomaly_enabled()
         if "threads" in changes:
             torch.set_num_threads(changes["threads"])
         torch.set_anomaly_enabled(changes.get("anomaly_detection", anomaly))
         try:
-            if self._definition["kind"] == "dqn":
-                yield cartpole.Agent(running, self._definition, size).step
-            elif "loader" in changes:
-                batches = user_model.endless(self._loader(changes["loader"]))
-                yield lambda: running.step(self._without_extra_labels(next(batches)))
-            else:
-                batch = mapped(running.on_host, resized(self._parts.batch, size))
-                yield lambda: running.step(batch)
+            yield
         finally:
             if "threads" in changes:
                 torch.set_num_threads(threads)
@@ -169,10 +175,10 @@ class ProfiledTorchModel:
                 torch.set_anomaly_enabled(anomaly)
 
     def count(self) -> list[OperationCost]:
-        with self.stepping({}) as step:
-            step()  # The first also makes the optimiser's state.
-            with counting.OperationCounter() as counter:
-                step()
+        step = self.trial({}).step
+        step()  # The first also makes the optimiser's state.
+        with counting.OperationCounter() as counter:
+            step()
         return list(counter.operations)
 
     def copy_step(self) -> Step:

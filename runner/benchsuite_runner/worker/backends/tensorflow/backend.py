@@ -40,26 +40,31 @@ class TensorFlowBackend:
             self.strategy = tf.distribute.MirroredStrategy(self.devices.names)
         self._precision = "fp32"
         self._network: KerasNetwork | None = None
-        self._old_iterators: list[Any] = []
+        # The dataset iterators of every `fit`, which hold only host memory.
+        self._iterators: list[Any] = []
 
     def reset(self) -> None:
-        self._old_iterators = self._network.iterators if self._network else []
         self._network = None
         keras.backend.clear_session(free_memory=False)
 
     def prepare(self, case: CaseSpec) -> None:
-        if self._old_iterators:
+        if self._iterators:
             # tf.data's tuning thread can miss its stop signal and sleep for up to a minute.
             # Deleting the iterator blocks until then, so another thread does it.
-            threading.Thread(target=self._old_iterators.clear, daemon=True).start()
-        self._precision = case["precision"]
+            ended, self._iterators[:] = self._iterators[:], []
+            threading.Thread(target=ended.clear, daemon=True).start()
+        self._network = None
+        self.activate(case)
         keras.utils.set_random_seed(0)
+        self.devices.reset_memory()
+
+    def activate(self, case: CaseSpec) -> None:
+        self._precision = case["precision"]
         half = HALF_TYPES.get(case["precision"])
         keras.mixed_precision.set_global_policy(f"mixed_{half}" if half else "float32")
         # A user's model has a worker of its own, and runs with TensorFlow's defaults.
         if case["workload"]["kind"] != "custom":
             tf.config.experimental.enable_tensor_float_32_execution(case["precision"] == "tf32")
-        self.devices.reset_memory()
 
     def synchronize(self) -> None:
         self.devices.synchronize()
@@ -85,6 +90,7 @@ class TensorFlowBackend:
             self._network = FunctionNetwork(case, self.devices)
         else:
             self._network = KerasNetwork(case, self.devices, self.strategy)
+        self._network.iterators = self._iterators
         return self._network
 
     def profiled_model(self, case: CaseSpec) -> ProfiledModel:

@@ -23,6 +23,8 @@ class TensorFlowDevices:
             logical = [tf.config.LogicalDeviceConfiguration() for _ in indices]
             tf.config.set_logical_device_configuration(cpu, logical)
         self.names = [f"{self._type}:{number}" for number in range(len(indices))]
+        # What other cases hold, which is no part of this one's peak.
+        self._held_bytes = 0
 
     def synchronize(self) -> None:
         if self.kind == "cuda":
@@ -41,6 +43,7 @@ class TensorFlowDevices:
             with contextlib.suppress(ValueError, tf.errors.OpError):
                 for name in self.names:
                     tf.config.experimental.reset_memory_stats(name)
+                self._held_bytes = tf.config.experimental.get_memory_info(self.names[0])["current"]
 
     def peak_memory_mib(self) -> float | None:
         if self.kind == "cpu":
@@ -49,4 +52,4 @@ class TensorFlowDevices:
             peak = max(tf.config.experimental.get_memory_info(name)["peak"] for name in self.names)
         except (ValueError, tf.errors.OpError):
             return None
-        return float(peak / 2**20) or None
+        return float((peak - self._held_bytes) / 2**20) or None

@@ -1,6 +1,7 @@
 """A Keras model under a variant's recipe, with its training and inference steps."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -21,17 +22,18 @@ _LOSS_SCALE = 1024.0
 
 
 class TimerCallback(StepCallback):
-    """Times the blocks of one long `fit`, and stops it after the last block."""
+    """Times the blocks of one `fit`, and stops it after the last block of its turn."""
 
     def __init__(self, block_timer: BlockTimer) -> None:
         super().__init__()
         self._timer = block_timer
-        self._left = block_timer.begin()
+        # The first step includes the start of `fit`. A later turn's block must not.
+        self._left = 0 if block_timer.times.blocks else block_timer.begin()
         self.loss = float("nan")
         self.fed: tuple[Any, ...] = ()
 
     def _step_and_report(self, *arguments: Any) -> Any:
-        self.fed = arguments
+        self.fed, self._left = arguments, self._left or self._timer.begin()
         return super()._step_and_report(*arguments)
 
     def stepped(self, logs: Any) -> None:
@@ -58,10 +60,12 @@ def loss_named(name: str) -> Any:
 class KerasNetwork:
     """Keras as people use it: `fit`, `predict`, `predict_on_batch` and `train_on_batch`."""
 
+    restart = None
+
     def __init__(self, case: CaseSpec, devices: TensorFlowDevices, strategy: Any = None) -> None:
         self._definition, self._devices = case["workload"], devices
         self._loss: Any = float("nan")
-        # The dataset iterators of `fit`, kept for the back end to free. They hold only host memory.
+        # The dataset iterators of `fit`, kept for the back end to free.
         self.iterators: list[Any] = []
         with strategy.scope() if strategy else contextlib.nullcontext():
             self.model, self.variables = build(self._definition)
@@ -98,8 +102,10 @@ class KerasNetwork:
     def train_on_batch(self, inputs: Array, targets: Array) -> None:
         self._loss = self.model.train_on_batch(inputs, targets)
 
-    def train(self, batches: list[Batch], block_timer: BlockTimer) -> None:
-        dataset = dataset_of(batches)
+    def trainer(self, batches: list[Batch]) -> Callable[[BlockTimer], None]:
+        return functools.partial(self._fit, dataset_of(batches))
+
+    def _fit(self, dataset: Any, block_timer: BlockTimer) -> None:
         timer = TimerCallback(block_timer)
         self.model.fit(dataset, steps_per_epoch=2**30, shuffle=False, verbose=0, callbacks=[timer])
         self._loss = timer.loss
@@ -134,10 +140,10 @@ class FunctionNetwork(KerasNetwork):
     def train_on_batch(self, inputs: Array, targets: Array) -> None:
         self._loss = self._step(inputs, targets)
 
-    def train(self, batches: list[Batch], block_timer: BlockTimer) -> None:
+    def trainer(self, batches: list[Batch]) -> Callable[[BlockTimer], None]:
         with tf.device("CPU:0"):
             pool = itertools.cycle([(tf.constant(x), tf.constant(y)) for x, y in batches])
-        block_timer.run(lambda: self.train_on_batch(*next(pool)), self.loss)
+        return lambda timer: timer.run(lambda: self.train_on_batch(*next(pool)), self.loss)
 
     def _untraced_step(self, inputs: Any, targets: Any) -> Any:
         optimizer, weights = self.model.optimizer, self.model.trainable_weights

@@ -1,7 +1,6 @@
 """A Keras model to be profiled."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -16,7 +15,14 @@ from benchsuite_runner.worker.backends.tensorflow.devices import TensorFlowDevic
 from benchsuite_runner.worker.backends.tensorflow.network import loss_named
 from benchsuite_runner.worker.failures import CaseFailure
 from benchsuite_runner.worker.profiling import user_model
-from benchsuite_runner.worker.profiling.user_model import Parts, Step, mapped, model_error, resized
+from benchsuite_runner.worker.profiling.user_model import (
+    Parts,
+    Step,
+    Trial,
+    mapped,
+    model_error,
+    resized,
+)
 from benchsuite_runner.worker.seeded import Array
 
 _POLICIES = {"bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
@@ -98,8 +104,10 @@ class ProfiledKerasModel:
             uses_predict=self._definition.get("keras_call") == "predict",
         )
 
-    @contextlib.contextmanager
-    def stepping(self, changes: ModelChanges) -> Iterator[Step]:
+    def switched(self, changes: ModelChanges) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def trial(self, changes: ModelChanges) -> Trial:
         if changes.get("call") == "xla" and not self._xla_works:
             raise CaseFailure("unsupported", "XLA does not work on this device")
         usual = "predict" if self._definition.get("keras_call") == "predict" else "on_batch"
@@ -110,13 +118,12 @@ class ProfiledKerasModel:
             (running.train_on_batch if self._training else running.predict)(*batch)
 
         if self._definition["kind"] == "dqn":
-            yield cartpole.Agent(running, self._definition, size).step
-        elif "loader" in changes:
+            return Trial(cartpole.Agent(running, self._definition, size).step)
+        if "loader" in changes:
             batches = user_model.endless(self._parts.loader)
-            yield lambda: step(self._split(next(batches), from_loader=True))
-        else:
-            batch = resized(self._batch, size)
-            yield lambda: step(batch)
+            return Trial(lambda: step(self._split(next(batches), from_loader=True)))
+        batch = resized(self._batch, size)
+        return Trial(lambda: step(batch))
 
     def count(self) -> list[OperationCost]:
         model = self._model({})

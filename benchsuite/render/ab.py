@@ -1,0 +1,58 @@
+"""The result of `ab`."""
+
+from collections.abc import Iterator
+
+from benchsuite.render.terminal import paragraph
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.compare.ab import AbAnswer, TimedSide
+from benchsuite_registry.analysis.formatting import count, duration
+from benchsuite_runner.suite.workloads import WORKLOADS
+
+_VERDICTS = {
+    "faster": "B is faster than A",
+    "slower": "B is slower than A",
+    "equivalent": "A and B are equivalent",
+    "inconclusive": "Not settled",
+}
+
+
+def ab_lines(answer: AbAnswer) -> Iterator[str]:
+    ratio = answer.ratio
+    yield f"{_VERDICTS[ratio.verdict]}: B's time is {formatting.time_change(ratio)}."
+    yield ""
+    for letter, side, seconds in zip("AB", (answer.a, answer.b), answer.times, strict=True):
+        yield from paragraph(side.name, f"{letter}: ")
+        device = f", on {side.step.device}" if side.step.device else ""
+        yield f"   {_figure(side, seconds, answer.unit)}{device}"
+    yield ""
+    pairs = f"{count(len(answer.pairs), 'pair')} of processes"
+    yield from paragraph(
+        f"B's speed-up is {formatting.speedup(ratio)}, with a 95% interval from {pairs} that took "
+        f"turns for {duration(answer.seconds)}."
+        if ratio.low is not None
+        else f"The time allowed only {pairs}, which gives no interval. Raise --seconds."
+    )
+    for note in (*_notes(answer), *answer.warnings):
+        yield from paragraph(note, "- ")
+
+
+def _figure(side: TimedSide, seconds: float, unit: str) -> str:
+    probe = WORKLOADS.get(side.workload or "")
+    if probe and probe.rate_unit:
+        return formatting.rate(probe.rate_scale / seconds, probe.rate_unit)
+    return f"{duration(seconds)} a {unit}"
+
+
+def _notes(answer: AbAnswer) -> Iterator[str]:
+    ratio, gate = answer.ratio, answer.gate
+    is_open = gate.result == "unsettled" if gate else ratio.verdict == "inconclusive"
+    if is_open and ratio.needed and ratio.needed > len(answer.pairs):
+        seconds = answer.seconds * ratio.needed / len(answer.pairs)
+        yield f"About --seconds {10 * round(seconds / 10 + 0.5)} may settle it."
+    if answer.script_coverage:
+        steps, *start_up = answer.script_coverage
+        a, b = map(duration, start_up)
+        yield (
+            f"This is the mean of about {count(steps, 'step')} after start-up, which took {a} in A "
+            f"and {b} in B. Later code did not run; --to-end times whole runs."
+        )

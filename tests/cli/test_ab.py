@@ -1,0 +1,238 @@
+"""`ab`, on real scripts and models whose difference is far larger than any noise."""
+
+import contextlib
+import hashlib
+import json
+import os
+import signal
+import subprocess
+import venv
+
+import psutil
+import pytest
+
+import benchsuite as api
+from benchsuite.flows.ab_request import side_requests
+from benchsuite_runner.manager import project_copy
+from tests.support.commands import (
+    BENCHSUITE,
+    ROOT,
+    as_json,
+    benchsuite,
+    has_ended,
+    refusal,
+    wait_for,
+)
+
+long = pytest.mark.long
+
+# No framework, so it has no steps and is timed whole.
+PLAIN = """
+import os, time
+from settings import SECONDS
+open("data.txt").read(), open("../outside.txt").read()
+open("model.pt", "w").write("half-trained")
+time.sleep(SECONDS * float(os.environ.get("FACTOR", 1)))
+"""
+# Its first steps are backward passes, until the first update shows that it accumulates.
+TRAINING = """
+import sys, time, torch
+batch, pause = int(sys.argv[1]), float(sys.argv[2])
+model = torch.nn.Linear(8, 1)
+optimizer = torch.optim.SGD(model.parameters(), 0.01)
+for number in range(4 * int(sys.argv[3])):
+    model(torch.ones(batch, 8)).sum().backward()
+    if number % 4 == 3:
+        optimizer.step()
+    if number % 20 == 19:
+        time.sleep(5 * pause)
+"""
+MODEL = """
+import torch
+def make():
+    layers = (torch.nn.Linear(64, 64) for _ in range({layers}))
+    return torch.nn.Sequential(*layers), torch.ones(8, 64)
+"""
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
+    return subprocess.run(
+        ["git", *identity, *arguments], cwd=folder, check=True, capture_output=True
+    )
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A repository whose uncommitted change makes its script five times slower."""
+    (folder := tmp_path / "my project").mkdir()
+    (tmp_path / "outside.txt").touch()
+    (folder / "train.py").write_text(PLAIN)
+    (folder / "settings.py").write_text("SECONDS = 0.1")
+    (folder / "model.pt").write_text("trained")
+    git(folder, "init")
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", "First")
+    (folder / "settings.py").write_text("SECONDS = 0.5")
+    (folder / "data.txt").touch()
+    return folder
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in files}
+
+
+def test_a_revision_is_compared_with_the_work_tree_which_is_never_touched(project):
+    before = contents(project)
+    done = benchsuite(
+        "ab", "train.py", "--rev", "HEAD", "--fail-if-slower", 20, cwd=project, status=3
+    )
+    assert done.stdout.startswith("B is slower than A") and "A: train.py --rev HEAD" in done.stdout
+    assert max(map(len, done.stdout.splitlines())) <= 80
+    assert "Failed: B is more than 20% slower" in done.stderr
+    assert contents(project) == before
+
+
+def test_each_side_has_its_own_environment_and_interpreter(project, tmp_path):
+    venv.create(tmp_path / "bare")
+    options = ("--env", "FACTOR=1", "--env", "FACTOR=0.1", "--python", tmp_path / "bare")
+    result = as_json("ab", "train.py", *options, "--fail-if-slower", 5, cwd=project)
+    assert (result["verdict"], result["unit"], result["gate"]["result"]) == (
+        "faster",
+        "run",
+        "passed",
+    )
+    assert result["low"] < result["speedup"] < result["high"] and result["a_seconds"] > 0.5
+    (project / "train.py").write_text("import pydantic")
+    said = benchsuite("ab", "train.py", "--python", tmp_path / "bare", cwd=project, status=1).stderr
+    assert "B cannot be timed" in said and "line 1 of train.py" in said and "bare" in said
+
+
+def test_a_script_that_outlasts_the_limit_compares_nothing(project):
+    done = benchsuite("ab", "train.py", "--env", "FACTOR=99", "--seconds", 2, cwd=project, status=1)
+    assert "raise --seconds" in done.stderr
+
+
+def test_work_tree_code_in_another_revisions_run_is_refused(project):
+    (project / "train.py").write_text(
+        f"import sys; sys.path.insert(0, {str(project)!r})\nimport settings"
+    )
+    git(project, "commit", "-am", "Second")
+    assert "settings.py from your work tree" in refusal(
+        "ab", "train.py", "--rev", "HEAD", cwd=project
+    )
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_scripts_step_holds_its_occasional_work_and_different_work_is_named(tmp_path):
+    (tmp_path / "train.py").write_text(TRAINING)
+    sides = ("train.py 4 0.005 60", "train.py 8 0.02 60")
+    command = [*BENCHSUITE, "ab", *sides, "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+        next(line for line in process.stderr if line.startswith("Pair 1"))
+        process.send_signal(signal.SIGINT)
+        result = json.load(process.stdout)
+    assert (result["pairs"], result["low"], result["verdict"]) == (1, None, "inconclusive")
+    assert result["unit"] == "step" and result["speedup"] < 0.7
+    assert 0.015 < result["b_seconds"] < 0.06
+    assert "A's batch size is 4 and B's is 8" in result["warnings"][0]
+
+
+@long
+def test_an_edited_model_is_slower_and_its_extra_arithmetic_is_named(tmp_path):
+    for name, layers in (("old", 4), ("new", 8)):
+        (tmp_path / f"{name}.py").write_text(MODEL.format(layers=layers))
+    result = api.ab(f"{tmp_path / 'old.py'}:make", f"{tmp_path / 'new.py'}:make", threads=1)
+    assert result.verdict == "slower" and "2.00× the arithmetic" in " ".join(str(result).split())
+
+
+@long
+def test_keras_scripts_and_workloads_in_two_frameworks():
+    script = ROOT / "tests/fixtures/scripts/keras_fit.py"
+    result = as_json("ab", f"{script} none 30", f"{script} callback 30", "--seconds", 200)
+    assert (result["verdict"], result["unit"]) == ("slower", "step")
+    result = as_json("ab", "launch", "--framework", "torch", "--framework", "tensorflow")
+    assert result["verdict"] == "slower"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_paused_worker_ends_when_its_manager_is_killed():
+    command = [*BENCHSUITE, "ab", "launch", "--framework", "torch"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as manager:
+        children = psutil.Process(manager.pid).children
+
+        def paused():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                return [child for child in children() if child.status() == psutil.STATUS_STOPPED]
+
+        wait_for(lambda: len(children()) == 2 and paused())
+        workers = children()
+        manager.send_signal(signal.SIGKILL)
+    wait_for(lambda: all(map(has_ended, workers)), 10)
+
+
+def test_what_is_too_large_to_copy_is_linked_and_listed(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(project)
+    monkeypatch.setattr(project_copy, "_LARGEST_FILE_BYTES", 5000)
+    monkeypatch.setattr(project_copy, "_MOST_FOLDER_ENTRIES", 2)
+    (project / "large.npy").write_bytes(bytes(5001))
+    for folder, count in (("images", 3), ("outputs", 2)):
+        (project / folder).mkdir()
+        for number in range(count):
+            (project / folder / str(number)).touch()
+    copy = project_copy.ProjectCopy(tmp_path / "scratch/A", project, None, tmp_path / "scratch")
+    links = {path.name for path in copy.path_of(project).rglob("*") if path.is_symlink()}
+    assert links == {path.name for path in copy.linked} == {"large.npy", "images"}
+    assert (copy.path_of(project) / "outputs/1").is_file()
+
+
+@pytest.mark.parametrize(
+    ("sides", "given", "names"),
+    [
+        (("a.py", None), {"env": ["X=1"]}, ["a.py", "a.py --env X=1"]),
+        (("a.py", None), {"rev": ["main"]}, ["a.py --rev main", "a.py"]),
+        (("a.py", "b.py"), {"env": ["X=1"]}, ["a.py --env X=1", "b.py --env X=1"]),
+        (
+            ("a.py", None),
+            {"env": ["", "X=1"], "rev": ["v1"]},
+            ["a.py --rev v1", "a.py --env X=1 --rev v1"],
+        ),
+        (("matmul", None), {"threads": [1]}, ["matmul --threads 1"] * 2),
+    ],
+)
+def test_an_option_given_once_or_twice_goes_to_the_right_sides(sides, given, names):
+    assert [request.name for request in side_requests(*sides, given)] == names
+
+
+def test_sides_and_variables_are_read_as_people_type_them():
+    given = {"env": ["A=1 B='x y'", "FLAGS=--fast --exact"]}
+    a, b = side_requests("'my train.py' --init last.keras", "-m pkg.train -v", given)
+    assert (a.script.name, a.arguments) == ("my train.py", ["--init", "last.keras"])
+    assert (b.module, b.arguments) == ("pkg.train", ["-v"])
+    assert (a.variables, b.variables) == ({"A": "1", "B": "x y"}, {"FLAGS": "--fast --exact"})
+
+
+@pytest.mark.parametrize(
+    ("sides", "options", "message"),
+    [
+        (["resnet18"], {}, "did you mean resnet18-"),
+        (["absent.py"], {}, "cannot read"),
+        (["train.py 'unclosed"], {}, "no closing quotation"),
+        (["train.py", "matmul"], {}, "only with a script"),
+        (["train.py"], {"batch": 8}, "not for scripts"),
+        (["train.py"], {"env": "FAST"}, "NAME=VALUE"),
+        (["train.py"], {"env": ["A=1", "B=1", "C=1"]}, "twice"),
+        (["train.py"], {"rev": "--help"}, "no revision '--help'"),
+        (["data.txt"], {"rev": "HEAD~1"}, "no revision"),
+        (["new.py"], {"rev": "HEAD"}, "has no file"),
+        (["matmul"], {"rev": "HEAD"}, "needs a model or a script"),
+        (["matmul"], {"python": "absent"}, "not a program"),
+        (["matmul"], {"seconds": float("nan")}, "between 1 and"),
+    ],
+)
+def test_a_bad_request_is_refused(project, monkeypatch, sides, options, message):
+    monkeypatch.chdir(project)
+    with pytest.raises(api.InputError, match=message):
+        api.ab(*sides, **options)
