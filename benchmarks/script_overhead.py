@@ -1,18 +1,21 @@
-"""How much watching slows a training loop, timed in turns in one process. Target: at most 5%.
+"""How much watching slows a training loop. Target: at most 5%.
 
-Each watched turn starts the tracer anew, so it pays again for what a script pays for once.
+A watched process and a plain one take turns in short blocks, each stopped during the other's. This
+is repeated with fresh processes. Recording one step's operators, at the start, is not included.
 """
 
-import math
-import statistics
+import contextlib
+import functools
+import os
+import signal
+import subprocess
 import sys
-import time
 from collections.abc import Callable
 
 import benchsuite
+from benchmarks.beside import in_turns, show, timed
 
-_TURNS = 12
-_TURN_SECONDS = 1.5
+_PAIRS, _TURNS = 4, 24
 
 Loop = Callable[[int], object]
 
@@ -58,38 +61,48 @@ def keras_fit() -> Loop:
     return lambda steps: model.fit(rows[: 64 * steps], rows[: 64 * steps, 0], 64, verbose=0)
 
 
-def seconds_of(loop: Loop, steps: int) -> float:
-    began = time.perf_counter()
-    loop(steps)
-    return time.perf_counter() - began
+# Each loop, and the steps of about a tenth of a second.
+LOOPS = {"tiny_mlp": (tiny_mlp, 200), "cnn": (cnn, 8), "keras_fit": (keras_fit, 80)}
 
 
-def watched_seconds_of(loop: Loop, steps: int) -> float:
-    with benchsuite.profile(show=False):
-        return seconds_of(loop, steps)
+def take_turns(name: str, is_watched: bool) -> None:
+    make, steps = LOOPS[name]
+    loop = make()
+    with benchsuite.profile(show=False) if is_watched else contextlib.nullcontext():
+        loop(50)
+        while True:
+            os.kill(os.getpid(), signal.SIGSTOP)
+            print(timed(lambda: loop(steps)), flush=True)
 
 
-def main(*names: str) -> None:
-    for make in (tiny_mlp, cnn, keras_fit):
-        if names and make.__name__ not in names:
-            continue
-        loop = make()
-        watched_seconds_of(loop, 20)
-        steps = round(_TURN_SECONDS * 100 / seconds_of(loop, 100))
-        logs = []
-        for turn in range(_TURNS):
-            order = (seconds_of, watched_seconds_of)[:: 1 if turn % 2 else -1]
-            took = {side: side(loop, steps) for side in order}
-            logs.append(math.log(took[watched_seconds_of] / took[seconds_of]))
-        # Student's t for 11 degrees of freedom.
-        mean, margin = statistics.mean(logs), 2.2 * statistics.stdev(logs) / math.sqrt(_TURNS)
-        low, middle, high = (math.expm1(mean + sign * margin) for sign in (-1, 0, 1))
-        print(
-            f"{make.__name__}: {middle:+.1%} (95% interval {low:+.1%} to {high:+.1%}), "
-            f"at {took[seconds_of] / steps * 1e3:.2f} ms a step",
-            flush=True,
-        )
+def one_block(process: "subprocess.Popen[bytes]") -> float:
+    assert process.stdout
+    process.send_signal(signal.SIGCONT)
+    seconds = float(process.stdout.readline())
+    os.waitpid(process.pid, os.WUNTRACED)
+    return seconds
+
+
+def one_pair(name: str) -> dict[str, float]:
+    """Each side's seconds in all its blocks."""
+    with contextlib.ExitStack() as stack:
+        sides = {}
+        for side in ("watched", "plain"):
+            command = [sys.executable, "-m", __spec__.name, name, side]
+            process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            os.waitpid(process.pid, os.WUNTRACED)
+            sides[side] = functools.partial(one_block, process)
+        return {side: sum(blocks) for side, blocks in in_turns(sides, _TURNS).items()}
+
+
+def main() -> None:
+    for name, (_, steps) in LOOPS.items():
+        pairs = [one_pair(name) for _ in range(_PAIRS)]
+        watched, plain = ([pair[side] for pair in pairs] for side in ("watched", "plain"))
+        show(f"{name}, {1e3 * min(plain) / _TURNS / steps:.1f} ms a step", watched, plain)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    take_turns(sys.argv[1], sys.argv[2] == "watched") if sys.argv[1:] else main()

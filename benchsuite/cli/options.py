@@ -25,7 +25,7 @@ RegistryFolder = Annotated[
 ]
 
 
-_Result = TypeVar("_Result", bound="Result")
+_AnyResult = TypeVar("_AnyResult", bound="Result")
 FailIfSlower = Annotated[
     float | None,
     typer.Option(metavar="PERCENT", help="Exit with 3 if B is slower than A by more than this."),
@@ -38,7 +38,7 @@ def open_store(folder: Path | None) -> "Store":
     return Store(folder, lambda text: say(f"Warning: {text}"))
 
 
-def show_result(flow: Callable[["Listener"], _Result], as_json: bool) -> _Result:
+def show_result(flow: Callable[["Listener"], _AnyResult], as_json: bool) -> _AnyResult:
     """Run a flow that may start workers, with its progress on standard error."""
     from benchsuite.cli.running import stop_on_signals
     from benchsuite.render.progress import RunProgress

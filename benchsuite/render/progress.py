@@ -69,7 +69,7 @@ class RunProgress(Listener):
         say(
             f"{'Resuming' if resumed else 'Measuring'} {machine_name(bundle.fingerprint)}: "
             f"{formatting.count(len(plan.cases), 'case')}, {rounds}.\n"
-            "Leave the machine idle. Ctrl-C keeps the rounds that are done."
+            "Leave the machine idle. Ctrl-C keeps what is done."
         )
 
     def started(self, case: PlannedCase) -> None:

@@ -18,7 +18,8 @@ _BUSY = "Other work kept this machine busy, so these times may be too long."
 def run_lines(bundle: Bundle, standings: Sequence[Standing]) -> Iterator[str]:
     timings = timings_of(bundle)
     versions = [f"{k} {v.version}" for k, v in bundle.fingerprint.software.frameworks.items()]
-    yield standing_line(standings)
+    has_figures = any(timing.seconds for timing in timings)
+    yield standing_line(standings) if has_figures else "No case could be measured."
     if any(timing.busy for timing in timings):
         yield _BUSY
     yield ""

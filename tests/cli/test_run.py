@@ -28,6 +28,10 @@ from tests.support.interpreters import interpreter
 LIGHT = ("--framework", "torch", "--device", "cpu", "--workload", "launch")
 
 
+def unwrapped(done):
+    return " ".join(done.stdout.split())
+
+
 def test_a_run_in_both_frameworks_is_stored_and_is_compared_with_known_machines(tmp_path):
     out = tmp_path / "run.json"
     done = benchsuite(
@@ -127,7 +131,7 @@ def test_a_case_that_runs_out_of_memory_beside_others_is_tried_alone(tmp_path):
 def test_a_worker_that_cannot_start_fails_its_cases_and_the_run(tmp_path):
     crash = 'if "measure" in Path(sys.argv[2]).read_text(): sys.exit("no such library")'
     done = benchsuite("run", *LIGHT, env=interpreter(tmp_path, at_start=crash), status=1)
-    assert "error: at start, the worker exited with status 1: no such library" in done.stdout
+    assert "error: at start, the worker exited with status 1: no such library" in unwrapped(done)
 
 
 def test_a_failed_workers_log_is_kept_and_named_and_verbose_shows_it(tmp_path):
@@ -173,7 +177,9 @@ def test_resume_retries_a_case_that_failed_and_keeps_its_good_rounds(tmp_path):
     """
     faulty = interpreter(tmp_path, second_fails)
     done = benchsuite("run", *LIGHT, "--rounds", 2, "--label", "flaky", env=faulty)
-    assert "Earlier rounds kept: 1" in done.stdout and "--resume` tries the failed" in done.stderr
+    assert (
+        "Earlier rounds kept: 1" in unwrapped(done) and "--resume` tries the failed" in done.stderr
+    )
     assert "not planned with rounds 3" in refusal("run", "--resume", "--rounds", 3)
     slow = {**faulty, "ONEDNN_MAX_CPU_ISA": "SSE41"}
     assert "ONEDNN_MAX_CPU_ISA changed" in refusal("run", "--resume", env=slow)
@@ -196,7 +202,7 @@ def test_a_disturbed_round_is_kept_marked_and_run_again(tmp_path):
     )
     (case,) = read_bundle_file(out).bundle.cases
     assert case.rounds[0].disturbed and len(case.rounds) >= 4
-    assert "disturbed round" in done.stdout
+    assert "disturbed round" in unwrapped(done)
 
 
 def stalled_run(tmp_path):

@@ -59,13 +59,14 @@ def simulated_run(rng, drift, rounds=5, truth=1.0):
 
 
 @pytest.mark.parametrize("runs", [2, 3, 6])
-@pytest.mark.parametrize("drift", [0.025, 0.04])
-def test_the_interval_of_pooled_runs_covers_the_truth(runs, drift):
+@pytest.mark.parametrize(("drift", "least"), [(0.03, 0.93), (0.06, 0.89)])
+def test_the_interval_of_pooled_runs_covers_the_truth(runs, drift, least):
+    """One run's standard error is 0.03. A few runs cannot measure a drift that is much larger."""
     rng = random.Random(1)
     pooled = (pooled_runs([simulated_run(rng, drift) for _ in range(runs)]) for _ in range(TRIALS))
     coverage = sum(low <= 1 <= high for low, high in (each.interval for each in pooled)) / TRIALS
     print(f"coverage {coverage:.3f}")
-    assert 0.93 <= coverage <= 0.97
+    assert least <= coverage <= 0.97
 
 
 def test_a_second_run_that_agrees_keeps_a_clear_verdict():

@@ -45,7 +45,7 @@ def run_rounds(
     save: Callable[[], None] = lambda: None,
 ) -> None:
     """Measure until no case needs a round, saving whenever a case ends its round."""
-    progress = _Progress(recorder, listener)
+    progress = _ProgressCounter(recorder, listener)
     numbers = (one.turn_group or 0 for case in recorder.bundle.cases for one in case.rounds)
     supervisor = Supervisor(
         scratch,
@@ -64,7 +64,7 @@ def run_rounds(
                     progress.ended(outcome)
 
 
-class _Progress:
+class _ProgressCounter:
     """Counts a round of a case from its first turn, which is most of its time."""
 
     def __init__(self, recorder: Recorder, listener: Listener) -> None:

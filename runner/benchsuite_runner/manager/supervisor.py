@@ -30,8 +30,6 @@ from benchsuite_runner.telemetry.sampler import Sampler
 TIMEOUT_SECONDS = 900.0
 _START_SECONDS = 120.0
 _START_ATTEMPTS = 2
-# A round that Ctrl-C cut short is kept if it has this many blocks.
-_LEAST_KEPT_BLOCKS = 3
 
 
 @dataclass(frozen=True)
@@ -100,8 +98,9 @@ class _TurnGroup(contextlib.ExitStack):
                 if outcome := self._take_turn(progress, turn):
                     yield outcome
         except KeyboardInterrupt:
+            # Each has passed its checks once, and keeps the blocks that it has.
             for case, progress in self._progress.items():
-                if not progress.ended and len(progress.blocks) >= _LEAST_KEPT_BLOCKS:
+                if progress.blocks and not progress.ended:
                     yield self._outcome(case)
             raise
 
@@ -150,8 +149,8 @@ class _TurnGroup(contextlib.ExitStack):
             hint = "; --timeout allows more" if event.status == "timeout" else ""
             return Outcome(case, event.status, event.reason + hint)
         assert isinstance(event, CaseMeasured)
-        self._latest[case], progress.blocks = event, event.times.blocks
         self._windows[case].append(event.window if is_first else (began, time.time()))
+        self._latest[case], progress.blocks = event, event.times.blocks
         if is_first:
             supervisor.on_figure(self._outcome(case))
         progress.ended = turn["last"]

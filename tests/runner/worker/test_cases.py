@@ -1,5 +1,6 @@
 """Cases run in this process, with both real frameworks."""
 
+import itertools
 import queue
 import threading
 import weakref
@@ -229,9 +230,12 @@ def test_a_long_timing_leaves_no_denormal_number_in_adams_state(backends, spec):
         backend, case = backends["torch"], spec("mlp-mnist-train", "torch")
         network = backend.network(case)
         network.restart = network.restart if restarts else None
+        # A unit that dies after its first step.
+        factors = itertools.chain([1], itertools.repeat(0))
+        [*network.model.parameters()][1].register_hook(lambda gradient: gradient * next(factors))
         with mock.patch.object(backend, "network", return_value=network):
             loaded = measure(backend, case, cold=False)
-        while sum(steps for steps, _ in loaded.times.blocks) < 1200:
+        while sum(steps for steps, _ in loaded.times.blocks) < 850:
             loaded.another_block()
         return counting.denormal_share([s["exp_avg"] for s in network.optimizer.state.values()])
 

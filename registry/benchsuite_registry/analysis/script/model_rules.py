@@ -19,7 +19,7 @@ from benchsuite_registry.analysis.script.cost import (
 from benchsuite_registry.analysis.script.intervals import Interval, seconds_of
 from benchsuite_registry.analysis.script.loop_rules import is_large
 from benchsuite_registry.analysis.script.work import StepWork
-from benchsuite_runner.script_trace import CallSite
+from benchsuite_runner.script_trace import CallSite, Stack
 
 _MOSTLY_PADDING, _UNEVEN_LENGTHS = 0.3, 0.55
 # Identical trials on a noisy machine differ by up to this much.
@@ -371,32 +371,34 @@ def memory_bandwidth_limit(budget: Budget, work: StepWork) -> Cost | None:
     )
 
 
+def _is_in_a_layer(stack: Stack) -> bool:
+    """Whether the user's innermost line called one of PyTorch's layers."""
+    below = itertools.takewhile(lambda frame: not frame.is_user, reversed(stack))
+    return any(frame.module.startswith("torch.nn") for frame in below)
+
+
 def slow_tensor_line(budget: Budget, work: StepWork) -> Cost | None:
     """A line of the user's own operators, not of layers, that is far below the device's limits."""
-    own = [
-        i
-        for i in budget.model
-        if i.activity == "forward" and i.site and i.site in i.stack
-        if not any(f.module.startswith("torch.nn") for f in i.stack[i.stack.index(i.site) + 1 :])
-    ]
+    own = [i for i in budget.model if i.activity == "forward" if not _is_in_a_layer(i.stack)]
     site = busiest_line(own)
     line = [interval for interval in own if interval.line == site]
     calls = [
         call
         for call in work.calls
         if call.stack is not None and (frame := budget.readings[call.stack].site)
-        if (frame.file, frame.line) == site
+        if (frame.file, frame.line) == site and not _is_in_a_layer(budget.trace.stacks[call.stack])
     ]
     each, is_on_host = budget.per_step(line), budget.facts.device == "cpu"
     if not (calls and each and work.roofline and is_on_host) or work.has_tiny_operators:
         return None
     least = sum(work.roofline.work([(call.flop, call.bytes_moved, 0) for call in calls]))
     is_much = unclaimed(line) > max(_SLOW_LINE_SHARE * budget.steady_seconds, LEAST_SECONDS)
-    if not is_much or least > _SLOW_LINE_EFFICIENCY * each:
+    slowest = max(calls, key=lambda call: call.seconds)
+    if not is_much or least > _SLOW_LINE_EFFICIENCY * each or slowest.seconds < each / 3:
         return None
     return Cost(
         "unexplained-slowness",
-        f"One slow operator: {max(calls, key=lambda call: call.seconds).name}",
+        f"One slow operator: {slowest.name}",
         f"This line takes {duration(each)} a step. Its memory traffic and matrix products "
         f"account for only {least / each:.1%} of that.",
         _SLOW_OPERATOR_FIX,

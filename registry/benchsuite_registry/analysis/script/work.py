@@ -1,5 +1,6 @@
 """Sets the recorded operators of a step against the device's measured limits."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from benchsuite_runner.script_trace import OperatorCall
 # An operator inside a model costs a few bare launches, for its module and for autograd.
 _LAUNCHES_OF_A_TINY_OPERATOR = 15
 _NEGLIGIBLE_WORK = 0.15
+_LARGE_LAYER = 0.1
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,11 @@ class StepWork:
         for call in scoped if whole else ():
             layer = call.scope.rpartition("/")[0].removeprefix("StatefulPartitionedCall/")
             seconds[layer] += seconds_of(forward) * call.seconds / whole
+        # In a deep network no layer is large, so those that differ only in a number are joined.
+        if max(seconds.values(), default=0) < _LARGE_LAYER * seconds_of(forward):
+            single, seconds = seconds, defaultdict(float)
+            for name, took in single.items():
+                seconds[re.sub(r"(?<=[._])\d+\b", "*", name)] += took
         return _largest(seconds)
 
 

@@ -76,6 +76,7 @@ class Tracer:
         gc.callbacks.append(garbage_collection)
         self.patches.on_undo(lambda: gc.callbacks.remove(garbage_collection))
         self.follow_steps()
+        self.sampler.flush()
         self.sampler.start()
 
     def follow_steps(self) -> None:

@@ -28,7 +28,7 @@ def training_restart(optimizer: Any) -> Callable[[], None] | None:
             for weight, values in zip(weights, initial, strict=True):
                 weight.copy_(values)
             for state in optimizer.state.values():
-                for name in ("step", "exp_avg", "exp_avg_sq"):
+                for name in state.keys() & {"step", "exp_avg", "exp_avg_sq"}:
                     state[name] *= 0
 
     return restart
