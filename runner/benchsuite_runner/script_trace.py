@@ -207,3 +207,7 @@ class Trace:
     sources: dict[str, str] = field(default_factory=dict)
     # The cores that other programs kept busy, on average.
     other_load: float | None = None
+
+    def competed_for_cpus(self, usable_cpus: int) -> bool:
+        spare = max(usable_cpus - (self.facts.threads or 1), 0)
+        return (self.other_load or 0) > spare + 0.5

@@ -65,7 +65,7 @@ def test_a_watched_script_computes_just_what_it_would_have(tmp_path):
     source = (MODELS / "torch_script.py").read_text().replace("range(100)", "range(2)")
     script = write(tmp_path / "train.py", source)
     result, _ = watch("--script", script, "--", "anomaly", tmp_path / "watched")
-    assert (result["findings"][0]["code"], result["findings"][0]["line"]) == ("debug-switch", 11)
+    assert ("debug-switch", 11) in [(found["code"], found["line"]) for found in result["findings"]]
     assert [remedy["code"] for remedy in result["remedies"]] == ["no-anomaly-detection"]
     subprocess.run([sys.executable, script, "none", tmp_path / "alone"], check=True)
     assert (tmp_path / "watched").read_text() == (tmp_path / "alone").read_text()

@@ -193,6 +193,8 @@ def test_a_busy_machine_or_a_faulty_setup_is_not_the_hardware():
     busy = trace()
     busy.other_load = 64
     assert explained(busy).verdict == "inconclusive"
+    busy.operators = [OperatorCall("sort", 0.1, 0, 1e6, stack=0)]
+    assert explained(busy).findings == []
     assert explained(trace(), Diagnosis("setup", [], [], [], [])).verdict == "setup"
 
 

@@ -319,7 +319,9 @@ def tiny_operations(budget: Budget, work: StepWork) -> Cost | None:
     operators = len(work.counted) or len(work.calls)
     in_a_loop = _looping_line(budget, work) if operators > _MANY_OPERATORS / 4 else None
     tiny_batch = facts.batch_size is not None and facts.batch_size <= _TINY_BATCH
-    is_fault = bool(in_a_loop or tiny_batch) and left > seconds_of(budget.model) / 2
+    is_fault = bool(in_a_loop or tiny_batch) and left > max(
+        seconds_of(budget.model) / 2, LEAST_SECONDS
+    )
     # Beside a real fault, a small model is not worth a word. Keras's own overhead is per step.
     has_other_faults = unclaimed(budget.steady) < budget.steady_seconds * (1 - NOTICEABLE)
     if not is_fault and (has_other_faults or facts.framework != "torch"):
@@ -371,6 +373,11 @@ def memory_bandwidth_limit(budget: Budget, work: StepWork) -> Cost | None:
     )
 
 
+def _competed_for_cpus(budget: Budget) -> bool:
+    """Any operator whose threads wait for a CPU is far below the limits."""
+    return budget.trace.competed_for_cpus(budget.facts.cores or 1)
+
+
 def _is_in_a_layer(stack: Stack) -> bool:
     """Whether the user's innermost line called one of PyTorch's layers."""
     below = itertools.takewhile(lambda frame: not frame.is_user, reversed(stack))
@@ -389,7 +396,9 @@ def slow_tensor_line(budget: Budget, work: StepWork) -> Cost | None:
         if (frame.file, frame.line) == site and not _is_in_a_layer(budget.trace.stacks[call.stack])
     ]
     each, is_on_host = budget.per_step(line), budget.facts.device == "cpu"
-    if not (calls and each and work.roofline and is_on_host) or work.has_tiny_operators:
+    if not (calls and each and work.roofline and is_on_host):
+        return None
+    if work.has_tiny_operators or _competed_for_cpus(budget):
         return None
     least = sum(work.roofline.work([(call.flop, call.bytes_moved, 0) for call in calls]))
     is_much = unclaimed(line) > max(_SLOW_LINE_SHARE * budget.steady_seconds, LEAST_SECONDS)
@@ -412,7 +421,7 @@ def unexplained_slowness(budget: Budget, work: StepWork) -> Cost | None:
     efficiency, top = work.efficiency, work.top_operators()
     if efficiency is None or efficiency > _FAR_BELOW_THE_LIMITS or work.has_tiny_operators:
         return None
-    if not top or budget.facts.framework != "torch":
+    if not top or budget.facts.framework != "torch" or _competed_for_cpus(budget):
         return None
     left = min(top[0].seconds, unclaimed(budget.model))
     if left < unclaimed(budget.steady) / 3 or budget.steady_share(left) < NOTICEABLE:

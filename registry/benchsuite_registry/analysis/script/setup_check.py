@@ -21,8 +21,7 @@ def share_of_expected(trace: Trace, machine: Fingerprint) -> float | None:
 
 
 def busy_machine(trace: Trace, machine: Fingerprint) -> Finding | None:
-    spare = (machine.usable_cpus or 1) - (trace.facts.threads or 1)
-    if trace.other_load is None or trace.other_load <= max(spare, 0) + 0.5:
+    if not trace.competed_for_cpus(machine.usable_cpus or 1):
         return None
     return Finding(
         "busy-machine",
