@@ -49,9 +49,9 @@ def fits(cases: Sequence[PlannedCase]) -> bool:
     return host <= _HOST_SHARE * cases[0].memory_bytes and accelerator <= min(cards, default=0)
 
 
-def _order(case: PlannedCase) -> tuple[bool, float]:
-    size = _held_and_peak_bytes(case)[1] if case.workload.network else 0
-    return not case.workload.runs_first, size
+def _order(case: PlannedCase) -> tuple[bool, bool, float]:
+    workload = case.workload
+    return not workload.runs_first, workload.network is not None, _held_and_peak_bytes(case)[1]
 
 
 @functools.lru_cache(maxsize=1024)
