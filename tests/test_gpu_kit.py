@@ -1,6 +1,7 @@
 """The script for an offline GPU host, on the CPU, and the pieces that it relies on."""
 
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -28,6 +29,9 @@ def use_kit(tmp_path, *arguments):
     version = "--python-version={}.{}".format(*sys.version_info)
     subprocess.run([sys.executable, ROOT / "tools/gpu_kit/build.py", kit, version], check=True)
     script = [python, ROOT / "tools/gpu_kit/run.py", kit, f"--work={tmp_path / 'work'}"]
+    offline = ["unshare", "--net", "--map-root-user"]
+    if shutil.which("unshare") and not subprocess.run([*offline, "true"]).returncode:
+        script = [*offline, *script]
     done = subprocess.run([*script, f"--out={out}", *arguments], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert read_bundle_file(out / "bundle.json").bundle.complete

@@ -152,6 +152,7 @@ def test_a_profiled_block_that_raises_is_reported_and_leaves_the_process_as_it_w
 
 
 @long
+@pytest.mark.alone
 def test_a_recent_setup_check_is_reused_until_a_setting_changes():
     def probes(**environment):
         script = ROOT / "tests/fixtures/release-56dfc06/train.py"
