@@ -18,7 +18,7 @@ def from_py_spy(file: Path, script: Path) -> Counter[int]:
     lines: Counter[int] = Counter()
     for row in file.read_text(encoding="utf-8").splitlines():
         stack, _, samples = row.rpartition(" ")
-        own = re.findall(rf"[(/]{re.escape(script.name)}:(\d+)\)", stack)
+        own = re.findall(rf"\({re.escape(str(script))}:(\d+)\)", stack)
         if own and "tracing/script.py" in stack:
             lines[int(own[-1])] += int(samples)
     return lines
