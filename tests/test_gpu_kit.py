@@ -52,7 +52,7 @@ def test_a_run_works_with_only_the_kit_and_what_the_host_has(tmp_path):
 def test_every_part_runs_to_its_end_and_names_what_it_skipped(tmp_path):
     report = use_kit(tmp_path, "all", "--profile=quick", "--rounds=1")
     assert report.count("passed on ") == 4
-    assert "passed on cuda" in report or "cuda_events_and_would_not" in report.split("SKIPPED [")[1]
+    assert "passed on cuda" in report or "without_synchronizing needs an NVIDIA GPU" in report
 
 
 def test_nvmls_answers_are_recorded_raw_with_errors_and_without_uuids(monkeypatch):

@@ -41,6 +41,7 @@ WORKER_START = stack(13, "torch.utils.data.dataloader:__init__", "multiprocessin
 PREDICT = stack(14, "keras.src.backend.tensorflow.trainer:predict")
 TRACING = stack(15, "tensorflow.python.framework.func_graph:func_graph_from_py_func")
 TRACEBACK = (*FORWARD, Frame("traceback", "format_stack", "", 0, False))
+SORT = [OperatorCall("sort", 0.1, 0, 1e6, stack=0)]
 TINY = [OperatorCall("mm", 1e-5, 2e3, 5e3, stack=0)] * 4000
 
 
@@ -121,7 +122,7 @@ FAULTS = [
     ("float-upload", with_each_step({UPLOAD: 0.1}, busy=[UPLOAD], float_upload_seconds=0.1)),
     ("device-sync", with_each_step({ITEM: 0.1}, busy=[ITEM], device="cuda")),
     ("tiny-operations", trace(operators=TINY, batch_size=1)),
-    ("unexplained-slowness", trace(operators=[OperatorCall("sort", 0.1, 0, 1e6, stack=0)])),
+    ("unexplained-slowness", with_each_step({FORWARD: 0.1}, operators=SORT)),
 ]
 NOTES = [
     ("tiny-operations", trace(operators=TINY, batch_size=64)),
@@ -190,10 +191,10 @@ def test_the_hardware_is_the_verdict_only_when_it_is_shown(made, reason):
 
 
 def test_a_busy_machine_or_a_faulty_setup_is_not_the_hardware():
-    busy = trace()
+    busy = with_each_step({FORWARD: 0.1})
     busy.other_load = 64
     assert explained(busy).verdict == "inconclusive"
-    busy.operators = [OperatorCall("sort", 0.1, 0, 1e6, stack=0)]
+    busy.operators = SORT
     assert explained(busy).findings == []
     assert explained(trace(), Diagnosis("setup", [], [], [], [])).verdict == "setup"
 

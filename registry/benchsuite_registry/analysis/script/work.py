@@ -1,5 +1,6 @@
 """Sets the recorded operators of a step against the device's measured limits."""
 
+import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -73,16 +74,26 @@ class StepWork:
         return self.model_seconds / len(self.counted) < tiny
 
     def top_operators(self) -> list[TimeShare]:
-        """The model's seconds in the budget, divided as those of the recorded steps were."""
-        seconds: dict[str, float] = defaultdict(float)
+        """Each phase's seconds in the budget, divided as those of the recorded steps were."""
+        by_phase: dict[str, list[OperatorCall]] = defaultdict(list)
         for call in self.calls:
-            seconds[call.name] += call.seconds
-        if not self.kernel_seconds or not self.model_seconds:
-            return []
-        # Time between the kernels belongs to no operator.
-        scale = seconds_of(self._budget.model) / max(self.kernel_seconds, self.model_seconds)
-        steps = max(self._facts.recorded_steps, 1)
-        return _largest({name: took * scale / steps for name, took in seconds.items()})
+            by_phase[self._phase_of(call)].append(call)
+        steps = self._budget.steady_steps / max(self._facts.recorded_steps, 1)
+        seconds: dict[str, float] = defaultdict(float)
+        for phase, calls in by_phase.items():
+            sampled = seconds_of(i for i in self._budget.model if phase in (i.activity, "any"))
+            # Time between the kernels belongs to no operator.
+            scale = min(steps, sampled / (sum(call.seconds for call in calls) or math.inf))
+            for call in calls:
+                seconds[call.name] += call.seconds * scale
+        return _largest(seconds)
+
+    def _phase_of(self, call: OperatorCall) -> str:
+        """Only on a CPU does an operator run in the phase that started it."""
+        if call.stack is None or self._facts.device != "cpu":
+            return "any"
+        activity = self._budget.readings[call.stack].activity
+        return activity if activity in ("backward", "optimizer") else "forward"
 
     def top_modules(self) -> list[TimeShare]:
         """Of the forward pass, each without the modules inside it."""
