@@ -1,7 +1,8 @@
 """How much watching slows a training loop. Target: at most 5%.
 
 A watched process and a plain one take turns in short blocks, each stopped during the other's. This
-is repeated with fresh processes. Recording one step's operators, at the start, is not included.
+is repeated with fresh processes. Recording one step's operators, at the start, is not included, and the
+sampler slows down during the first seconds.
 """
 
 import contextlib
@@ -15,7 +16,7 @@ from collections.abc import Callable
 import benchsuite
 from benchmarks.beside import in_turns, show, timed
 
-_PAIRS, _TURNS = 4, 24
+_PAIRS, _TURNS = 4, 30
 
 Loop = Callable[[int], object]
 
@@ -62,7 +63,7 @@ def keras_fit() -> Loop:
 
 
 # Each loop, and the steps of about a tenth of a second.
-LOOPS = {"tiny_mlp": (tiny_mlp, 200), "cnn": (cnn, 8), "keras_fit": (keras_fit, 80)}
+LOOPS = {"tiny_mlp": (tiny_mlp, 200), "cnn": (cnn, 8), "keras_fit": (keras_fit, 60)}
 
 
 def take_turns(name: str, is_watched: bool) -> None:

@@ -26,10 +26,13 @@ _Recorded = TypeVar("_Recorded")
 # A file that is touched while a thread other than the script's own is writing.
 WRITING_FILE = "writing"
 
-_INTERVAL_SECONDS = 0.01
+# Waking this thread can cost a millisecond when every core is computing. So it samples often only
+# at first, which a short script needs, and then slows down to the usual interval.
+_INTERVAL_SECONDS, _USUAL_INTERVAL_SECONDS = 0.01, 0.05
+_SAMPLES_BEFORE_SLOWING = 100
 # A long run is sampled less and less often, so that its trace stays small.
 _SAMPLES_AT_FULL_RATE = 20_000
-_FLUSH_SECONDS = 0.25
+_SAMPLES_A_FLUSH = 20
 # The sampler needs the GIL. With Python's usual 5 ms it would mostly get it when the script next
 # calls a tensor operator, and Python code would be charged to that operator.
 _SWITCH_SECONDS = 1e-4
@@ -64,6 +67,7 @@ class StackSampler:
         self._thread = threading.Thread(target=self._run, name="benchsuite sampler", daemon=True)
         self._usual_switch_seconds = sys.getswitchinterval()
         self.began = perf_counter()
+        self.work_began: float | None = None if main_thread else self.began
         self.main_wrote_at = 0.0
         # While this is set, the main thread does the tracer's work, which is not the script's time.
         self.paused = False
@@ -112,7 +116,7 @@ class StackSampler:
                 paused, busy = self.paused, self.device_busy()
                 main, layer, others = self._take_snapshots()
                 start, now = tick, perf_counter()
-                interval = max(_INTERVAL_SECONDS, (now - self.began) / _SAMPLES_AT_FULL_RATE)
+                interval = self._interval_seconds(now)
                 while tick <= now:
                     tick += interval * (0.5 + rng.random())
                 if not paused:
@@ -121,13 +125,18 @@ class StackSampler:
                     )
                 # Frames would keep the script's tensors alive.
                 del main, others
-                if now - flushed > _FLUSH_SECONDS:
+                if now - flushed > min(_SAMPLES_A_FLUSH * interval, 1):
                     flushed = now
                     self.flush()
             except Exception as error:  # The tracer's failure must never become the script's.
                 tick = max(tick, perf_counter() + _INTERVAL_SECONDS)
                 self.on_error(error)
             self.after_sample()
+
+    def _interval_seconds(self, now: float) -> float:
+        early = (now - (self.work_began or now)) / _SAMPLES_BEFORE_SLOWING
+        usual = min(max(early, _INTERVAL_SECONDS), _USUAL_INTERVAL_SECONDS)
+        return max(usual, (now - self.began) / _SAMPLES_AT_FULL_RATE)
 
     def _take_snapshots(self) -> tuple[Snapshot, str | None, dict[int, Snapshot]]:
         """Before any other work, since the threads run on whenever this one loses the GIL."""

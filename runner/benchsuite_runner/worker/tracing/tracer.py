@@ -116,7 +116,7 @@ class Tracer:
 
     def work_begins(self) -> None:
         if self.facts.work_began is None:
-            self.facts.work_began = perf_counter()
+            self.facts.work_began = self.sampler.work_began = perf_counter()
 
     def step(self, kind: StepKind, input_shape: str | None = None, trial: bool = False) -> None:
         facts = self.facts
@@ -130,6 +130,8 @@ class Tracer:
             starts_epoch = self.starts_epoch and facts.step_count > 0
             self._steps.append(StepEnd(perf_counter(), input_shape, starts_epoch, trial))
         facts.step_count += 1
+        if facts.step_count == 1:
+            self.sampler.work_began = perf_counter()
         self.starts_epoch = False
         self.end_evaluation()
         for action in self.after_step:
