@@ -1,8 +1,7 @@
 """How much watching slows a training loop. Target: at most 5%.
 
 A watched process and a plain one take turns in short blocks, each stopped during the other's. This
-is repeated with fresh processes. Recording one step's operators, at the start, is not included, and the
-sampler slows down during the first seconds.
+is repeated with fresh processes. Recording one step's operators, at the start, is left out.
 """
 
 import contextlib

@@ -83,6 +83,8 @@ def _request(text: str, chosen: dict[str, str | int]) -> SideRequest:
     else:
         kind = "model" if _MODEL.fullmatch(text) else "workloads"
         request.options = RunOptions(**{kind: text, **options})  # type: ignore[arg-type]
+        if any(isinstance(each, list) and len(each) > 1 for each in vars(request.options).values()):
+            raise InputError(f"{request.name} names several cases; a side is one")
         if request.options.workloads and request.revision:
             raise InputError(f"--rev needs a model or a script; {text} is benchsuite's own")
     if python := chosen.get("python"):

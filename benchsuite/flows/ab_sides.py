@@ -13,7 +13,12 @@ from benchsuite_runner.manager.local_machine import LocalMachine, PlannedCase, i
 from benchsuite_runner.manager.pairs import AbSide
 from benchsuite_runner.manager.plan import plan_cases
 from benchsuite_runner.manager.project_copy import ProjectCopy, commit_of
-from benchsuite_runner.manager.user_model import frameworks_imported, read_source, user_workload
+from benchsuite_runner.manager.user_model import (
+    frameworks_imported,
+    read_source,
+    split_model_reference,
+    user_workload,
+)
 from benchsuite_runner.options import RunOptions
 from benchsuite_runner.protocol import Framework, ScriptTask
 
@@ -35,11 +40,7 @@ class SidePreparer:
             }
         options, file, factory = request.options, request.script, ""
         if options and options.model:
-            name, _, factory = (
-                options.model.rpartition(":")
-                if ".py:" in options.model
-                else (options.model, "", "")
-            )
+            name, factory = split_model_reference(options.model)
             file = Path(name).expanduser().resolve()
         folder, copied_file, added = None, file, {}
         if options is None or (file and self._copies_models):

@@ -18,12 +18,16 @@ _VERDICTS = {
 
 def ab_lines(answer: AbAnswer) -> Iterator[str]:
     ratio = answer.ratio
-    yield f"{_VERDICTS[ratio.verdict]}: B's time is {formatting.time_change(ratio)}."
+    verdict, gate = _VERDICTS[ratio.verdict], answer.gate
+    if gate and gate.result == "passed" and ratio.verdict == "inconclusive":
+        verdict = f"B is at most {gate.percent:g}% slower"
+    yield f"{verdict}: B's time is {formatting.time_change(ratio)}."
     yield ""
     for letter, side, seconds in zip("AB", (answer.a, answer.b), answer.times, strict=True):
         yield from paragraph(side.name, f"{letter}: ")
         device = f", on {side.step.device}" if side.step.device else ""
-        yield f"   {_figure(side, seconds, answer.unit)}{device}"
+        batch = f", at batch size {side.step.batch_size:,}" if side.step.batch_size else ""
+        yield f"   {_figure(side, seconds, answer.unit)}{device}{batch}"
     yield ""
     pairs = f"{count(len(answer.pairs), 'pair')} of processes"
     yield from paragraph(

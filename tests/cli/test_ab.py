@@ -218,6 +218,7 @@ def test_sides_and_variables_are_read_as_people_type_them():
     ("sides", "options", "message"),
     [
         (["resnet18"], {}, "did you mean resnet18-"),
+        (["matmul,membw"], {}, "a side is one"),
         (["absent.py"], {}, "cannot read"),
         (["train.py 'unclosed"], {}, "no closing quotation"),
         (["train.py", "matmul"], {}, "only with a script"),

@@ -21,15 +21,19 @@ _IMPORTS: dict[Framework, re.Pattern[bytes]] = {
 }
 
 
+def split_model_reference(text: str) -> tuple[str, str]:
+    """The file's name and the factory's, which is empty for a Keras file."""
+    if text.lower().endswith(_KERAS_FILES):
+        return text, ""
+    name, _, factory = text.rpartition(":")
+    if not name.endswith(".py") or not factory.isidentifier():
+        raise InputError(f"--model takes FILE.py:factory, or a .keras or .h5 file, not {text!r}")
+    return name, factory
+
+
 def user_workload(text: str, frameworks: Sequence[Framework]) -> Workload:
-    """The digest is the file's hash, so only results from the same file are compared."""
-    name, factory = text, ""
-    if not text.lower().endswith(_KERAS_FILES):
-        name, _, factory = text.rpartition(":")
-        if not name.endswith(".py") or not factory.isidentifier():
-            raise InputError(
-                f"--model takes FILE.py:factory, or a .keras or .h5 file, not {text!r}"
-            )
+    """The digest is the file's hash, so only results from the same file are pooled."""
+    name, factory = split_model_reference(text)
     path = Path(name).expanduser().resolve()
     content = read_source(path)
     if factory:
