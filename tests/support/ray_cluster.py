@@ -50,7 +50,7 @@ def held_node(folder, **environment):
     """A second node whose run waits in its second case. Returns a way to get that worker."""
     mark = folder / "measuring"
     hold = f"""
-        if not cold:
+        if not options["cold"]:
             Path({str(mark)!r}).write_text(str(os.getpid()))
             time.sleep(600)
     """
