@@ -6,7 +6,7 @@ import logging
 import os
 import socket
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
@@ -16,7 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from benchsuite.flows.node import run_here
 from benchsuite_runner.errors import BenchsuiteError, InputError
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _STOP_SECONDS = 10, 15
 
 
 class Node(NamedTuple):
@@ -52,7 +52,7 @@ def connected(address: str) -> Iterator[list[Node]]:
 
 def run_on(
     nodes: Sequence[Node], options: Mapping[str, Any]
-) -> Iterator[tuple[Node, dict[str, Any] | NodeFailure]]:
+) -> Generator[tuple[Node, dict[str, Any] | NodeFailure], None, None]:
     """What `run_here` returns on each node, in the order of arrival."""
     task = ray.remote(max_retries=0, max_calls=1)(run_here)
     waiting = {
@@ -63,9 +63,16 @@ def run_on(
         ).remote(dict(options)): node
         for node in nodes
     }
-    while waiting:
-        for done in ray.wait(list(waiting), timeout=1)[0]:
-            yield waiting.pop(done), _result_of(done)
+    try:
+        while waiting:
+            for done in ray.wait(list(waiting), timeout=1)[0]:
+                yield waiting.pop(done), _result_of(done)
+    finally:
+        # This acts as Ctrl-C on each node, which then saves its unfinished round.
+        for running in waiting:
+            ray.cancel(running)
+        if waiting:
+            ray.wait(list(waiting), num_returns=len(waiting), timeout=_STOP_SECONDS)
 
 
 def _result_of(done: Any) -> dict[str, Any] | NodeFailure:

@@ -38,8 +38,9 @@ def measure_fleet(
             if not node.cpus:
                 reports[node].status, reports[node].reason = "skipped", "it offers Ray no CPU"
         progress(f"Measuring {len(usable)} of {len(nodes)} nodes, each as soon as it is free.")
+        answers = cluster.run_on(usable, options)
         try:
-            for count, (node, answer) in enumerate(cluster.run_on(usable, options), 1):
+            for count, (node, answer) in enumerate(answers, 1):
                 report = reports[node]
                 if isinstance(answer, cluster.NodeFailure):
                     report.status, report.reason = answer
@@ -50,6 +51,7 @@ def measure_fleet(
                 outcome = ": ".join(filter(None, (report.status, report.reason)))
                 progress(f"[{count}/{len(usable)}] {node.name}: {outcome}")
         except KeyboardInterrupt:
+            answers.close()
             progress("Stopped. `benchsuite run --resume` on a node finishes its run.")
     return list(reports.values())
 

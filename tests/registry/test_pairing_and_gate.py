@@ -3,6 +3,7 @@
 import pytest
 
 from benchsuite_registry.service import comparison_of, latest_gains, select
+from benchsuite_runner.stats.ratio import ratio
 from tests.support.bundles import bundle, case, put, write
 from tests.support.commands import as_json, benchsuite, refusal
 
@@ -41,6 +42,22 @@ def test_drift_cancels_between_cases_that_took_turns(store, tmp_path):
 def test_rounds_that_did_not_take_turns_with_each_other_are_not_paired(store):
     put(store, drifting_run(groups=range(5, 10)))
     assert verdict(store) == "inconclusive"
+
+
+def test_separate_runs_allow_for_drift_until_a_second_run_shows_that_there_is_none(store):
+    def runs():
+        wobble = (1.0, 1.05, 0.95, 1.03, 0.97)
+        sides = {"old": 1.0, "new": 1.08}
+        return [bundle(in_turns(case(seconds=s, wobble=wobble)), label=n) for n, s in sides.items()]
+
+    def row():
+        return comparison_of(store.reader(), ["old", "new"]).rows[0]
+
+    put(store, *runs())
+    assert ratio(row().a.estimate, row().b.estimate).verdict == "slower"
+    assert row().ratio.verdict == "inconclusive"
+    put(store, *runs())
+    assert row().ratio.verdict == "slower"
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.commands import BENCHSUITE, wait_for
+from tests.support.commands import BENCHSUITE, has_ended, wait_for
 from tests.support.interpreters import interpreter
 
 # Ray takes loopback for a mistake and looks for another address, so loopback gets a second one.
@@ -58,13 +58,6 @@ def held_node(folder, **environment):
     return lambda: psutil.Process(int(wait_for(lambda: mark.exists() and mark.read_text())))
 
 
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 def one_node(folder):
     start_head(folder / "head")
     return outcome(fleet())
@@ -77,7 +70,7 @@ def lost_node(folder):
     worker = worker_of()
     raylet = next(parent for parent in worker.parents() if parent.name() == "raylet")
     for process in (raylet, *raylet.children(recursive=True)):
-        if not is_gone(process):
+        if not has_ended(process):
             process.kill()
     return outcome(running)
 
@@ -91,7 +84,7 @@ def stopped(folder):
         assert line
     running.send_signal(signal.SIGINT)
     result = outcome(running)
-    wait_for(lambda: is_gone(worker))
+    wait_for(lambda: has_ended(worker))
     return result | {"refused": outcome(fleet("--json", "--framework=torch", "--device=xpu"))}
 
 

@@ -99,6 +99,8 @@ def verdict(ratio: Ratio, a: Timing, b: Timing) -> str:
     if ratio.low is None:
         return "inconclusive: one round has no interval"
     unit = "runs" if max(a.runs, b.runs) > 1 else "rounds"
+    if ratio.needed is None and unit == "rounds" and a.run_id != b.run_id and b.took_turns:
+        return "inconclusive: run both again to settle"
     if ratio.needed is None:
         return f"inconclusive: over 200 {unit} to settle"
     return f"inconclusive: about {ratio.needed} {unit} to settle"

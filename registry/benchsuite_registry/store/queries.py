@@ -20,7 +20,8 @@ _FLAGS = (
     "CASE WHEN own_flag IS NOT NULL THEN [own_flag] "
     "WHEN far_from_peers THEN ['far_from_peers'] ELSE [] END"
 )
-_TIMING = ", ".join(_FLAGS if name == "flags" else name for name in TIMING_COLUMNS)
+_COMPUTED = {"flags": _FLAGS, "took_turns": "turn_groups IS NOT NULL"}
+_TIMING = ", ".join(_COMPUTED.get(name, name) for name in TIMING_COLUMNS)
 # Lists are slow to read, and only results of one run are ever paired.
 _UNPAIRED_TIMING = _TIMING.replace("turn_groups, log_residuals", "NULL, NULL")
 MACHINES = f"SELECT {', '.join(Machine._fields)} FROM internal.machine"

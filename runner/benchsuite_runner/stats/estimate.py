@@ -8,6 +8,8 @@ from benchsuite_runner.stats.t_distribution import t_factor
 
 _MAX_LOG_MARGIN = 50.0
 _ASSUMED_DRIFT = 0.6
+# benchmarks/quick_scatter.py checks this.
+_DRIFT_SHARE = 0.5
 # With one degree, a second run that is 3% off would widen the interval to 20%.
 _LEAST_DEGREES = 2
 
@@ -16,13 +18,15 @@ _LEAST_DEGREES = 2
 class Estimate:
     """The count, mean and standard deviation of the figures' logarithms.
 
-    `pooled_degrees` replaces the usual degrees of freedom, where runs were pooled.
+    `pooled_degrees` replaces the usual degrees of freedom, where runs were pooled. `drift_share` is
+    the part of the figures' variance that more of them would not average out.
     """
 
     count: int
     log_mean: float
     log_sd: float | None
     pooled_degrees: float | None = None
+    drift_share: float = 0.0
 
     @property
     def degrees(self) -> float:
@@ -40,7 +44,19 @@ class Estimate:
     def log_margin(self, level: float = 0.95) -> float | None:
         if self.log_sd is None:
             return None
-        return t_factor(self.degrees, level) * self.log_sd / math.sqrt(self.count)
+        return t_factor(self.degrees, level) * math.sqrt(self.variance_of_mean)
+
+    @property
+    def variance_of_mean(self) -> float:
+        return (self.log_sd or 0) ** 2 * (1 / self.count + self.drift_share)
+
+    def with_drift(self) -> "Estimate":
+        """For a run whose blocks were spread out, as an estimate of the machine at another time.
+
+        Spreading averages out fast noise. What is left between rounds is mostly slow drift, which
+        goes on between runs.
+        """
+        return replace(self, drift_share=_DRIFT_SHARE)
 
     def scaled(self, factor: float) -> "Estimate":
         return replace(self, log_mean=self.log_mean + math.log(factor))

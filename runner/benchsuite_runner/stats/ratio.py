@@ -75,7 +75,7 @@ def _count_to_settle(difference: float, margin_with: Callable[[int], float]) -> 
 
 
 def _welch_margin(a: Estimate, b: Estimate) -> float:
-    part_a, part_b = ((side.log_sd or 0) ** 2 / side.count for side in (a, b))
+    part_a, part_b = a.variance_of_mean, b.variance_of_mean
     if part_a + part_b < 1e-30:
         return 0.0
     degrees = (part_a + part_b) ** 2 / (part_a**2 / a.degrees + part_b**2 / b.degrees)

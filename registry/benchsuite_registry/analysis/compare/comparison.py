@@ -30,7 +30,11 @@ def job_order(job: Job) -> tuple[Any, ...]:
 def ratio_of(a: Timing, b: Timing) -> Ratio:
     if gains := paired_gains(a, b):
         return paired_ratio(gains)
-    return (ratio if a.is_measured and b.is_measured else indicative)(a.estimate, b.estimate)
+    if not (a.is_measured and b.is_measured):
+        return indicative(a.estimate, b.estimate)
+    if a.run_id == b.run_id:
+        return ratio(a.estimate, b.estimate)
+    return ratio(a.estimate_across_runs, b.estimate_across_runs)
 
 
 def why_not_comparable(a: Timing, b: Timing) -> str | None:

@@ -75,7 +75,7 @@ def history(runs: Sequence[Run], timings: Sequence[Timing]) -> History:
                 f"{name} {old or 'none'} → {new or 'none'}"
                 for name, (old, new) in formatting.setup_changes(before, after).items()
             )
-            compared = ratio(before.estimate, after.estimate)
+            compared = ratio(before.estimate_across_runs, after.estimate_across_runs)
             changes.append(Change(by_id[later[0].run_id], what, before, after, compared))
     changes.sort(key=lambda c: (runs.index(c.run), c.what, job_order(c.after.job)))
     pooled = [timing for timing in latest_series(timed) if timing.runs > 1]

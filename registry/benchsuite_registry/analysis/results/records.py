@@ -80,6 +80,7 @@ class Timing(SeriesKey):
     steps_per_epoch: int | None
     watts: float | None
     busy: bool | None
+    took_turns: bool
     turn_groups: Sequence[int] | None
     log_residuals: Sequence[float] | None
     # Where runs were pooled: each run's own timing, and their estimate.
@@ -105,6 +106,11 @@ class Timing(SeriesKey):
         if self.pooled and self.is_measured:
             return self.pooled
         return Estimate(self.rounds or 1, self.log_mean, self.log_sd if self.is_measured else None)
+
+    @property
+    def estimate_across_runs(self) -> Estimate:
+        """Pooled runs have shown their drift. One run cannot, so some is assumed."""
+        return self.estimate.with_drift() if self.took_turns and self.runs == 1 else self.estimate
 
     @property
     def is_measured(self) -> bool:
@@ -206,6 +212,7 @@ def timing_of(bundle: Bundle, machine: str, case: Case, figures: Figures) -> Tim
         steps_per_epoch=figures.steps_per_epoch,
         watts=figures.watts,
         busy=figures.busy,
+        took_turns=figures.turn_groups is not None,
         turn_groups=figures.turn_groups,
         log_residuals=figures.log_residuals,
     )
