@@ -56,5 +56,6 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.run_overhead
 	$(BIN)/python -m benchmarks.telemetry_cost
 	$(BIN)/python -m benchmarks.import_scale
+	$(BIN)/python -m benchmarks.scale_holdout
 	kept=$$(mktemp -d) && $(BIN)/python -m benchmarks.registry_scale --keep $$kept \
 		&& $(BIN)/python -m benchmarks.page_redraw $$kept; status=$$?; rm -rf $$kept; exit $$status

@@ -12,15 +12,17 @@ from benchsuite.flows import doctor as doctor_flow
 from benchsuite.flows import explain as explain_flow
 from benchsuite.flows import predict as predict_flow
 from benchsuite.flows.ab_request import SIDE_OPTIONS, side_requests
+from benchsuite.flows.download import items_named
 from benchsuite.flows.explain_script import script_target
 from benchsuite.flows.profile import BlockProfiler
 from benchsuite.flows.run import measure, store_run
 from benchsuite.render.terminal import say
 from benchsuite.results import AbResult, DoctorResult, ExplainResult, PredictResult
-from benchsuite_registry import service
-from benchsuite_registry.store.sources import items_at
+from benchsuite_registry import placing, service
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
+from benchsuite_runner.files import data_folder
+from benchsuite_runner.host_id import existing_host_id
 from benchsuite_runner.manager.rounds import Listener
 from benchsuite_runner.manager.user_model import factory_reference
 from benchsuite_runner.options import RunOptions
@@ -208,14 +210,18 @@ class Registry:
         self._store = Store(path, _warn)
 
     def ingest(self, *paths: str | Path) -> list[Json]:
-        """One receipt for each bundle. One that is refused has an `error`, and stops no other."""
-        return [asdict(receipt) for receipt in self._store.ingest(items_at(paths))]
+        """One receipt for each bundle, in files or at URLs. A refused one stops no other."""
+        return [asdict(receipt) for receipt in self._store.ingest(items_named(paths))]
 
     def machines(self) -> list[Json]:
         return self._store.reader().view("machines")
 
     def sql(self, query: str) -> list[Json]:
         return service.answer_of(self._store, query).records()
+
+    def rank(self, workload: str | None = None) -> Json:
+        host_id = existing_host_id(data_folder())
+        return placing.ranking_of(self._store.reader(), host_id, workload).to_json()
 
     def compare(self, a: str | Path, b: str | Path, *more: str | Path) -> Json:
         names = [str(name) for name in (a, b, *more)]

@@ -40,13 +40,15 @@ def test_every_link_leads_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    "line", re.findall(r"^benchsuite ((?:compare|sql|machines).*)", text("README.md"), re.MULTILINE)
+    "line", re.findall(r"^benchsuite ((?:compare|sql|rank).*)", text("README.md"), re.MULTILINE)
 )
 def test_the_readmes_commands_find_something(line):
     assert len(benchsuite(*shlex.split(line, comments=True)).stdout.splitlines()) > 3
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/compare.md", "docs/doctor.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/compare.md", "docs/doctor.md", "docs/scale.md"]
+)
 def test_the_pasted_output_is_what_the_command_prints(page):
     """A line `...` stands for omitted output. Spacing may differ."""
     line, shown = re.search(

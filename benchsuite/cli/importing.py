@@ -1,14 +1,19 @@
 """`import`."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from benchsuite.cli.options import AsJson, RegistryFolder, open_store
-from benchsuite.render.terminal import say, show, show_json
+from benchsuite.render.terminal import say, show, show_json, show_output
 from benchsuite_runner.errors import InputError
+
+if TYPE_CHECKING:
+    from benchsuite_registry.store.store import Store
+    from benchsuite_runner.schema.reading import Received
 
 
 def import_(
@@ -31,6 +36,7 @@ def import_(
     from benchsuite_registry.importers.assign_workload import Overrides, assign_workloads
     from benchsuite_registry.importers.parse import paste_json, read_paste
     from benchsuite_registry.importers.to_bundle import bundles_of
+    from benchsuite_registry.store.importing import posts_in_paste, store_imported
     from benchsuite_runner.options import check_label, choose
     from benchsuite_runner.protocol import Device, Framework
 
@@ -42,14 +48,16 @@ def import_(
         batch,
     )
     try:
-        paste = read_paste(_read(file))
+        content = _read(file)
+        if posts := posts_in_paste(content):
+            _import_posts(posts, label, None if dry_run else open_store(registry), as_json)
+            return
+        paste = read_paste(content)
         assign_workloads(paste, overrides)
     except InputError as error:
         raise InputError(f"{'standard input' if file == '-' else file}: {error}") from None
     bundles, receipts = bundles_of(paste, label or None), []
     if not dry_run:
-        from benchsuite_registry.store.importing import store_imported
-
         receipts = store_imported(open_store(registry), bundles)
     if as_json:
         show_json({**paste_json(paste), "stored": [asdict(receipt) for receipt in receipts]})
@@ -57,6 +65,21 @@ def import_(
         show(paste_lines(paste, receipts))
         for warning in paste.warnings:
             say(f"Warning: {warning}")
+
+
+def _import_posts(
+    posts: Sequence["Received"], label: str | None, store: "Store | None", as_json: bool
+) -> None:
+    """Whole runs need no parsing, and keep their own origin."""
+    from benchsuite_registry.analysis.results.records import machine_of
+    from benchsuite_registry.store.importing import store_posted
+
+    receipts = store_posted(store, posts, label) if store else []
+    records = [{"hardware": post.bundle.fingerprint.summary(), "timings": []} for post in posts]
+    document = {"records": records, "warnings": [], "stored": list(map(asdict, receipts))}
+    machines = (machine_of(post.bundle) for post in posts)
+    lines = [f"A post with a {m.origin} run of {m.title}: {m.results} results" for m in machines]
+    show_output(as_json, document, [*lines, *map(str, receipts)])
 
 
 def _read(file: str) -> bytes:

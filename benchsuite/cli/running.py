@@ -16,7 +16,6 @@ from benchsuite.flows.upload import endpoint
 from benchsuite.render.progress import RunProgress
 from benchsuite.render.run import run_lines
 from benchsuite.render.terminal import say, show, show_json
-from benchsuite_registry.analysis.compare.standing import Standing
 from benchsuite_registry.service import standings_of
 from benchsuite_runner.errors import BenchsuiteError
 from benchsuite_runner.options import RunOptions
@@ -115,7 +114,7 @@ def _report(finished: FinishedRun, image: str | None, destination: Destination) 
     if destination.as_json and not destination.streams:
         show_json(describe.run_json(bundle, finished.path, finished.log))
     elif bundle.cases:
-        lines = run_lines(bundle, _standings(bundle, destination))
+        lines = _result_lines(bundle, destination)
         say("")
         show(lines, sys.stderr if destination.streams else None)
     if keeps_files():
@@ -133,9 +132,14 @@ def _report(finished: FinishedRun, image: str | None, destination: Destination) 
         say(f"\n{advice}")
 
 
-def _standings(bundle: Bundle, destination: Destination) -> list[Standing]:
+def _result_lines(bundle: Bundle, destination: Destination) -> list[str]:
+    from benchsuite.render.scale import run_place_lines
+    from benchsuite_registry.placing import ranking_with_run
+
     try:
-        return standings_of(open_store(destination.registry).reader(), bundle)
+        reader = open_store(destination.registry).reader()
+        standings, ranking = standings_of(reader, bundle), ranking_with_run(reader, bundle)
     except BenchsuiteError as error:
         say(f"Warning: no comparison with known machines, because {error}")
-        return []
+        standings, ranking = [], None
+    return [*run_lines(bundle, standings), *(run_place_lines(ranking) if ranking else ())]

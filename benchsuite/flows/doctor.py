@@ -90,5 +90,7 @@ def _remember(setup: SetupContext) -> None:
             continue
         options = RunOptions(frameworks=[choose("framework", framework, get_args(Framework))])
         bundle = _filtered(results.bundle.model_copy(deep=True), options)
-        narrowed = SetupContext(dataclasses.replace(results, bundle=bundle), setup.peers)
+        narrowed = dataclasses.replace(
+            setup, probe_results=dataclasses.replace(results, bundle=bundle)
+        )
         recent_check.save(framework, software.version, diagnose(narrowed))

@@ -16,7 +16,8 @@ from benchsuite_registry.analysis.predict.prediction import (
     predictions,
 )
 from benchsuite_registry.analysis.results.records import machine_of, timings_of, title_of
-from benchsuite_registry.service import select
+from benchsuite_registry.analysis.scale.public_tables import PUBLIC_TABLES
+from benchsuite_registry.lookup import select
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.manager.profiler import ModelProfiler
@@ -63,6 +64,7 @@ def predict(
     timings = reader.stock_timings(planned.framework)
     found = predictions(here, profile, steps, timings, targets)
     answered = {prediction.machine_id for prediction in found}
+    in_public_tables = {m.machine_id for m in reader.machines() if m.source in PUBLIC_TABLES}
     own = [t for t in timings if (t.machine_id, t.device) == (here.machine_id, here.device)]
     if len(own) < LEAST_ROWS:
         listener.notice(f"Warning: {_NO_RUN}")
@@ -74,7 +76,7 @@ def predict(
         "no_answer": [
             {"machine_id": machine_id, "machine": target.title}
             for machine_id, target in targets.items()
-            if machine_id not in answered
+            if machine_id not in answered | in_public_tables
         ],
         "warnings": [_NO_RUN] if len(own) < LEAST_ROWS else [],
     }

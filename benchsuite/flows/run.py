@@ -12,8 +12,8 @@ from benchsuite_registry.store.sources import items_at
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import BenchsuiteError, InputError
 from benchsuite_runner.files import data_folder
+from benchsuite_runner.host_id import host_id
 from benchsuite_runner.manager.advice import devices_in_use, gpu_notices
-from benchsuite_runner.manager.host_id import host_id
 from benchsuite_runner.manager.logs import WorkerFolder
 from benchsuite_runner.manager.plan import plan_cases
 from benchsuite_runner.manager.profiler import inspect_with_model

@@ -69,7 +69,7 @@ def _post(
             retry = super().increment(*args, **kwargs)
             if response := kwargs.get("response"):
                 response.close()  # Otherwise urllib3 reads the whole body, however large.
-            cause = f"HTTP {response.status}" if response else _root_cause(kwargs["error"])
+            cause = f"HTTP {response.status}" if response else root_cause(kwargs["error"])
             progress(f"The upload failed ({cause}); trying again.")
             return retry
 
@@ -93,15 +93,15 @@ def _post(
         ) as response:
             return response.status_code, response.raw.read(_MAX_RESPONSE_BYTES)
     except (OSError, urllib3.exceptions.HTTPError) as error:
-        cause = _root_cause(error)
+        cause = root_cause(error)
         if "CERTIFICATE_VERIFY_FAILED" in cause:
             raise InputError(f"the registry's certificate is not trusted: {cause}") from None
         raise BenchsuiteError(f"the upload to {url} failed: {cause}") from None
 
 
-def _root_cause(error: BaseException) -> str:
+def root_cause(error: BaseException) -> str:
     """Such as `Connection refused`, without the layers that requests and urllib3 add."""
     for inner in (error.__cause__, *error.args):
         if isinstance(inner, BaseException):
-            return _root_cause(inner)
+            return root_cause(inner)
     return str(getattr(error, "strerror", None) or error)[:200]

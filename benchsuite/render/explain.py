@@ -69,5 +69,5 @@ def reason_lines(reasons: Sequence[Reason]) -> Iterator[str]:
     if not reasons:
         yield "These sides share no job to explain; `benchsuite compare` shows what each has."
     for reason in reasons:
-        yield formatting.job_name(reason.row.job)
+        yield formatting.job_name(reason.job) if reason.job else "Training in general"
         yield from paragraph(reason.text, "  ")

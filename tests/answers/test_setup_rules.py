@@ -63,7 +63,9 @@ TWO_GPUS = [
     case(seconds=0.16, device="cuda", variant="data-parallel", device_count=2),
 ]
 CAP = {"ONEDNN_MAX_CPU_ISA": "SSE41"}
+SLOW_CARD = bundle(case("matmul", 1 / 2000, device="cuda", gpu_model="RTX 4070"), gpus=["RTX 4070"])
 FAULTS = [
+    ("gpu-slower-than-its-model", probed(parsed(SLOW_CARD))),
     ("too-many-threads", probed(machine(4, threads=64), clean=machine())),
     (
         "too-many-threads",

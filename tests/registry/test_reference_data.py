@@ -4,10 +4,14 @@ import re
 import jsonschema
 import pytest
 
+from benchsuite_registry.analysis.scale.public_tables import PUBLIC_TABLES
+from benchsuite_registry.catalogue.gpus import all_gpus
 from benchsuite_registry.store.reference import reference_files, shipped_folder
 from benchsuite_runner.schema.bundle import json_schema
 from benchsuite_runner.schema.reading import read_bundle_file
 from tests.support.commands import ROOT, SHARED, needs_shared
+from tools import import_public_timings
+from tools.accept_post import objections
 
 FILES = reference_files(shipped_folder())
 SCHEMA = json.loads((ROOT / "docs/bundle.schema.json").read_text())
@@ -20,13 +24,15 @@ def test_the_published_schema_is_current():
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
 def test_a_shipped_bundle_is_valid_and_says_what_it_is(file):
     received = read_bundle_file(file)
-    jsonschema.validate(json.loads(received.content), SCHEMA)
+    jsonschema.Draft202012Validator(SCHEMA).validate(json.loads(received.content))
     bundle = received.bundle
     if bundle.origin == "reported":
         assert bundle.source and bundle.caveats
     else:
-        assert bundle.complete and bundle.label and bundle.plan.profile != "quick"
-        assert all(len(case.rounds) >= 5 for case in bundle.cases if case.status == "ok")
+        assert list(objections(bundle)) == []
+    if bundle.source and bundle.source.name in PUBLIC_TABLES:
+        assert bundle.source.licence and bundle.source.credit and bundle.source.url
+        assert len(bundle.cases) <= 6 and bundle.fingerprint.gpus[0].model in all_gpus()
 
 
 def test_a_fresh_registry_holds_all_of_it_unflagged(reference):
@@ -34,7 +40,10 @@ def test_a_fresh_registry_holds_all_of_it_unflagged(reference):
     assert reader.fetch("SELECT count(*) FROM runs") == [(len(FILES),)]
     assert reader.fetch("SELECT workload FROM results WHERE len(flags) > 0") == []
     sources = reader.fetch("SELECT DISTINCT source FROM runs WHERE source IS NOT NULL ORDER BY 1")
-    assert sources == [(f"field report 00{n}",) for n in range(5)]
+    assert {name for (name,) in sources} == {
+        *PUBLIC_TABLES,
+        *(f"field report 00{n}" for n in range(5)),
+    }
     shared_vm = "SELECT DISTINCT threads FROM results WHERE label LIKE 'shared VM%' ORDER BY 1"
     assert reader.fetch(shared_vm) == [(1,), (2,)]
 
@@ -54,3 +63,19 @@ def test_every_epoch_of_a_field_report_is_there(report):
     bundles = [read_bundle_file(file).bundle for file in FILES if file.name.startswith(report)]
     kept = [seen.seconds for b in bundles for case in b.cases for seen in case.observations]
     assert sorted(kept) == sorted(printed)
+
+
+@needs_shared
+def test_the_public_timings_are_what_the_script_makes():
+    folders = (SHARED / "public-timings" / name for name in import_public_timings.READERS)
+    made = {b.run_id: b for folder in folders for b in import_public_timings.bundles_of(folder)}
+    shipped = [file for file in FILES if file.parent.name == "public-timings"]
+    assert {file.stem: read_bundle_file(file).bundle for file in shipped} == made
+
+
+def test_a_reported_step_is_a_time_and_a_score_is_none(reference):
+    query = (
+        "SELECT step_seconds, epoch_seconds, score FROM results WHERE machine = 'GeForce RTX 3090' "
+        "AND (workload LIKE '%/resnet18-train' OR workload LIKE '%/vit-ver2') ORDER BY workload"
+    )
+    assert reference.reader().fetch(query) == [(None, None, 4243), (0.02316, None, None)]

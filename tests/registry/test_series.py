@@ -168,4 +168,4 @@ def test_the_index_version_changes_with_what_the_index_holds(store):
         for row in store.reader().fetch(f"FROM internal.{table}")
     ]
     digest = hashlib.sha256("".join(sorted(rows)).encode()).hexdigest()[:16]
-    assert (INDEX_VERSION, digest) == (3, "f62bc60107377671")
+    assert (INDEX_VERSION, digest) == (4, "bb16eeedeea7c200")

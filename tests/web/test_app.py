@@ -1,6 +1,7 @@
 """The app in a real browser."""
 
 import html
+import re
 import subprocess
 import sys
 from urllib.parse import urlencode
@@ -10,15 +11,18 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
+from benchsuite_registry.reports.post import post_of
 from benchsuite_registry.service import answer_of
 from benchsuite_registry.store.examples import EXAMPLES
 from benchsuite_registry.store.store import Store
+from benchsuite_runner.schema.reading import read_bundle
 from tests.support import serving
-from tests.support.bundles import bundle, case, put, write
+from tests.support.bundles import bundle, case, encoded, put, write
 from tests.support.commands import ROOT, as_json, benchsuite
 
 SIX = ["N100", "14650HX", "P100", "Tesla T4", "RTX 3050", "Apple M1"]
 LABEL = "**b** ![i](/fetched.png) <img src=/fetched.png> `c` | :red[x] 日本語"
+HOST = "this-computer"
 expect.set_options(timeout=15_000)
 
 
@@ -40,6 +44,7 @@ def url(browser, store, tmp_path_factory):
     command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port", port]
     command += ["--server.headless", "true"]
     env, elsewhere = {"BENCHSUITE_REGISTRY": str(store.folder.path)}, tmp_path_factory.mktemp("cwd")
+    env["BENCHSUITE_HOST_ID"] = HOST
     with serving.served(command, port, env, cwd=elsewhere) as (address, server):
         connections = psutil.Process(server.pid).net_connections()
         assert {c.laddr.ip for c in connections if c.status == "LISTEN"} == {"127.0.0.1"}
@@ -65,6 +70,7 @@ def test_every_page_opens_on_the_reference_data(page, url):
     page.goto(url)
     shows(page, "Intel N100")
     for title, text in [
+        ("Ranking", "Time for an epoch"),
         ("Compare", "4.65×"),
         ("Machine", "Conditions"),
         ("CPU or GPU?", "TensorFlow is"),
@@ -77,14 +83,43 @@ def test_every_page_opens_on_the_reference_data(page, url):
         assert answer_of(Store(), query).rows
 
 
+def test_the_app_opens_on_the_scale_marks_this_machine_and_finds_any_gpu(page, url, store):
+    put(store, bundle(cpu="Homium", host_id=HOST))
+    page.goto(url)
+    for text in (
+        "This machine's CPU is number",
+        re.compile("Homium: [0-9.]+ ◀ this machine"),
+        "H100 SXM5",
+    ):
+        shows(page, text)
+    page.get_by_label("Find a machine").fill("5050 laptop")
+    page.keyboard.press("Enter")
+    shows(page, "GeForce RTX 5050 Laptop")
+    expect(page.get_by_text("H100 SXM5")).to_have_count(0)
+    page.goto(f"{url}/compare?side=homium&side=4060+laptop")
+    shows(page, "from the specifications of the GeForce RTX 4060 Laptop")
+
+
+def test_a_pasted_page_with_a_post_is_stored(page, url, store):
+    post = post_of(read_bundle(encoded(bundle(cpu="Postium"))), [])
+    page.goto(f"{url}/add")
+    page.locator("textarea").fill("Look:\n> " + post.replace("\n", "\n> "))
+    page.get_by_role("button", name="Read it").click()
+    page.get_by_role("button", name="Store 1 run").click()
+    expect(page.get_by_role("cell", name="stored", exact=True)).to_be_visible()
+    assert store.reader().fetch("SELECT origin FROM runs WHERE cpu_model = 'Postium'") == [
+        ("measured",)
+    ]
+
+
 def test_six_machines_show_which_share_a_job_and_the_link_brings_the_view_back(page, url):
     page.goto(f"{url}/compare")
     shows(page, "4.65×")
     for letter, name in zip("CDEF", SIX[2:], strict=True):
         page.get_by_test_id("stMultiSelect").locator("input").fill(name)
-        page.get_by_role("option").filter(has_not_text="Add:").filter(has_not_text="Max").filter(
-            has_text=name
-        ).first.click()
+        page.get_by_role("option").filter(has_not_text="Add:").filter(
+            has_not_text=re.compile("Max|in general")
+        ).filter(has_text=name).first.click()
         page.keyboard.press("Escape")
         page.get_by_text("Compare machines").click()
         expect(page.get_by_role("cell", name=letter, exact=True).first).to_be_visible()
@@ -156,7 +191,7 @@ def test_a_label_appears_as_typed_on_every_page_and_in_both_reports(page, url, s
     view = urlencode(
         {"side": [row["machine_id"], "n100"], "machine": row["machine_id"]}, doseq=True
     )
-    for path in ("", "compare", "machine", "sql"):
+    for path in ("", "ranking", "compare", "machine", "sql"):
         page.goto(f"{url}/{path}?{view}&query=FROM+machines")
         shows(page, LABEL)
     page.goto(f"{url}/devices?{view}")

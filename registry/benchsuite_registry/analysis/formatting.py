@@ -3,6 +3,7 @@
 import math
 
 from benchsuite_registry.analysis.results.records import Machine, Timing
+from benchsuite_registry.catalogue.spec import GpuSpec
 from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.series import Job
 from benchsuite_runner.stats.ratio import Ratio
@@ -57,6 +58,8 @@ def headline(timing: Timing) -> str:
         return f"{duration(timing.seconds)} an op"
     if timing.rate:
         return rate(*timing.rate)
+    if timing.score:
+        return f"score {figure(timing.score)}"
     if timing.epoch_seconds:
         return f"{duration(timing.epoch_seconds)} an epoch"
     if timing.seconds is None:
@@ -147,7 +150,29 @@ def count(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
+def speed_range(low: float, high: float) -> str:
+    """Two digits, since an estimate has no more."""
+    return " to ".join(rough(value) for value in (low, high))
+
+
+def rough(value: float) -> str:
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:,.{max(0, 1 - math.floor(math.log10(rounded)))}f}"
+
+
+def specifications(spec: GpuSpec) -> str:
+    parts = (
+        spec.memory_gib and spec.maker != "Apple" and f"{spec.memory_gib:g} GB",
+        f"{rate(spec.flops, 'FLOP/s')} in fp32",
+        spec.half_factor and f"{rate(spec.flops * spec.half_factor, 'FLOP/s')} on tensor cores",
+        spec.bytes_per_second and rate(spec.bytes_per_second, "B/s"),
+    )
+    return ", ".join(str(part) for part in parts if part)
+
+
 def provenance(machine: Machine) -> str:
+    if not machine.runs:
+        return "no timings, only specifications"
     if machine.origin == "reported":
         return f"reported in {machine.source}"
     return f"measured, {count(machine.runs, 'run')}"

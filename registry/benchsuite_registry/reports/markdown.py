@@ -6,7 +6,7 @@ from benchsuite_registry.analysis.compare.comparison import Comparison
 from benchsuite_registry.reports.tables import Table, layout
 
 # Nothing here can start markup, a mention, an emoji code or a link.
-_HARMLESS = re.compile(r"(?:[^\W_]|[ ,;%()×±'\"+=−-]|(?<=\d)\.(?=\d)|[.:](?= |$))*")
+_HARMLESS = re.compile(r"(?:[^\W_]|[ ,;%()×±'\"+=−-]|(?<=\d)\.(?=\d)|[.:](?= |$)|(?<=[A-Z])/s\b)*")
 
 
 def _code_span(text: str) -> str:

@@ -59,7 +59,8 @@ def chartable(comparison: Comparison) -> dict[Job, dict[str, Timing]]:
     return {
         job: have
         for job, have in by_job(comparison).items()
-        if len(have) > 1 and not any(why_not_comparable(*pair) for pair in pairwise(have.values()))
+        if len(have) > 1 and all(timing.seconds for timing in have.values())
+        if not any(why_not_comparable(*pair) for pair in pairwise(have.values()))
     }
 
 
@@ -88,10 +89,25 @@ def speedups(comparison: Comparison) -> Iterator[Table]:
                 formatting.speedup(row.ratio),
                 formatting.verdict(row.ratio, row.a, row.b),
             )
-            for row in comparison.rows
-            if row.side is side
+            for row in comparison.rows_of(side)
         ]
         yield Table(f"{letter} against A", headers, rows)
+
+
+def estimates(comparison: Comparison) -> Table:
+    rows = []
+    for each in comparison.estimates:
+        ratio = each.ratio
+        rests_on = "linked through" if ratio.basis == "linked" else "from"
+        rows.append(
+            (
+                f"Estimate for {comparison.letter(each.side)}",
+                f"about {formatting.rough(ratio.speedup)}× A's training speed "
+                f"(90% interval: {formatting.speed_range(ratio.low, ratio.high)})",
+                f"Estimated, {rests_on} {' and '.join(ratio.via)}.",
+            )
+        )
+    return Table("Estimates", ("Side", "Speed", "Basis"), rows, prose=True)
 
 
 def overall(comparison: Comparison) -> Table:
@@ -105,7 +121,9 @@ def overall(comparison: Comparison) -> Table:
 
 
 def why(comparison: Comparison) -> Table:
-    rows = [(formatting.job_name(reason.row.job), reason.text) for reason in reasons(comparison)]
+    rows = [
+        (formatting.job_name(r.job) if r.job else "In general", r.text) for r in reasons(comparison)
+    ]
     return Table("Why", ("Job", "What the figures show"), rows)
 
 
@@ -113,9 +131,12 @@ def notes(comparison: Comparison) -> Table:
     texts = [
         f"A and {comparison.letter(side)} share no job that can be compared."
         for side in comparison.sides[1:]
-        if not any(row.side is side for row in comparison.rows)
+        if not comparison.rows_of(side)
     ]
-    for items in grouped(comparison.not_shared, lambda item: (id(item.side), item.reason)):
+    # A model of GPU has a few jobs of each public table, whose names would say little.
+    first = comparison.sides[0]
+    not_shared = [item for item in comparison.not_shared if not (first.card or item.side.card)]
+    for items in grouped(not_shared, lambda item: (id(item.side), item.reason)):
         jobs = ", ".join(formatting.job_name(item.job) for item in items[:_LISTED_JOBS])
         more = f" and {len(items) - _LISTED_JOBS} more" if len(items) > _LISTED_JOBS else ""
         letter = comparison.letter(items[0].side)
@@ -126,5 +147,6 @@ def notes(comparison: Comparison) -> Table:
 def layout(comparison: Comparison, *, details: bool) -> list[Table]:
     """A comparison's tables, in order, for the terminal and for the reports."""
     extra = [overall(comparison), times(comparison), why(comparison)] if details else []
-    found = [sides(comparison), *speedups(comparison), *extra, notes(comparison)]
+    found = [sides(comparison), estimates(comparison), *speedups(comparison), *extra]
+    found.append(notes(comparison))
     return [table for table in found if table.rows]

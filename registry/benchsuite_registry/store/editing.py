@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchsuite_registry.service import select
+from benchsuite_registry.lookup import select
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.files import delete_file

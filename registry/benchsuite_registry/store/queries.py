@@ -1,6 +1,6 @@
 """The queries behind the commands and the pages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -26,6 +26,8 @@ _TIMING = ", ".join(_COMPUTED.get(name, name) for name in TIMING_COLUMNS)
 _UNPAIRED_TIMING = _TIMING.replace("turn_groups, log_residuals", "NULL, NULL")
 MACHINES = f"SELECT {', '.join(Machine._fields)} FROM internal.machine"
 _OF_MACHINES = "machine_id IN (SELECT unnest(string_split(?, ' ')))"
+_FIRST_REFERENCE = "coalesce(source, label, '') SIMILAR TO '(field report|shared VM).*'"
+_USUAL = "coalesce(precision, 'fp32') IN ('fp32', 'tf32')"
 RANKABLE = "log_mean IS NOT NULL AND own_flag IS NULL AND NOT far_from_peers"
 
 
@@ -40,10 +42,13 @@ def _selected(selection: Selection) -> tuple[str, list[Any]]:
 
 
 class Reader:
-    """One published index, which never changes. Threads may share it."""
+    """One published index, which never changes. Threads may share it.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    `reference_bundles` are the ids of the bundles that came with benchsuite.
+    """
+
+    def __init__(self, path: Path, reference_bundles: Iterable[str] = ()) -> None:
+        self.path, self._reference = path, " ".join(reference_bundles)
         self._connection = open_for_reading(path, memory_limit="600MB")
 
     def fetch(self, query: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
@@ -73,12 +78,13 @@ class Reader:
 
     def candidates(self, name: str) -> list[Candidate]:
         keys = search_keys(name)
-        in_names = "".join(f" OR contains(search_text, ${n + 3})" for n in range(len(keys)))
+        in_names = "".join(f" OR contains(search_text, ${n + 4})" for n in range(len(keys)))
         rows = self.fetch(
             f"""
             SELECT DISTINCT machine_id, machine, origin, cpu_model, gpu_models, label,
                 CASE WHEN starts_with(lower(host_id), $1) THEN host_id END,
-                CASE WHEN by_id THEN run_id END, CASE WHEN by_id THEN bundle_id END
+                CASE WHEN by_id THEN run_id END, CASE WHEN by_id THEN bundle_id END,
+                list_contains(string_split($3, ' '), bundle_id) AND NOT ({_FIRST_REFERENCE})
             FROM (
                 SELECT *, starts_with(lower(run_id), $1) OR starts_with(bundle_id, $1) AS by_id
                 FROM internal.run
@@ -86,7 +92,7 @@ class Reader:
             WHERE by_id OR starts_with(machine_id, $1) OR starts_with(lower(host_id), $1)
                 OR label = $2 {in_names}
             """,
-            [name.strip().lower(), name, *keys],
+            [name.strip().lower(), name, self._reference, *keys],
         )
         return [
             Candidate(machine_id, machine, origin, list(filter(None, [cpu, *(gpus or ())])), *rest)
@@ -117,6 +123,31 @@ class Reader:
 
     def timings_of_machines(self, machine_ids: Sequence[str]) -> list[Timing]:
         return self._latest(_OF_MACHINES, [" ".join(machine_ids)])
+
+    def usual_timings(self) -> list[Timing]:
+        """Every machine's latest series in full precision."""
+        return self._latest(_USUAL, [])
+
+    def reference_timings(self) -> list[Timing]:
+        """The same, of the reference data alone."""
+        runs = (
+            "SELECT run_id FROM internal.run WHERE list_contains(string_split(?, ' '), bundle_id)"
+        )
+        return self._latest(f"{_USUAL} AND run_id IN ({runs})", [self._reference])
+
+    def machines_of_host(self, host_id: str | None) -> set[str]:
+        rows = self.fetch("SELECT machine_id FROM internal.run WHERE host_id = ?", [host_id])
+        return {machine_id for (machine_id,) in rows}
+
+    def latest_own_bundle(self, host_id: str | None) -> str | None:
+        """This host's latest run, or else the latest measured one that is not reference data."""
+        rows = self.fetch(
+            "SELECT bundle_id FROM internal.run WHERE origin = 'measured' "
+            "AND NOT list_contains(string_split(?, ' '), bundle_id) "
+            "ORDER BY coalesce(host_id = ?, false) DESC, started_at DESC LIMIT 1",
+            [self._reference, host_id],
+        )
+        return rows[0][0] if rows else None
 
     def peer_timings(self, machine_id: str, without_run: str) -> list[Timing]:
         """Every series that other runs measured on this machine."""

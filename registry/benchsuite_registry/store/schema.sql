@@ -96,6 +96,7 @@ CREATE TABLE internal.result (
     disturbed_rounds INTEGER,
     first_step_cold BOOLEAN,
     total_seconds DOUBLE,
+    score DOUBLE,
     basis VARCHAR,
     reason VARCHAR,
     peak_memory_mib DOUBLE,
@@ -131,5 +132,6 @@ CREATE VIEW results AS SELECT
     step_seconds_high, first_step_seconds, batch_size / step_seconds AS samples_per_second,
     epoch_seconds, rounds, disturbed_rounds, first_step_cold, total_seconds, basis, reason,
     rate_scale / step_seconds AS rate, rate_unit, peak_memory_mib, watts,
-    watts * step_seconds / batch_size AS joules_per_sample, device_index, software, settings, busy
+    watts * step_seconds / batch_size AS joules_per_sample, device_index, software, settings, busy,
+    score
 FROM internal.result;

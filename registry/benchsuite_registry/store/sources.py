@@ -1,4 +1,4 @@
-"""Finds the bundles in what a user names: files, folders, zip archives and standard input."""
+"""Finds the bundles in what a user names: files, folders, zips, posts and standard input."""
 
 import io
 import os
@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
 from benchsuite_registry.store.folder import LABELS_FILE
+from benchsuite_registry.store.posts import runs_in_post
 from benchsuite_runner.errors import BundleError, InputError, TooLargeError
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES, read_limited, too_large
 
@@ -41,8 +42,19 @@ def items_at(paths: Iterable[str | Path]) -> Iterator[Item]:
 def items_in(name: str, content: bytes) -> Iterator[Item]:
     if content.startswith(ZIP_MAGIC) and len(content) <= MAX_BUNDLE_BYTES:
         yield from _archive(name, io.BytesIO(content))
+    elif runs := posted_runs(content):
+        yield from (
+            Item(name if len(runs) == 1 else f"{name}, run {n}", run)
+            for n, run in enumerate(runs, 1)
+        )
     else:
         yield Item(name, content)
+
+
+def posted_runs(content: bytes) -> list[bytes | InputError]:
+    """A bundle's label may hold any words, so a bundle is never searched for posts."""
+    is_bundle = b'"format_version"' in content and content.lstrip().startswith(b"{")
+    return [] if is_bundle or len(content) > MAX_BUNDLE_BYTES else runs_in_post(content)
 
 
 def only_item(items: Iterable[Item]) -> bytes:

@@ -65,7 +65,7 @@ class Store:
                 # It fails if a writer has just replaced it, or if it is corrupt.
                 with contextlib.suppress(duckdb.Error):
                     if file and (self._reader is None or self._reader.path != file):
-                        self._reader = Reader(file)
+                        self._reader = Reader(file, self._reference_bundles())
                     if file and self._reader:
                         return self._reader
         raise BenchsuiteError(f"the index in {self.folder.index} cannot be opened")
@@ -137,6 +137,13 @@ class Store:
                 f"cannot write to the registry {self.folder.path}: {cause}. "
                 f"Nothing that was stored is lost; {remedy}"
             ) from None
+
+    def _reference_bundles(self) -> Iterable[str]:
+        try:
+            return self.folder.read_mapping(self.folder.reference).values()
+        except InputError as error:
+            self.warn(str(error))
+            return ()
 
     def _begin(self, rebuild: bool) -> Transaction:
         base = None if rebuild or self.index.labels_changed() else self.index.current()

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import altair as alt
 import streamlit as st
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.results.records import Timing
+from benchsuite_registry.analysis.scale.ranking import Ranking
+from benchsuite_registry.analysis.scale.scale import Place, PlaceBasis
 
 ChartData = list[dict[str, Any]]
 
 PHASES = ["first step", "warm-up", "timed"]
-_BLUE, _ORANGE = "#2a78d6", "#d9731a"
+_BLUE, _ORANGE, _GREEN, _GREY = "#2a78d6", "#d9731a", "#1a9973", "#888888"
 _SERIES_COLOUR = alt.Color("series:N", title=None).legend(orient="top", columns=3)
 _TIME_TICKS = [
     *(size * 10.0**power for power in range(-7, 1) for size in (1, 2, 5)),
@@ -75,6 +77,53 @@ def dots(named: Sequence[tuple[str, Timing]]) -> None:
         ).encode(x=alt.value(0), text="label:N"),
     )
     _show(*layers, height=42 * len(rows) + 100)
+
+
+def places(ranking: Ranking, shown: Sequence[Place]) -> None:
+    """One row for each place. The user's own has a band behind it."""
+    rows: ChartData = []
+    for row, place in enumerate(shown):
+        is_own = place.machine_id in ranking.own
+        mark = " ◀ this machine" if is_own else ""
+        speeds = {"speed": place.speed, "low": place.low, "high": place.high}
+        rows.append(
+            {
+                "row": row,
+                "own": is_own,
+                "label": f"{place.title}: {formatting.rough(place.speed)}{mark}",
+                "number": ranking.number_of(place),
+                "interval": formatting.speed_range(place.low, place.high),
+                "basis": place.basis,
+                "source": place.source or "",
+                **speeds,
+            }
+        )
+    low, high = min(place.low for place in shown) / 1.2, max(place.high for place in shown) * 1.2
+    ticks = [size * 10.0**power for power in range(-5, 3) for size in (1, 2, 5)]
+    x = alt.X("speed:Q", title="Speed: right is faster")
+    x = x.scale(type="log", domain=[low, high], nice=False).axis(
+        orient="top", values=[t for t in ticks if low <= t <= high], format="~r", labelOverlap=True
+    )
+    bases, legend = list(get_args(PlaceBasis)), alt.Legend(orient="top", title=None)
+    colours, shapes = [_BLUE, _ORANGE, _GREEN, _GREY], ["circle", "diamond", "square", "triangle"]
+    colour = alt.Color("basis:N", legend=legend).scale(domain=bases, range=colours)
+    shape = alt.Shape("basis:N", legend=legend).scale(domain=bases, range=shapes)
+    base = alt.Chart({"values": rows}).encode(y=alt.Y("row:O", axis=None))
+    layers = (
+        base.mark_rect(color=_BLUE, opacity=0.15).transform_filter("datum.own"),
+        base.mark_rule(color="#888", opacity=0.25, yOffset=8).encode(x=x, x2=alt.value(0)),
+        base.mark_rule(strokeWidth=2, color=_GREY, yOffset=8).encode(x="low:Q", x2="high:Q"),
+        base.mark_point(filled=True, size=90, opacity=1, yOffset=8).encode(
+            x=x,
+            color=colour,
+            shape=shape,
+            tooltip=["label:N", "number:Q", "interval:N", "source:N"],
+        ),
+        base.mark_text(
+            align="left", dy=-4, color=_text_colour(), fontSize=13, limit={"expr": "width"}
+        ).encode(x=alt.value(0), text="label:N"),
+    )
+    _show(*layers, height=30 * len(rows) + 110)
 
 
 def batch_curves(timings: Sequence[Timing], crossover: int | None) -> None:

@@ -5,10 +5,12 @@ from functools import cache, lru_cache
 import streamlit as st
 
 from benchsuite_registry.analysis.compare.comparison import job_order
-from benchsuite_registry.analysis.results.records import Machine
+from benchsuite_registry.lookup import machines_by_id
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.store import Store, registry_path
 from benchsuite_registry.web.access import Access
+from benchsuite_runner.files import data_folder
+from benchsuite_runner.host_id import existing_host_id
 from benchsuite_runner.schema.series import Job
 
 
@@ -24,16 +26,16 @@ def store() -> Store:
     return _open_store(registry_path())
 
 
+def own_host_id() -> str | None:
+    """The computer that serves a shared app is not its visitor's."""
+    return None if access().is_public else existing_host_id(data_folder())
+
+
 # A reader never changes, and each write creates a new one, so these never go stale.
-@lru_cache(1)
-def machines(reader: Reader) -> dict[str, Machine]:
-    return {machine.machine_id: machine for machine in reader.machines()}
-
-
 @lru_cache(1)
 def machine_names(reader: Reader) -> dict[str, str]:
     """Unique names, for a menu."""
-    titles = {key: machine.title for key, machine in machines(reader).items()}
+    titles = {key: machine.title for key, machine in machines_by_id(reader).items()}
     first_with: dict[str, str] = {}
     return {
         key: title if first_with.setdefault(title, key) == key else f"{title} · {key[:8]}"

@@ -6,7 +6,7 @@ import streamlit as st
 
 from benchsuite_registry.reports.html_page import TABLE_STYLE
 from benchsuite_registry.web import context
-from benchsuite_registry.web.views import add, compare, devices, machine, ranking, sql
+from benchsuite_registry.web.views import add, compare, devices, machine, ranking, scale, sql
 from benchsuite_runner.errors import BenchsuiteError
 
 # Streamlit would import these in the middle of a page. Altair uses them once they are in
@@ -16,6 +16,7 @@ for _name in ("pandas", "pyarrow"):
 
 _PAGE_STYLE = ".stMainBlockContainer { max-width: 75rem; padding-top: 4.5rem; }"
 _PAGES = (
+    ("Scale", scale.scale),
     ("Ranking", ranking.ranking),
     ("Compare", compare.compare),
     ("Machine", machine.machine),

@@ -23,6 +23,9 @@ class Source(Model):
 
     name: Name
     place: Name
+    url: Note | None = None
+    licence: Name | None = None
+    credit: Name | None = None
 
 
 class Plan(Model):
@@ -72,7 +75,7 @@ class Bundle(Model):
                 if case.rounds:
                     raise ValueError(f"cases.{number}.rounds: a reported case holds no rounds")
                 continue
-            if case.observations:
+            if case.observations or case.score:
                 raise ValueError(f"cases.{number}.observations: a measured case holds none")
             for name in _MEASURED_NEEDS:
                 if getattr(case, name) is None:
@@ -94,9 +97,11 @@ class Bundle(Model):
         ran = [case for case in self.cases if case.status != "unsupported"]
         return ran[0].reason if ran and not any(case.usable_rounds for case in ran) else None
 
-    def to_json(self) -> str:
+    def to_json(self, *, with_defaults: bool = True) -> str:
         """The file's text: ASCII, so that no shell redirect can damage it, and one case a line."""
-        document = self.model_dump(mode="json", exclude_none=True)
+        document = self.model_dump(
+            mode="json", exclude_none=True, exclude_defaults=not with_defaults
+        )
         cases = ",\n".join(f"  {json.dumps(case)}" for case in document.pop("cases"))
         head = "".join(f' "{key}": {json.dumps(value)},\n' for key, value in document.items())
         return f'{{\n{head} "cases": [\n{cases}\n ]\n}}\n'

@@ -85,7 +85,7 @@ class Round(Model):
 class Observation(Model):
     """A figure from other code. `unknown` is a duration that may be an epoch or a total."""
 
-    kind: Literal["epoch", "mean_epoch", "first_call", "total", "unknown"]
+    kind: Literal["epoch", "mean_epoch", "step", "first_call", "total", "unknown"]
     seconds: Seconds
     resolution_seconds: Positive | None = None
     includes_warmup: bool | None = None
@@ -122,6 +122,10 @@ class Case(CaseKey):
     settings: Annotated[dict[Name, Name | bool | Index], Field(max_length=64)] = {}
     rounds: Annotated[list[Round], Field(max_length=MAX_ROUNDS)] = []
     observations: Annotated[list[Observation], Field(max_length=MAX_OBSERVATIONS)] = []
+    score: Positive | None = Field(
+        None,
+        description="A reported figure that is proportional to speed, in its source's own unit",
+    )
 
     @property
     def usable_rounds(self) -> list[Round]:
@@ -130,7 +134,7 @@ class Case(CaseKey):
 
     @model_validator(mode="after")
     def _has_evidence(self) -> Case:
-        if self.status == "ok" and not (self.rounds or self.observations):
+        if self.status == "ok" and not (self.rounds or self.observations or self.score):
             raise ValueError("a case whose status is ok needs rounds or observations")
         if self.status != "ok" and not self.reason:
             raise ValueError(f"a case whose status is {self.status} needs a reason")

@@ -8,6 +8,7 @@ from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.pairing import paired_gains
 from benchsuite_registry.analysis.compare.sides import Side
 from benchsuite_registry.analysis.results.records import Timing
+from benchsuite_registry.analysis.scale.ratio import EstimatedRatio
 from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.schema.series import Job
 from benchsuite_runner.stats.ratio import Ratio, indicative, paired_ratio, ratio
@@ -17,6 +18,7 @@ _ORDER = {name: place for place, name in enumerate(WORKLOADS)}
 _MEASURES = {
     "step": "a time per step",
     "epoch": "an epoch of unknown length",
+    "score": "a score",
     "total": "a total",
     "first_call": "one cold call",
 }
@@ -70,11 +72,23 @@ class NotShared:
 
 
 @dataclass(frozen=True)
+class SideEstimate:
+    """A side against the first, from their places on the scale."""
+
+    side: Side
+    ratio: EstimatedRatio
+
+
+@dataclass(frozen=True)
 class Comparison:
     sides: Sequence[Side]
     rows: list[ComparisonRow]
     not_shared: list[NotShared]
     warnings: list[str]
+    estimates: Sequence[SideEstimate] = ()
+
+    def rows_of(self, side: Side) -> list[ComparisonRow]:
+        return [row for row in self.rows if row.side is side]
 
     def letter(self, side: Side) -> str:
         return next(chr(ord("A") + n) for n, other in enumerate(self.sides) if other is side)
@@ -82,7 +96,7 @@ class Comparison:
     def notes(self) -> list[str]:
         """The warnings, and each caveat with the letters of the sides that have it."""
         notes = list(self.warnings)
-        if any(side.machine.origin == "reported" for side in self.sides):
+        if any(side.machine.origin == "reported" and side.timings for side in self.sides):
             notes.append(formatting.REPORTED_NOTE)
         for caveat in dict.fromkeys(caveat for side in self.sides for caveat in side.caveats):
             holders = [self.letter(side) for side in self.sides if caveat in side.caveats]
@@ -108,6 +122,9 @@ class Comparison:
             "not_shared": [
                 {**item.job._asdict(), "a": first, "b": item.side.name, "reason": item.reason}
                 for item in self.not_shared
+            ],
+            "estimates": [
+                {"a": first, "b": each.side.name, **vars(each.ratio)} for each in self.estimates
             ],
             "warnings": self.warnings,
         }

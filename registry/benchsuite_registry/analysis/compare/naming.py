@@ -35,6 +35,8 @@ class Candidate(NamedTuple):
     host_id: str | None
     run_id: str | None
     bundle_id: str | None
+    # Reference data that a release after the first added.
+    is_newer_reference: bool
 
 
 def normalize(text: str) -> str:
@@ -51,9 +53,7 @@ def search_keys(name: str) -> list[str]:
     return list(filter(None, {normalize(name), model_key(name)}))
 
 
-def resolve(
-    name: str, candidates: Sequence[Candidate], known: Callable[[], Sequence[Machine]]
-) -> Selection:
+def resolve(name: str, candidates: Sequence[Candidate], *, short_ids: bool) -> Selection | None:
     """The best kind of match wins: a label, a whole model name, an id, then part of a name."""
     keys, prefix = search_keys(name), name.strip().lower()
 
@@ -79,7 +79,7 @@ def resolve(
         by_id(_UNAMBIGUOUS_ID_LENGTH),
         by_part(lambda text: any(_has_whole_words(text, key) for key in keys)),
         by_part(lambda text: any(_has_part(text, key) for key in keys)),
-        by_id(_SHORTEST_ID),
+        by_id(_SHORTEST_ID if short_ids else _UNAMBIGUOUS_ID_LENGTH),
     ):
         found = {selection: c for c in candidates if (selection := match(c))}
         whole = {s.machine_id for s in found if s == Selection(s.machine_id)}
@@ -95,7 +95,11 @@ def resolve(
                 f"{name!r} could be any of these; use more of the name, a label or an id:"
                 + _listed(sorted(listing))
             )
-    raise InputError(f"no machine is called {name!r}. The registry has:" + _nearest(name, known()))
+    return None
+
+
+def unknown_name(name: str, known: Sequence[Machine]) -> InputError:
+    return InputError(f"no machine is called {name!r}. The registry has:" + _nearest(name, known))
 
 
 def _by_id(candidate: Candidate, prefix: str) -> Selection | None:

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.results.pooling import grouped, latest_series, machine_and_case
 from benchsuite_registry.analysis.results.records import Machine, Timing
+from benchsuite_registry.catalogue.spec import GpuSpec
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.options import ALIASES
 from benchsuite_runner.protocol import Device, Framework, Precision, Variant
@@ -26,7 +27,8 @@ _KEYS = (*_VALUES, "threads")
 class Side:
     """`asked` is what the user chose, and `settings` that with the defaults filled in.
 
-    `left_out` describes the machine's other cards, and the older series of the same cases.
+    `left_out` describes the machine's other cards, and the older series of the same cases. `card`
+    is set where the side is a model of GPU, and not one machine.
     """
 
     name: str
@@ -36,6 +38,7 @@ class Side:
     timings: list[Timing]
     caveats: Sequence[str]
     left_out: Sequence[str]
+    card: GpuSpec | None = None
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -54,6 +57,8 @@ class Side:
     def how(self) -> str:
         """The settings in words, such as `cpu, 4 threads, stock, fp32`."""
         chosen = self.settings
+        if self.card:
+            return f"one GPU: {formatting.specifications(self.card)}"
         counts = {timing.device_count for timing in self.timings}
         device = chosen["device"] or "device not stated"
         cards = {t.gpu_model for t in self.timings if len(self.machine.gpu_models or ()) > 1}
@@ -117,6 +122,38 @@ def make_side(
     machine = machine._replace(runs=len({t.run_id for t in timings if t.key() in series}) or 1)
     left_out += _older_series(chosen, timings)
     return Side(name, machine, asked, settings, chosen, caveats, left_out)
+
+
+def card_side(
+    name: str,
+    card: GpuSpec,
+    machines: Sequence[Machine],
+    timings: Sequence[Timing],
+    asked: dict[str, Any],
+    caveats: Sequence[str],
+) -> Side:
+    """`machines` are that model's entries in the public tables, if it has any."""
+    usual = {"device": card.device, "precision": "fp32", "variant": "stock", "framework": "torch"}
+    if odd := [f"{key}={value}" for key, value in asked.items() if usual.get(key) != value]:
+        raise InputError(f"{card.name} has no results with {odd[0]}; name it without that")
+    machine = Machine(
+        machine_id=machines[0].machine_id if machines else card.machine_id,
+        machine=card.name,
+        label=None,
+        origin="reported" if machines else "specifications",
+        source=" and ".join(each.source or "" for each in machines) or None,
+        cpu_model=None,
+        gpu_models=[card.name],
+        usable_cpus=None,
+        gpu_memory_mib=None,
+        memory_gib=None,
+        default_threads=1,
+        runs=len(machines),
+        hosts=0,
+        results=len(timings),
+    )
+    settings = {**usual, "variant": None, "framework": None, "threads": None, **asked}
+    return Side(name, machine, asked, settings, list(timings), caveats, [], card)
 
 
 def _matching(machine: Machine, timings: list[Timing], asked: dict[str, Any]) -> list[Timing]:

@@ -4,22 +4,25 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.results.records import Timing, timings_of
 from benchsuite_registry.analysis.roofline import suite_size
+from benchsuite_registry.catalogue.names import gpu_of
+from benchsuite_registry.catalogue.spec import GpuSpec
 from benchsuite_runner.hardware.expected import cpu_flops, gpu_flops
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import Case, Conditions
 from benchsuite_runner.schema.evidence import ProbeResults
-from benchsuite_runner.schema.fingerprint import Fingerprint
+from benchsuite_runner.schema.fingerprint import Fingerprint, Gpu
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 # Identical processes on a noisy machine differ by up to this much, even at their best of two.
 _SIGNIFICANT_GAIN = 1.6
 # One small image does not keep more cores than this busy.
 _CORES_FOR_ONE_IMAGE = 4
+_USUAL_SHARE_OF_PEAK = 0.5
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,21 @@ def probes_of(bundle: Bundle | None) -> list[Probe]:
     ]
 
 
+class Shortfall(NamedTuple):
+    """How many times slower a card is than its model usually is, and at least."""
+
+    card: str
+    factor: float
+    least_factor: float
+
+
 @dataclass
 class SetupContext:
     """`peers` are other runs of the same `machine_id`."""
 
     probe_results: ProbeResults
     peers: Sequence[Timing] = field(default_factory=list)
+    shortfalls: Sequence[Shortfall] = ()
 
     @property
     def hardware(self) -> Fingerprint:
@@ -109,6 +121,12 @@ class SetupContext:
         best = max(self.gains_when_clean(probes), key=lambda pair: pair[0], default=None)
         return best if best and best[0] >= _SIGNIFICANT_GAIN else None
 
+    def spec_of(self, probe: Probe) -> GpuSpec | None:
+        cards = (gpu for gpu in self.hardware.gpus if gpu.model == probe.case.gpu_model)
+        card = next(cards, Gpu(model=probe.case.gpu_model))
+        apple_cores = card.cores if probe.case.device == "mps" else None
+        return None if card.mig else gpu_of(card.model, card.memory_mib, apple_cores)
+
     def share_of_expected(self, probe: Probe) -> float | None:
         threads, is_matmul = probe.case.threads or 1, probe.timing.rate is not None
         if probe.case.device == "cpu":
@@ -117,6 +135,8 @@ class SetupContext:
         else:
             cards = (gpu for gpu in self.hardware.gpus if gpu.model == probe.case.gpu_model)
             expected = next(map(gpu_flops, cards), None) if is_matmul else None
+            if is_matmul and not expected and (spec := self.spec_of(probe)):
+                expected = _USUAL_SHARE_OF_PEAK * spec.flops
         return probe.flops / expected if probe.flops and expected else None
 
     def slowdown_against_peers(self, probe: Probe) -> float | None:

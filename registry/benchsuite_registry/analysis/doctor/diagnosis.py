@@ -33,6 +33,7 @@ CAUSES: tuple[Rule, ...] = (
 FALLBACKS: tuple[Rule, ...] = (
     fallback_rules.slowed_by_environment,
     fallback_rules.slower_than_same_hardware,
+    fallback_rules.gpu_slower_than_its_model,
     fallback_rules.far_below_peak,
 )
 

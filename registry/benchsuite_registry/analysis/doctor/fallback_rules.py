@@ -5,7 +5,9 @@ from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.doctor.cpu_rules import FAR_BELOW
 from benchsuite_registry.analysis.finding import Finding
 
-_SLOWER_THAN_PEERS = 2.5
+_SLOWER_THAN_PEERS, _SLOWER_THAN_ITS_MODEL = 2.5, 1.75
+# Healthy cards reach from a third, where the peak counts on two instructions a cycle, to 90%.
+_LEAST_SHARE_OF_PEAK = 0.2
 # With no specific suspect, any probe could be slow by chance, so a larger gain is required.
 _UNSUSPECTED_GAIN = 2.0
 _WHERE_TO_LOOK = (
@@ -33,6 +35,28 @@ def slower_than_same_hardware(setup: SetupContext) -> Finding | None:
         return None
     evidence = f"{probe.name} is {formatting.times(factor)} slower than on the same hardware."
     return Finding("slower-than-like-machines", evidence, _WHERE_TO_LOOK)
+
+
+def gpu_slower_than_its_model(setup: SetupContext) -> Finding | None:
+    found = [
+        f"This {each.card} trains {formatting.rough(each.factor)}× slower than is usual for it."
+        for each in setup.shortfalls
+        if each.least_factor >= _SLOWER_THAN_ITS_MODEL
+    ]
+    for probe in setup.probes:
+        if (rate := probe.best.rate) and (spec := setup.spec_of(probe)):
+            peaks = {"matmul": spec.flops, "membw": spec.bytes_per_second}
+            peak = peaks.get(probe.case.workload)
+            if peak and rate[0] < _LEAST_SHARE_OF_PEAK * peak:
+                found.append(
+                    f"{probe.name} reaches {formatting.rate(*rate)}, {rate[0] / peak:.0%} of the "
+                    f"{spec.name}'s specification."
+                )
+    fix = (
+        "Check the card's power limit and clocks, a laptop's power mode and charger, the cooling, "
+        "and other programs on the GPU."
+    )
+    return Finding("gpu-slower-than-its-model", " ".join(found), fix) if found else None
 
 
 def far_below_peak(setup: SetupContext) -> Finding | None:

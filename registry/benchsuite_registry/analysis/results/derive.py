@@ -15,7 +15,10 @@ from benchsuite_runner.suite.workloads import WORKLOADS
 
 @dataclass
 class Figures:
-    """`seconds` is the figure to compare by, and `measure` says what it is the time of."""
+    """`seconds` is the figure to compare by, and `measure` says what it is the time of.
+
+    For a score it is one over the score, which is no time and is never shown.
+    """
 
     measure: str | None = None
     basis: str | None = None
@@ -29,6 +32,7 @@ class Figures:
     steps_per_epoch: int | None = None
     epoch_seconds: float | None = None
     total_seconds: float | None = None
+    score: float | None = None
     rounds: int = 0
     disturbed_rounds: int = 0
     peak_memory_mib: float | None = None
@@ -108,7 +112,10 @@ def _from_observations(case: Case, figures: Figures) -> None:
 
     figures.first_step_seconds, figures.total_seconds = mean("first_call"), mean("total")
     figures.first_step_cold = True if figures.first_step_seconds else None
+    figures.score, figures.step_seconds = case.score, mean("step")
     choices = (
+        ("step", "steps", figures.step_seconds),
+        ("score", "score", case.score and 1 / case.score),
         ("epoch", "steady_epochs", mean("epoch", steady=True)),
         ("epoch", "mean_epoch", mean("mean_epoch")),
         ("epoch", "first_epoch", mean("epoch")),

@@ -31,6 +31,7 @@ class Machine(NamedTuple):
     cpu_model: str | None
     gpu_models: Sequence[str | None] | None
     usable_cpus: int | None
+    gpu_memory_mib: Sequence[int | None] | None
     memory_gib: float | None
     default_threads: int
     runs: int
@@ -122,7 +123,12 @@ class Timing(SeriesKey):
 
     @property
     def seconds(self) -> float | None:
-        return None if self.log_mean is None else math.exp(self.log_mean)
+        return None if self.log_mean is None or self.score else math.exp(self.log_mean)
+
+    @property
+    def score(self) -> float | None:
+        is_score = self.measure == "score" and self.log_mean is not None
+        return 1 / self.estimate.value if is_score else None
 
     @property
     def epoch_seconds(self) -> float | None:
@@ -163,6 +169,7 @@ class Timing(SeriesKey):
             "step_seconds_low": low,
             "step_seconds_high": high,
             "epoch_seconds": self.epoch_seconds,
+            "score": self.score,
         }
 
 
@@ -178,6 +185,7 @@ def machine_of(bundle: Bundle) -> Machine:
         hardware.cpu.model,
         [gpu.model for gpu in hardware.gpus],
         hardware.usable_cpus,
+        [gpu.memory_mib for gpu in hardware.gpus],
         hardware.memory_gib,
         hardware.default_threads,
         runs=1,

@@ -4,13 +4,15 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.results.records import machine_of
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.assign_workload import Overrides, assign_workloads
 from benchsuite_registry.importers.parse import read_paste
 from benchsuite_registry.importers.parsed import PasteRecord
 from benchsuite_registry.importers.summary import record_lines
 from benchsuite_registry.importers.to_bundle import bundles_of
-from benchsuite_registry.store.importing import store_imported
+from benchsuite_registry.store.importing import posts_in_paste, store_imported, store_posted
 from benchsuite_registry.store.sources import items_in
 from benchsuite_registry.store.transaction import Receipt
 from benchsuite_registry.web import context, widgets
@@ -18,6 +20,7 @@ from benchsuite_registry.web.rate import WRITES
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.protocol import Device, Framework
 from benchsuite_runner.schema.base import MAX_NAME_LENGTH
+from benchsuite_runner.schema.reading import Received
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 _MAX_PASTE_CHARACTERS = 2_000_000
@@ -61,11 +64,17 @@ def _bundles() -> None:
 def _paste() -> None:
     st.subheader("Or paste what you have")
     text = st.text_area(
-        "lscpu, nvidia-smi and a training log", height=200, max_chars=_MAX_PASTE_CHARACTERS
+        "lscpu, nvidia-smi and a training log, or a page with a shared run",
+        height=200,
+        max_chars=_MAX_PASTE_CHARACTERS,
     )
     if not st.button("Read it") and not text.strip():
         return
-    paste = read_paste(text.encode(errors="replace"))
+    content = text.encode(errors="replace")
+    if posts := posts_in_paste(content):
+        _posts(posts)
+        return
+    paste = read_paste(content)
     first, second, third, fourth = st.columns(4)
     networks = [name for name, workload in WORKLOADS.items() if workload.network]
     workload = first.selectbox(
@@ -87,6 +96,15 @@ def _paste() -> None:
     if st.button(f"Save {len(paste.records)} as reported", type="primary"):
         _check_rate_limit()
         _outcomes(store_imported(context.store(), bundles_of(paste, None)))
+
+
+def _posts(posts: list[Received]) -> None:
+    machines = [machine_of(post.bundle) for post in posts]
+    rows = [(machine.title, machine.origin, machine.results) for machine in machines]
+    widgets.table("", ("A shared run of", "Origin", "Results"), rows)
+    if st.button(f"Store {formatting.count(len(posts), 'run')}", type="primary"):
+        _check_rate_limit()
+        _outcomes(store_posted(context.store(), posts, None))
 
 
 def _edit_record(box: Any, record: PasteRecord, key: str) -> None:

@@ -4,13 +4,14 @@ import dataclasses
 
 import streamlit as st
 
-from benchsuite_registry import service
+from benchsuite_registry import placing, service
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.analysis.compare import comparison as comparing
 from benchsuite_registry.analysis.compare.comparison import Comparison
 from benchsuite_registry.analysis.compare.ranking import epoch_watt_hours
 from benchsuite_registry.analysis.compare.sides import split_side
 from benchsuite_registry.analysis.predict.prediction import cost, read_price
+from benchsuite_registry.analysis.scale.public_tables import PUBLIC_TABLES
+from benchsuite_registry.lookup import machines_by_id, side_of
 from benchsuite_registry.reports import html_page, markdown, tables
 from benchsuite_registry.reports.spec_sheet import spec_sheet
 from benchsuite_registry.web import charts, context, widgets
@@ -22,21 +23,26 @@ _CHARTED_JOBS = 3
 def compare() -> None:
     st.title("Compare machines")
     reader = context.store().reader()
-    machines, names = context.machines(reader), dict(context.machine_names(reader))
+    machines, names = machines_by_id(reader), dict(context.machine_names(reader))
     for key, machine in machines.items():
-        if machine.gpu_models and machine.origin == "measured":
+        if machine.source in PUBLIC_TABLES:
+            del names[key]
+        elif machine.gpu_models and machine.origin == "measured":
             names[f"{key}@device=cpu"] = f"{names[key]}, on its CPU"
+    cards = (p.spec for p in placing.ranking_of(reader).places if p.spec and p.title == p.spec.name)
+    names |= {card.machine_id: f"{card.name}, in general" for card in cards}
     default = [key for title in _DEFAULT_MACHINES for key, name in names.items() if name == title]
     chosen = widgets.choices("Machines: the first is A", "side", names, default, service.MAX_SIDES)
-    st.caption("Or type a side as on the command line, such as `11370h@variant=ipex`.")
+    st.caption("Or type any GPU's name, or a side such as `11370h@variant=ipex`.")
     if len(chosen) < 2:
         st.info("Choose two machines or more.")
         return
-    sides = (service.side_of(reader, text) for text in chosen)
+    sides = (side_of(reader, text) for text in chosen)
     lettered = [dataclasses.replace(side, name=chr(ord("A") + n)) for n, side in enumerate(sides)]
-    result = comparing.compare(lettered)
+    result = service.comparison_of_sides(reader, lettered)
 
-    for table in (tables.sides(result), *tables.speedups(result), tables.overall(result)):
+    summary = tables.sides(result), tables.estimates(result)
+    for table in (*summary, *tables.speedups(result), tables.overall(result)):
         widgets.table(table.title, table.headers, table.rows)
     _charts(result)
     for table in (tables.times(result), tables.why(result), tables.notes(result)):
@@ -91,8 +97,12 @@ def _costs(result: Comparison) -> None:
 
 
 def _hardware(result: Comparison, chosen: list[str]) -> None:
-    bundles = (service.latest_bundle(context.store(), split_side(text)[0]) for text in chosen)
-    sheets = [spec_sheet(bundle.fingerprint) for bundle in bundles]
+    sheets = [
+        {"GPU 0": f"{side.card.name}, {formatting.specifications(side.card)}"}
+        if side.card
+        else spec_sheet(service.latest_bundle(context.store(), split_side(text)[0]).fingerprint)
+        for side, text in zip(result.sides, chosen, strict=True)
+    ]
     labels = dict.fromkeys(key for sheet in sheets for key in sheet if key != "Instruction sets")
     rows = [(label, *(sheet.get(label, "") for sheet in sheets)) for label in labels]
     headers = ("", *(side.name for side in result.sides))

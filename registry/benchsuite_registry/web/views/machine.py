@@ -8,6 +8,7 @@ from benchsuite_registry.analysis.compare.naming import Selection
 from benchsuite_registry.analysis.doctor.diagnosis import diagnose
 from benchsuite_registry.analysis.hosts.history import history
 from benchsuite_registry.analysis.results.records import Run, timings_of
+from benchsuite_registry.lookup import machines_by_id
 from benchsuite_registry.reports.spec_sheet import spec_sheet
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.web import charts, context, widgets
@@ -20,7 +21,7 @@ _HOST_COLUMNS = ("Other load", "Steal", "CPU MHz", "CPU °C")
 
 
 def choose_machine(reader: Reader) -> str:
-    default = max(context.machines(reader).values(), key=lambda one: one.results, default=None)
+    default = max(machines_by_id(reader).values(), key=lambda one: one.results, default=None)
     if default is None:
         widgets.missing("The registry has no machine.", "benchsuite run")
         st.stop()

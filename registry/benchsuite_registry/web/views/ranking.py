@@ -11,6 +11,7 @@ from benchsuite_registry.analysis.compare.ranking import (
     scores,
 )
 from benchsuite_registry.analysis.results.records import Timing
+from benchsuite_registry.lookup import machines_by_id
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.web import charts, context, widgets
 from benchsuite_runner.schema.series import Job
@@ -36,7 +37,7 @@ def ranking() -> None:
     with last:
         wanted = normalize(widgets.text("Find a machine", "find"))
 
-    machines, rows = context.machines(reader), ranked(timings, filters)
+    machines, rows = machines_by_id(reader), ranked(timings, filters)
     found = [
         (place, timing)
         for place, timing in enumerate(rows, 1)

@@ -1,0 +1,1 @@
+"""GPUs' specifications, and the names that people and drivers give them."""
