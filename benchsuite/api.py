@@ -25,10 +25,10 @@ from benchsuite_runner.files import data_folder
 from benchsuite_runner.host_id import existing_host_id
 from benchsuite_runner.manager.rounds import Listener
 from benchsuite_runner.manager.user_model import factory_reference
-from benchsuite_runner.options import RunOptions
+from benchsuite_runner.options import NAMED_MODEL_OPTIONS, RunOptions
 
 Json = dict[str, Any]
-# `FILE.py:factory`, a Keras file, or the factory itself.
+# `FILE.py:factory`, a Keras file, a name such as `hf:NAME`, or the factory itself.
 ModelSource = str | Path | Callable[[], object]
 
 
@@ -55,6 +55,12 @@ def _options(model: ModelSource | None = None, **values: Any) -> RunOptions:
     )
 
 
+def _named_options(given: dict[str, Any]) -> dict[str, Any]:
+    if unknown := given.keys() - set(NAMED_MODEL_OPTIONS):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return given
+
+
 def fingerprint(root: str | Path | None = None) -> Json:
     """This machine's hardware, or that of a copy of /proc and /sys in `root`."""
     return describe.fingerprint_json(describe.fingerprint_of(Path(root) if root else None))
@@ -77,6 +83,12 @@ def run(
     threads: int | None = None,
     label: str | None = None,
     model: ModelSource | None = None,
+    task: str | None = None,
+    tokens: int | None = None,
+    new_tokens: int | None = None,
+    image_size: int | None = None,
+    optimizer: str | None = None,
+    lora_rank: int | None = None,
     timeout_seconds: float | None = None,
     verbose: bool = False,
     out: str | Path | None = None,
@@ -106,8 +118,8 @@ def ab(
 ) -> AbResult:
     """Time two workloads, models or scripts in turns.
 
-    `options` are python, env, rev, framework, device, batch, variant, precision and threads: each
-    one value, or a list of A's and B's.
+    `options` are python, env, rev, framework, device, batch, variant, precision, threads, task,
+    tokens, image_size, optimizer and lora: each one value, or a list of A's and B's.
     """
     if unknown := options.keys() - set(SIDE_OPTIONS):
         raise InputError(f"ab has no option {min(unknown)}; choose from {', '.join(SIDE_OPTIONS)}")
@@ -149,6 +161,8 @@ def explain(
     remedies: bool = True,
     timeout_seconds: float | None = None,
     registry: str | Path | None = None,
+    precision: str | None = None,
+    **named: Any,
 ) -> ExplainResult:
     """Say why a workload, a model or a script is slow here, or why stored `sides` differ.
 
@@ -161,6 +175,8 @@ def explain(
         devices=device,
         batch_sizes=batch_size,
         timeout_seconds=timeout_seconds,
+        precisions=precision,
+        **_named_options(named),
     )
     watched = script_target(script, module, arguments, python, seconds)
     target = explain_flow.ExplainTarget(list(map(str, sides)), watched, remedies)
@@ -188,8 +204,14 @@ def predict(
     rounds: int | None = None,
     timeout_seconds: float | None = None,
     registry: str | Path | None = None,
+    on: str | Sequence[str] = (),
+    precision: str | None = None,
+    **named: Any,
 ) -> PredictResult:
-    """Time a model here, and estimate its time on the registry's machines. Prices are by name."""
+    """Estimate a model on the devices of `on`, or else time it here and estimate it elsewhere.
+
+    Prices are by name. `named` are a named model's options, as `run` has them.
+    """
     options = _options(
         model,
         workloads=workload,
@@ -198,9 +220,12 @@ def predict(
         batch_sizes=batch_size,
         rounds=rounds,
         timeout_seconds=timeout_seconds,
+        precisions=precision,
+        **_named_options(named),
     )
+    names = [on] if isinstance(on, str) else on
     prices = price_per_hour or {}, purchase_price or {}
-    return predict_flow.predict(options, samples, *prices, Store(registry, _warn), _Warner())
+    return predict_flow.predict(options, names, samples, *prices, Store(registry, _warn), _Warner())
 
 
 class Registry:

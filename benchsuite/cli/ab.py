@@ -24,6 +24,11 @@ def ab(
     variant: Annotated[list[str] | None, _for_each_side("V", "A workload's variant.")] = None,
     precision: Annotated[list[str] | None, _for_each_side("P", "A workload's precision.")] = None,
     threads: Annotated[list[int] | None, _for_each_side("N", "Default: the framework's.")] = None,
+    task: Annotated[list[str] | None, _for_each_side("T", "train, infer or generate.")] = None,
+    tokens: Annotated[list[int] | None, _for_each_side("N", "A named model's tokens.")] = None,
+    image_size: Annotated[list[int] | None, _for_each_side("N", "Its images' side.")] = None,
+    optimizer: Annotated[list[str] | None, _for_each_side("O", "adamw, adam or sgd.")] = None,
+    lora: Annotated[list[int] | None, _for_each_side("RANK", "LoRA's rank, or 0.")] = None,
     seconds: Annotated[float, typer.Option(metavar="N", help="The time limit.")] = 120,
     to_end: Annotated[bool, typer.Option("--to-end", help="Time scripts' whole runs.")] = False,
     fail_if_slower: FailIfSlower = None,
@@ -32,8 +37,8 @@ def ab(
 ) -> None:
     """Time two things in turns on this machine, and say whether B is faster than A.
 
-    A side is a workload, a model (FILE.py:factory), or a script with its arguments in one string.
-    An option given twice is A's, then B's.
+    A side is a workload, a model (FILE.py:factory, hf:NAME), or a script with its arguments in one
+    string. An option given twice is A's, then B's.
 
     \b
     benchsuite ab "train.py --workers 0" "train.py --workers 4"

@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from benchsuite_runner.options import RunOptions
+from benchsuite_runner.options import NAMED_MODEL_OPTIONS, RunOptions
 
 Command = Callable[..., None]
 _KEYWORD = Parameter.KEYWORD_ONLY
@@ -16,6 +16,8 @@ ALL_OPTIONS = tuple(option.name for option in fields(RunOptions))
 MODEL_OPTIONS = (
     "workloads",
     "model",
+    *NAMED_MODEL_OPTIONS,
+    "precisions",
     "frameworks",
     "devices",
     "batch_sizes",

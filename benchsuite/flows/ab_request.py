@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchsuite.flows.explain_script import python_program
 from benchsuite_runner.errors import InputError
+from benchsuite_runner.manager.named_model import is_named
 from benchsuite_runner.options import RunOptions
 from benchsuite_runner.suite.workloads import WORKLOADS
 
@@ -20,6 +21,11 @@ _CASE_OPTIONS = {
     "variant": "variants",
     "precision": "precisions",
     "threads": "threads",
+    "task": "task",
+    "tokens": "tokens",
+    "image_size": "image_size",
+    "optimizer": "optimizer",
+    "lora": "lora_rank",
 }
 SIDE_OPTIONS = ("python", "env", "rev", *_CASE_OPTIONS)
 _MODEL = re.compile(r".*(\.py:\w+|\.keras|\.h5|\.hdf5)", re.IGNORECASE)
@@ -68,10 +74,16 @@ def side_requests(
 
 
 def _request(text: str, chosen: dict[str, str | int]) -> SideRequest:
-    shown = (f"--{name} {shlex.quote(str(value))}" for name, value in chosen.items() if value != "")
+    shown = (
+        f"--{name.replace('_', '-')} {shlex.quote(str(value))}"
+        for name, value in chosen.items()
+        if value != ""
+    )
     request = SideRequest(" ".join([text, *shown]), revision=str(chosen.get("rev", "")) or None)
     options = {
-        _CASE_OPTIONS[name]: value for name, value in chosen.items() if name in _CASE_OPTIONS
+        _CASE_OPTIONS[name]: value
+        for name, value in chosen.items()
+        if name in _CASE_OPTIONS and (name, value) != ("lora", 0)
     }
     if _is_script(text):
         if flags := [f"--{name}" for name in chosen if name in _CASE_OPTIONS]:
@@ -81,12 +93,12 @@ def _request(text: str, chosen: dict[str, str | int]) -> SideRequest:
             )
         _read_command(text, request)
     else:
-        kind = "model" if _MODEL.fullmatch(text) else "workloads"
+        kind = "model" if _MODEL.fullmatch(text) or is_named(text) else "workloads"
         request.options = RunOptions(**{kind: text, **options})  # type: ignore[arg-type]
         if any(isinstance(each, list) and len(each) > 1 for each in vars(request.options).values()):
             raise InputError(f"{request.name} names several cases; a side is one")
-        if request.options.workloads and request.revision:
-            raise InputError(f"--rev needs a model or a script; {text} is benchsuite's own")
+        if (request.options.workloads or is_named(text)) and request.revision:
+            raise InputError(f"--rev needs your own model or script, which {text} is not")
     if python := chosen.get("python"):
         request.python = python_program(Path(str(python)).expanduser())
     request.variables = _variables(str(chosen.get("env", "")))
@@ -94,7 +106,7 @@ def _request(text: str, chosen: dict[str, str | int]) -> SideRequest:
 
 
 def _is_script(text: str) -> bool:
-    if text in WORKLOADS:
+    if text in WORKLOADS or is_named(text):
         return False
     if _MODEL.fullmatch(text):
         # The last argument of a script can look like a model.

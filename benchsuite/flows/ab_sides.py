@@ -10,6 +10,7 @@ from benchsuite.flows.ab_request import SideRequest
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.manager.interpreters import interpreter_variable
 from benchsuite_runner.manager.local_machine import LocalMachine, PlannedCase, inspect_machine
+from benchsuite_runner.manager.named_model import is_named
 from benchsuite_runner.manager.pairs import AbSide
 from benchsuite_runner.manager.plan import plan_cases
 from benchsuite_runner.manager.project_copy import ProjectCopy, commit_of
@@ -39,7 +40,7 @@ class SidePreparer:
                 interpreter_variable(name): request.python for name in get_args(Framework)
             }
         options, file, factory = request.options, request.script, ""
-        if options and options.model:
+        if options and options.model and not is_named(options.model):
             name, factory = split_model_reference(options.model)
             file = Path(name).expanduser().resolve()
         folder, copied_file, added = None, file, {}
@@ -79,7 +80,7 @@ class SidePreparer:
 
     def _case(self, options: RunOptions, variables: dict[str, str]) -> PlannedCase:
         """On the accelerator if there is one, and in PyTorch if no framework is named."""
-        model = user_workload(options.model, options.frameworks) if options.model else None
+        model = user_workload(options) if options.model else None
         frameworks = [model.options["framework"]] if model else options.frameworks
         key = (*frameworks, *variables.items())
         if key not in self._machines:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from benchsuite_registry.analysis.compare.variants import gains
+from benchsuite_registry.analysis.results.derive import Figures, derive
 from benchsuite_registry.analysis.results.records import timings_of
 from benchsuite_runner.fingerprint.collect import read_fingerprint
 from benchsuite_runner.hardware.identity import configuration_id, machine_id, machine_name
@@ -50,6 +51,10 @@ def workloads_json() -> list[dict[str, Any]]:
     ]
 
 
+def _token_figures(figures: Figures) -> dict[str, float | None]:
+    return {name: getattr(figures, name) for name in ("tokens_per_second", "first_token_seconds")}
+
+
 def run_json(bundle: Bundle, path: Path | None, log: Path | None) -> dict[str, Any]:
     timings = timings_of(bundle)
     return {
@@ -62,6 +67,7 @@ def run_json(bundle: Bundle, path: Path | None, log: Path | None) -> dict[str, A
         "log": log and str(log),
         "results": [
             {**timing.describe(), "rounds": len(case.rounds), "reason": case.reason}
+            | _token_figures(derive(bundle, case))
             for case, timing in zip(bundle.cases, timings, strict=True)
         ],
         "variants": [gain.to_json() for gain in gains(timings)],

@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from benchsuite.flows.explain import model_cases
+from benchsuite.flows.predict_on import predict_on_devices
 from benchsuite.flows.run import worker_folder
 from benchsuite.render.predict import prediction_lines
 from benchsuite.results import PredictResult
@@ -14,22 +15,28 @@ from benchsuite_registry.analysis.predict.prediction import (
     TargetMachine,
     memory_bytes,
     predictions,
+    with_tokens,
 )
 from benchsuite_registry.analysis.results.records import machine_of, timings_of, title_of
 from benchsuite_registry.analysis.scale.public_tables import PUBLIC_TABLES
 from benchsuite_registry.lookup import select
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
+from benchsuite_runner.hardware.identity import configuration_id
 from benchsuite_runner.manager.profiler import ModelProfiler
 from benchsuite_runner.manager.recorder import start_run
 from benchsuite_runner.manager.rounds import Listener, run_rounds
 from benchsuite_runner.options import RunOptions
 
-_NO_RUN = "this machine has no standard run to predict from; `benchsuite run` makes one"
+_NO_RUN = (
+    "this machine has no standard run to predict from; `benchsuite run` makes one, and "
+    "`--on NAME` needs none"
+)
 
 
 def predict(
     options: RunOptions,
+    on: Sequence[str],
     samples: int | None,
     price_per_hour: Mapping[str, float],
     purchase_price: Mapping[str, float],
@@ -38,9 +45,18 @@ def predict(
 ) -> PredictResult:
     reader = store.reader()
     hourly = {name: price / OWNED_HOURS for name, price in purchase_price.items()}
+    if on:
+        return predict_on_devices(
+            options, on, samples, {**hourly, **price_per_hour}, store, listener
+        )
     prices = {select(reader, n).machine_id: p for n, p in {**hourly, **price_per_hour}.items()}
     with worker_folder(options, listener) as scratch:
         machine, (planned, *_), profile = model_cases(options, scratch)
+        timings = reader.stock_timings(planned.framework)
+        this_device = configuration_id(machine.fingerprint), planned.key.device
+        own = [timing for timing in timings if (timing.machine_id, timing.device) == this_device]
+        if len(own) < LEAST_ROWS:
+            listener.notice(f"Warning: {_NO_RUN}")
         if profile is None or profile.batch_size != planned.key.batch_size:
             profile = ModelProfiler(scratch, options.timeout_seconds).describe(planned)
         recorder = start_run(options, machine, [planned])
@@ -61,13 +77,9 @@ def predict(
         for row in (*reader.view("machines"), this)
     }
     steps = math.ceil(samples / profile.batch_size) if samples else case.steps_per_epoch
-    timings = reader.stock_timings(planned.framework)
-    found = predictions(here, profile, steps, timings, targets)
+    found = with_tokens(predictions(here, profile, steps, timings, targets), case)
     answered = {prediction.machine_id for prediction in found}
     in_public_tables = {m.machine_id for m in reader.machines() if m.source in PUBLIC_TABLES}
-    own = [t for t in timings if (t.machine_id, t.device) == (here.machine_id, here.device)]
-    if len(own) < LEAST_ROWS:
-        listener.notice(f"Warning: {_NO_RUN}")
     document = {
         **here.job._asdict(),
         "steps_per_epoch": steps,

@@ -28,8 +28,13 @@ def prediction_lines(result: dict[str, Any]) -> Iterator[str]:
     ]
     headers = ("Machine", "Device", "Step", "Interval", "Epoch", "Fits", "Cost", "Basis")
     yield from table(headers, rows)
+    for row in result["predictions"]:
+        if row["basis"] == "measured here":
+            rates = row["samples_per_second"], row["tokens_per_second"], row["first_token_seconds"]
+            yield f"Here: {formatting.throughput(*rates)}."
     if result["steps_per_epoch"] is None:
         yield "--samples gives an epoch's time and cost."
     if result["no_answer"]:
         machines = formatting.count(len(result["no_answer"]), "machine")
         yield f"No estimate for {machines}: too few workloads were measured both there and here."
+        yield "--on NAME gives an estimate for any of them, or for any GPU."

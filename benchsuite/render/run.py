@@ -11,6 +11,7 @@ from benchsuite_registry.analysis.compare.variants import gains
 from benchsuite_registry.analysis.results.derive import derive
 from benchsuite_registry.analysis.results.records import Timing, machine_of, timings_of
 from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.case import CUSTOM_PREFIX
 
 _BUSY = "Other work kept this machine busy, so these times may be too long."
 
@@ -94,6 +95,12 @@ def _notes(bundle: Bundle, timings: Sequence[Timing]) -> Iterator[str]:
             yield f"{case_name(case)}: {case.status}: {case.reason}.{kept}"
         if left_out := derive(bundle, case).disturbed_rounds:
             yield f"{case_name(case)}: {formatting.count(left_out, 'disturbed round')} left out."
+        if case.workload.startswith(CUSTOM_PREFIX) and timing.seconds:
+            figures, samples = derive(bundle, case), (case.batch_size or 1) / timing.seconds
+            rates = formatting.throughput(
+                samples, figures.tokens_per_second, figures.first_token_seconds
+            )
+            yield f"{case_name(case)}: {rates}."
         if timing.flags:
             yield f"{case_name(case)} is flagged: {', '.join(timing.flags)}."
     if any(conditions.power_source == "battery" for conditions in bundle.conditions):

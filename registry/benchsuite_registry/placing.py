@@ -87,17 +87,17 @@ def _ranking(
 
 
 def estimates_of(reader: Reader, first: Side, others: Sequence[Side]) -> list[SideEstimate]:
-    a = _place_of_side(reader, first)
+    a = place_of_side(reader, first)
     return [
         SideEstimate(side, scale_of(reader).ratio(a, b))
         for side in others
-        if a and (b := _place_of_side(reader, side))
+        if a and (b := place_of_side(reader, side))
         # The scale is of devices, so it says nothing of two settings of one.
         if (a.machine_id, a.device, a.device_count) != (b.machine_id, b.device, b.device_count)
     ]
 
 
-def _place_of_side(reader: Reader, side: Side) -> Place | None:
+def place_of_side(reader: Reader, side: Side) -> Place | None:
     scale, machine = scale_of(reader), side.machine
     if side.card:
         return scale.place_of_card(side.card)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, get_args
 
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.protocol import Device, Framework, Precision, Variant
+from benchsuite_runner.protocol import Device, Framework, ModelTask, Optimizer, Precision, Variant
 from benchsuite_runner.suite.profiles import PROFILES
 from benchsuite_runner.suite.workloads import WORKLOADS
 
@@ -19,6 +19,8 @@ MAX_LABEL_LENGTH = 200
 MAX_ROUNDS = 200
 MAX_BATCH = 2**20
 MAX_THREADS = 4096
+MAX_TOKENS, MAX_IMAGE_SIZE, MAX_LORA_RANK = 2**20, 8192, 1024
+NAMED_MODEL_OPTIONS = ("task", "tokens", "new_tokens", "image_size", "optimizer", "lora_rank")
 ALIASES = {"pytorch": "torch", "tf": "tensorflow", "keras": "tensorflow"}
 
 
@@ -72,7 +74,17 @@ class RunOptions:
     rounds: int | None = _option("--rounds", "N", "Default: the profile's.")
     threads: int | None = _option("--threads", "N", "Default: usable cores.")
     label: str | None = _option("--label", "TEXT", "A name to compare by.")
-    model: str | None = _option("--model", "FILE.py:factory", "Your own model, or a .keras file.")
+    model: str | None = _option(
+        "--model",
+        "MODEL",
+        "FILE.py:factory, a .keras file, hf:NAME, timm:NAME or torchvision:NAME.",
+    )
+    task: str | None = _option("--task", "T", f"For a model: {_one_of(get_args(ModelTask))}")
+    tokens: int | None = _option("--tokens", "N", "The length of a named model's input.")
+    new_tokens: int | None = _option("--new-tokens", "N", "How many tokens to generate.")
+    image_size: int | None = _option("--image-size", "N", "The side of a named model's images.")
+    optimizer: str | None = _option("--optimizer", "O", _one_of(get_args(Optimizer)))
+    lora_rank: int | None = _option("--lora", "RANK", "Train only LoRA adapters of this rank.")
     timeout_seconds: float | None = _option("--timeout", "SECONDS", "When to give up on a case.")
     verbose: bool = _option("--verbose", None, "Show what the workers print.", False)
 
@@ -93,10 +105,18 @@ class RunOptions:
             ("the number of rounds", self.rounds, MAX_ROUNDS),
             ("the number of threads", self.threads, MAX_THREADS),
             ("the timeout in seconds", self.timeout_seconds, 10**6),
+            ("the number of tokens", self.tokens, MAX_TOKENS),
+            ("the number of new tokens", self.new_tokens, MAX_TOKENS),
+            ("the image size", self.image_size, MAX_IMAGE_SIZE),
+            ("the LoRA rank", self.lora_rank, MAX_LORA_RANK),
             *(("a batch size", size, MAX_BATCH) for size in self.batch_sizes),
         ):
             if value is not None and not 1 <= value <= most:
                 raise InputError(f"{what} must be between 1 and {most:,}, not {value}")
+        self.task = self.task and choose("task", self.task, get_args(ModelTask))
+        self.optimizer = self.optimizer and choose("optimizer", self.optimizer, get_args(Optimizer))
+        if not self.model and (flags := self.flags_given(NAMED_MODEL_OPTIONS)):
+            raise InputError(f"{flags[0]} goes with --model; the suite's workloads are fixed")
         check_label(self.label)
         self.label = self.label or None
 
@@ -113,6 +133,11 @@ class RunOptions:
             and (not self.batch_sizes or case.batch_size in self.batch_sizes)
             and (not self.devices or any(name in self.devices for name in devices))
         )
+
+    def flags_given(self, names: Iterable[str]) -> list[str]:
+        return [
+            o.metadata["flag"] for o in fields(self) if o.name in names and getattr(self, o.name)
+        ]
 
     def given(self) -> dict[str, Any]:
         """The options that are set, so that an older release can take them too."""

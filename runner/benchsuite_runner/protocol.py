@@ -8,13 +8,15 @@ and which the manager validates.
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 Framework = Literal["torch", "tensorflow"]
 Device = Literal["cpu", "cuda", "mps", "xpu"]
 Variant = Literal["stock", "tuned", "compiled", "ipex", "data-parallel", "distributed"]
 Precision = Literal["fp32", "tf32", "bf16", "fp16"]
 Status = Literal["ok", "oom", "unsupported", "timeout", "invalid", "error"]
+ModelTask = Literal["train", "infer", "generate"]
+Optimizer = Literal["adamw", "adam", "sgd"]
 WorkloadKind = Literal["probe", "train", "infer", "dqn", "pipeline", "custom"]
 
 # Steps, and the seconds that they took.
@@ -49,6 +51,19 @@ class Layer(LayerOptions):
     weights: list[Weight]
 
 
+class NamedModel(TypedDict):
+    """A model that a library builds from its configuration. `name` may be a folder, for `hf`."""
+
+    library: str
+    name: str
+    task: ModelTask
+    tokens: int | None
+    new_tokens: int
+    image_size: int | None
+    optimizer: Optimizer
+    lora_rank: int | None
+
+
 class WorkloadOptions(TypedDict, total=False):
     # Limit probes.
     ladder: list[int]
@@ -70,6 +85,8 @@ class WorkloadOptions(TypedDict, total=False):
     # A user's model. A Keras file has an empty factory.
     file: str
     factory: str
+    named: NamedModel
+    returns_loss: bool
     framework: Framework
     digest: str
 
@@ -172,6 +189,15 @@ class ProfileTask(TypedDict):
     trials: dict[str, ModelChanges]
 
 
+class CountTask(TypedDict):
+    """Counts a step as each of those kinds of device would run it, without running it."""
+
+    task: Literal["count"]
+    framework: Framework
+    case: CaseSpec
+    devices: list[str]
+
+
 class ScriptTask(TypedDict):
     """A user's script or module, which waits for its turn at the end of a step."""
 
@@ -184,7 +210,7 @@ class ScriptTask(TypedDict):
     trains: bool
 
 
-Task = DiscoverTask | MeasureTask | ProfileTask | ScriptTask
+Task = DiscoverTask | MeasureTask | ProfileTask | CountTask | ScriptTask
 
 
 class Turn(TypedDict, total=False):
@@ -260,6 +286,8 @@ class RoundTimes:
     size: int | None = None
     work: float | None = None
     peak_memory_mib: float | None = None
+    tokens_per_step: int | None = None
+    first_token_seconds: float | None = None
 
 
 @dataclass
@@ -336,6 +364,60 @@ class ModelProfile(ModelInfo):
     sweep: list[tuple[int, float]] = field(default_factory=list)
 
 
+class Linear(NamedTuple):
+    """An amount that grows with the batch."""
+
+    fixed: float
+    per_sample: float
+
+    def at(self, batch_size: int) -> float:
+        return max(self.fixed + self.per_sample * batch_size, 0.0)
+
+
+@dataclass
+class PassCount:
+    """One pass through a model. `outputs` are the elements that its arithmetic puts out."""
+
+    convolution_flop: Linear
+    matmul_flop: Linear
+    bytes_moved: Linear
+    outputs: Linear
+    launches: int
+    repeats: int = 1
+
+
+@dataclass
+class StepCount:
+    """A step on one kind of device. Its peak is the largest of `peak_bytes`, at any batch size.
+
+    Generating has two passes: the prompt, then one token again and again.
+    """
+
+    passes: list[PassCount]
+    peak_bytes: list[Linear]
+    weight_bytes: float
+    gradient_bytes: float
+    optimizer_bytes: float
+    cache_bytes_per_sample: float = 0.0
+
+
+@dataclass
+class ModelCount(Event):
+    """`tokens` are those of one sample's input."""
+
+    task: ModelTask
+    precision: str
+    batch_size: int
+    weights: int
+    trained_weights: int
+    steps: dict[str, StepCount]
+    architecture: str = ""
+    tokens: int | None = None
+    new_tokens: int = 0
+    image_size: int | None = None
+    epoch_samples: int | None = None
+
+
 Emit = Callable[[Event], None]
 EVENTS = (
     Progress,
@@ -347,4 +429,5 @@ EVENTS = (
     StepDescribed,
     TrialsTimed,
     ModelProfile,
+    ModelCount,
 )

@@ -100,6 +100,19 @@ def test_the_app_opens_on_the_scale_marks_this_machine_and_finds_any_gpu(page, u
     shows(page, "from the specifications of the GeForce RTX 4060 Laptop")
 
 
+def test_a_model_is_predicted_on_any_devices_with_its_cost_and_fit(page, url):
+    page.goto(f"{url}/predict")
+    shows(page, "DistilBertForSequenceClassification with 67.0M weights")
+    expect(page.get_by_role("cell", name="yes", exact=True)).to_have_count(3)
+    page.get_by_label("Device 3's price per hour").fill("2")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("columnheader", name="Cost")).to_be_visible()
+    view = {"model": "Llama 3.1 8B", "task": "generate", "precision": "bf16"}
+    page.goto(f"{url}/predict?{urlencode(view)}&on=4060+laptop&on=h100")
+    shows(page, re.compile("To fit on the GeForce RTX 4060 Laptop.*4-bit weights"))
+    expect(page.get_by_role("columnheader", name="First token")).to_be_visible()
+
+
 def test_a_pasted_page_with_a_post_is_stored(page, url, store):
     post = post_of(read_bundle(encoded(bundle(cpu="Postium"))), [])
     page.goto(f"{url}/add")

@@ -67,6 +67,14 @@ def headline(timing: Timing) -> str:
     return f"{duration(timing.seconds)} {_MEASURE_WORDS[timing.measure or 'step']}"
 
 
+def throughput(samples: float, tokens: float | None, first_token_seconds: float | None) -> str:
+    """The first two are rates."""
+    text = f"{figure(tokens)} tokens a second" if tokens else f"{figure(samples)} samples a second"
+    return text + (
+        f", the first after {duration(first_token_seconds)}" if first_token_seconds else ""
+    )
+
+
 def margin(timing: Timing) -> str:
     """The 95% interval, which is symmetric only on a logarithmic scale."""
     interval = timing.estimate.interval if timing.log_mean is not None else None

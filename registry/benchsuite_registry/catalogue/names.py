@@ -116,6 +116,10 @@ def gpus_named(name: str, memory_mib: int | None = None, cores: int | None = Non
     return [spec for _, spec in sorted(fitting, key=lambda each: unusual(*each))]
 
 
+def memory_in_name(name: str) -> float | None:
+    return _parse(name).memory_gib
+
+
 @lru_cache(4096)
 def gpu_of(
     model: str | None, memory_mib: int | None = None, cores: int | None = None

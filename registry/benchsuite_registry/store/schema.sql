@@ -97,6 +97,8 @@ CREATE TABLE internal.result (
     first_step_cold BOOLEAN,
     total_seconds DOUBLE,
     score DOUBLE,
+    tokens_per_second DOUBLE,
+    first_token_seconds DOUBLE,
     basis VARCHAR,
     reason VARCHAR,
     peak_memory_mib DOUBLE,
@@ -133,5 +135,5 @@ CREATE VIEW results AS SELECT
     epoch_seconds, rounds, disturbed_rounds, first_step_cold, total_seconds, basis, reason,
     rate_scale / step_seconds AS rate, rate_unit, peak_memory_mib, watts,
     watts * step_seconds / batch_size AS joules_per_sample, device_index, software, settings, busy,
-    score
+    score, tokens_per_second, first_token_seconds
 FROM internal.result;

@@ -8,9 +8,11 @@ import altair as alt
 import streamlit as st
 
 from benchsuite_registry.analysis import formatting
+from benchsuite_registry.analysis.predict.prediction import Prediction
 from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_registry.analysis.scale.ranking import Ranking
 from benchsuite_registry.analysis.scale.scale import Place, PlaceBasis
+from benchsuite_registry.reports.prediction_tables import rough_duration
 
 ChartData = list[dict[str, Any]]
 
@@ -124,6 +126,40 @@ def places(ranking: Ranking, shown: Sequence[Place]) -> None:
         ).encode(x=alt.value(0), text="label:N"),
     )
     _show(*layers, height=30 * len(rows) + 110)
+
+
+def predictions(found: Sequence[Prediction]) -> None:
+    """An epoch's time on each device. The label has its cost, and the colour says if it fits."""
+    rows: ChartData = []
+    fits = {True: "fits", False: "does not fit", None: "memory unknown"}
+    for row, each in enumerate(found):
+        epoch = each.epoch_seconds or each.step_seconds
+        low, high = (
+            epoch * (end or each.step_seconds) / each.step_seconds for end in (each.low, each.high)
+        )
+        cost = f", costs {formatting.rough(each.epoch_cost)}" if each.epoch_cost else ""
+        label = f"{row + 1}. {each.machine}: {rough_duration(epoch)}{cost}"
+        times = {"seconds": epoch, "low": low, "high": high}
+        rows.append({"row": row, "label": label, "fit": fits[each.fits_in_memory], **times})
+    ends = [row[end] for row in rows for end in ("low", "high")]
+    x = _time_axis(alt.X, "seconds", "Time for an epoch: left is faster", ends)
+    kinds, legend = list(fits.values()), alt.Legend(orient="top", title=None)
+    colour = alt.Color("fit:N", legend=legend).scale(domain=kinds, range=[_BLUE, _ORANGE, _GREY])
+    shape = alt.Shape("fit:N", legend=legend).scale(
+        domain=kinds, range=["circle", "cross", "square"]
+    )
+    base = alt.Chart({"values": rows}).encode(y=alt.Y("row:O", axis=None))
+    layers = (
+        base.mark_rule(color="#888", opacity=0.25, yOffset=9).encode(x=x, x2=alt.value(0)),
+        base.mark_rule(strokeWidth=2, color=_GREY, yOffset=9).encode(x="low:Q", x2="high:Q"),
+        base.mark_point(filled=True, size=130, opacity=1, yOffset=9).encode(
+            x=x, color=colour, shape=shape
+        ),
+        base.mark_text(
+            align="left", dy=-7, color=_text_colour(), fontSize=13, limit={"expr": "width"}
+        ).encode(x=alt.value(0), text="label:N"),
+    )
+    _show(*layers, height=46 * len(rows) + 100)
 
 
 def batch_curves(timings: Sequence[Timing], crossover: int | None) -> None:

@@ -6,7 +6,16 @@ import streamlit as st
 
 from benchsuite_registry.reports.html_page import TABLE_STYLE
 from benchsuite_registry.web import context
-from benchsuite_registry.web.views import add, compare, devices, machine, ranking, scale, sql
+from benchsuite_registry.web.views import (
+    add,
+    compare,
+    devices,
+    machine,
+    predict,
+    ranking,
+    scale,
+    sql,
+)
 from benchsuite_runner.errors import BenchsuiteError
 
 # Streamlit would import these in the middle of a page. Altair uses them once they are in
@@ -19,6 +28,7 @@ _PAGES = (
     ("Scale", scale.scale),
     ("Ranking", ranking.ranking),
     ("Compare", compare.compare),
+    ("Predict", predict.predict),
     ("Machine", machine.machine),
     ("CPU or GPU?", devices.devices),
     ("Add results", add.add),

@@ -10,6 +10,8 @@ from types import CodeType
 
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.files import data_folder, write_atomically
+from benchsuite_runner.manager.named_model import is_named, named_workload
+from benchsuite_runner.options import NAMED_MODEL_OPTIONS, RunOptions
 from benchsuite_runner.protocol import Framework, WorkloadOptions
 from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.suite.workloads import Workload
@@ -27,13 +29,22 @@ def split_model_reference(text: str) -> tuple[str, str]:
         return text, ""
     name, _, factory = text.rpartition(":")
     if not name.endswith(".py") or not factory.isidentifier():
-        raise InputError(f"--model takes FILE.py:factory, or a .keras or .h5 file, not {text!r}")
+        raise InputError(
+            "--model takes FILE.py:factory, a .keras or .h5 file, hf:NAME, timm:NAME, "
+            f"torchvision:NAME or a folder with a config.json, not {text!r}"
+        )
     return name, factory
 
 
-def user_workload(text: str, frameworks: Sequence[Framework]) -> Workload:
+def user_workload(given: RunOptions) -> Workload:
     """The digest is the file's hash, so only results from the same file are pooled."""
+    text, frameworks, trains = given.model or "", given.frameworks, given.task == "train"
+    if is_named(text):
+        return named_workload(given)
     name, factory = split_model_reference(text)
+    others = given.flags_given(set(NAMED_MODEL_OPTIONS) - {"task"})
+    if flags := others or ([] if trains or not given.task else [f"--task {given.task}"]):
+        raise InputError(f"{flags[0]} is for a named model; your own file decides that itself")
     path = Path(name).expanduser().resolve()
     content = read_source(path)
     if factory:
@@ -42,8 +53,11 @@ def user_workload(text: str, frameworks: Sequence[Framework]) -> Workload:
         "file": str(path),
         "factory": factory,
         "framework": _framework(name, content, frameworks) if factory else "tensorflow",
-        "digest": hashlib.sha256(content + factory.encode()).hexdigest()[:16],
+        "digest": hashlib.sha256(content + factory.encode() + b"train" * trains).hexdigest()[:16],
+        "returns_loss": trains,
     }
+    if trains and options["framework"] != "torch":
+        raise InputError("--task train is for PyTorch; a Keras factory trains if it returns a loss")
     title = re.sub(r"[^\w.-]", "-", ".".join(filter(None, [path.stem, factory])))[:100]
     return Workload(CUSTOM_PREFIX + title, "custom", "Your own model", options)
 

@@ -68,6 +68,8 @@ class Round(Model):
     )
     disturbed: bool = False
     peak_memory_mib: Amount | None = None
+    tokens_per_step: Count | None = Field(None, description="Read, or else generated")
+    first_token_seconds: Seconds | None = None
     conditions: Conditions | None = None
 
     @property

@@ -41,7 +41,7 @@ class Workload:
     @property
     def has_precisions(self) -> bool:
         """Whether it does arithmetic whose precision can be chosen."""
-        return self.network is not None or self.rate_unit == "FLOP/s"
+        return self.network is not None or self.rate_unit == "FLOP/s" or "named" in self.options
 
     def definition(self) -> Definition:
         layers: WorkloadOptions = {"layers": self.network()} if self.network else {}

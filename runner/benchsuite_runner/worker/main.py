@@ -69,6 +69,9 @@ def _run(task: Task, turns: Iterator[Turn], emit: Emit) -> None:
         discovery = importlib.import_module(f"{package}.discovery")
         emit(discovery.discover(DeviceChecks(task["fatal"], emit)))
         return
+    if task["task"] == "count":
+        emit(importlib.import_module(f"{package}.meta_count").count_task(task))
+        return
     settle_allocator()
     backend: Backend = importlib.import_module(f"{package}.backend").start(task["placement"])
     if task["task"] == "measure" and task["framework"] == "torch" and _may_train(task):

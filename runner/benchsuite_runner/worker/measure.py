@@ -152,7 +152,12 @@ def _custom(backend: Backend, case: CaseSpec) -> _TimedLoop:
     model = backend.profiled_model(case)
     step, restart = model.trial({})
     timer = _timer(backend, case, restart=restart)
-    return _TimedLoop(timer, lambda: timer.run(step), model.check)
+
+    def check() -> None:
+        model.check()
+        model.note_tokens(timer.times)
+
+    return _TimedLoop(timer, lambda: timer.run(step), check)
 
 
 _KINDS = {

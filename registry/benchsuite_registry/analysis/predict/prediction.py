@@ -2,15 +2,17 @@
 
 import math
 import re
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from benchsuite_registry.analysis.predict.extrapolation import LEAST_ROWS, extrapolate
 from benchsuite_registry.analysis.results.records import Timing
 from benchsuite_registry.analysis.roofline import Size, size_of, suite_size
 from benchsuite_runner.protocol import ModelProfile
+from benchsuite_runner.schema.case import Case
 from benchsuite_runner.schema.series import SETUP_FIELDS, WORK_FIELDS, Job
 
 # A purchase is spread over three years of eight hours a day.
@@ -43,6 +45,14 @@ class Prediction:
     epoch_seconds: float | None
     fits_in_memory: bool | None
     epoch_cost: float | None
+    samples_per_second: float | None = None
+    tokens_per_second: float | None = None
+    first_token_seconds: float | None = None
+    memory_gib: float | None = None
+    memory_parts_gib: Mapping[str, float] | None = None
+    device_memory_gib: float | None = None
+    largest_batch: int | None = None
+    ways_to_fit: Sequence[str] = ()
 
 
 def memory_bytes(profile: ModelProfile) -> float:
@@ -95,8 +105,27 @@ def predictions(
         host, epoch = hosts[timing.machine_id], steps_per_epoch and seconds * steps_per_epoch
         where = (timing.machine_id, host.title, timing.device, timing.threads, basis)
         rest = (epoch, fits(needed, host, timing), cost(epoch, host.price_per_hour))
-        result.append(Prediction(*where, seconds, low, high, *rest))
+        rate = profile.batch_size / seconds
+        result.append(
+            Prediction(*where, seconds, low, high, *rest, rate, memory_gib=needed / 2**30)
+        )
     return result
+
+
+def with_tokens(found: Sequence[Prediction], case: Case) -> list[Prediction]:
+    """`case` was timed here. Elsewhere the first token is taken to be the same share of a step."""
+    one = case.rounds[0]
+    if not one.tokens_per_step:
+        return list(found)
+    shares = [r.first_token_seconds / r.step_seconds for r in case.rounds if r.first_token_seconds]
+    return [
+        replace(
+            each,
+            tokens_per_second=one.tokens_per_step / each.step_seconds,
+            first_token_seconds=statistics.median(shares) * each.step_seconds if shares else None,
+        )
+        for each in found
+    ]
 
 
 def _direct(timing: Timing) -> tuple[float, float | None, float | None]:

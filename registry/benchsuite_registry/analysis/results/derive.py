@@ -37,6 +37,8 @@ class Figures:
     disturbed_rounds: int = 0
     peak_memory_mib: float | None = None
     watts: float | None = None
+    tokens_per_second: float | None = None
+    first_token_seconds: float | None = None
     busy: bool | None = None
     # For each round that counts, if all took turns: its group, and its distance from the mean.
     turn_groups: list[int] | None = None
@@ -77,6 +79,10 @@ def _from_rounds(case: Case, figures: Figures) -> None:
     if rounds[0].size is None:
         figures.first_step_seconds, figures.first_step_cold = _first_step(case, rounds)
     figures.peak_memory_mib = max((one.peak_memory_mib or 0 for one in rounds), default=0) or None
+    if tokens := rounds[0].tokens_per_step:
+        figures.tokens_per_second = tokens / result.value
+    if first_tokens := [one.first_token_seconds for one in rounds if one.first_token_seconds]:
+        figures.first_token_seconds = statistics.median(first_tokens)
     watts = [each for one in rounds if (each := _watts(case, one))]
     figures.watts = statistics.fmean(watts) if watts else None
 

@@ -54,6 +54,7 @@ def _pooled(runs: Sequence[Timing]) -> Timing:
         log_sd=estimate([timing.estimate.value for timing in runs]).log_sd,
         busy=any(timing.busy for timing in runs),
         first_step_seconds=_mean(timing.first_step_seconds for timing in runs),
+        first_token_seconds=_mean(timing.first_token_seconds for timing in runs),
         watts=_mean(timing.watts for timing in runs),
     )
 

@@ -78,6 +78,7 @@ class Timing(SeriesKey):
     log_mean: float | None
     log_sd: float | None
     first_step_seconds: float | None
+    first_token_seconds: float | None
     steps_per_epoch: int | None
     watts: float | None
     busy: bool | None
@@ -217,6 +218,7 @@ def timing_of(bundle: Bundle, machine: str, case: Case, figures: Figures) -> Tim
         log_mean=math.log(figures.seconds) if figures.seconds else None,
         log_sd=figures.log_sd,
         first_step_seconds=figures.first_step_seconds,
+        first_token_seconds=figures.first_token_seconds,
         steps_per_epoch=figures.steps_per_epoch,
         watts=figures.watts,
         busy=figures.busy,

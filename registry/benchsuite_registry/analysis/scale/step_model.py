@@ -22,7 +22,7 @@ DEGREES = 4
 NO_FIXED_COST = -50.0
 _LAYER_SECONDS = {"infer": 2.5e-5, "train": 1e-4, "dqn": 1e-4}
 # An integrated GPU's depends on the computer. This is two channels of DDR5.
-_SHARED_BYTES_PER_SECOND = 8e10
+SHARED_BYTES_PER_SECOND = 8e10
 
 # What a card's speed is regressed on, with each coefficient's mean and deviation before any data.
 SPEC_PRIORS = {
@@ -38,7 +38,7 @@ SPEC_PRIORS = {
 def spec_features(spec: GpuSpec) -> dict[str, float]:
     return {
         "flops": math.log(spec.flops / 2e13),
-        "bandwidth": math.log((spec.bytes_per_second or _SHARED_BYTES_PER_SECOND) / 6e11),
+        "bandwidth": math.log((spec.bytes_per_second or SHARED_BYTES_PER_SECOND) / 6e11),
         "tensor cores": tensor_gain(spec),
         **({spec.maker: 1.0} if spec.maker in SPEC_PRIORS else {}),
     }

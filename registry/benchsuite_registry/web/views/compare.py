@@ -4,14 +4,13 @@ import dataclasses
 
 import streamlit as st
 
-from benchsuite_registry import placing, service
+from benchsuite_registry import service
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.comparison import Comparison
 from benchsuite_registry.analysis.compare.ranking import epoch_watt_hours
 from benchsuite_registry.analysis.compare.sides import split_side
 from benchsuite_registry.analysis.predict.prediction import cost, read_price
-from benchsuite_registry.analysis.scale.public_tables import PUBLIC_TABLES
-from benchsuite_registry.lookup import machines_by_id, side_of
+from benchsuite_registry.lookup import side_of
 from benchsuite_registry.reports import html_page, markdown, tables
 from benchsuite_registry.reports.spec_sheet import spec_sheet
 from benchsuite_registry.web import charts, context, widgets
@@ -23,14 +22,7 @@ _CHARTED_JOBS = 3
 def compare() -> None:
     st.title("Compare machines")
     reader = context.store().reader()
-    machines, names = machines_by_id(reader), dict(context.machine_names(reader))
-    for key, machine in machines.items():
-        if machine.source in PUBLIC_TABLES:
-            del names[key]
-        elif machine.gpu_models and machine.origin == "measured":
-            names[f"{key}@device=cpu"] = f"{names[key]}, on its CPU"
-    cards = (p.spec for p in placing.ranking_of(reader).places if p.spec and p.title == p.spec.name)
-    names |= {card.machine_id: f"{card.name}, in general" for card in cards}
+    names = context.side_names(reader)
     default = [key for title in _DEFAULT_MACHINES for key, name in names.items() if name == title]
     chosen = widgets.choices("Machines: the first is A", "side", names, default, service.MAX_SIDES)
     st.caption("Or type any GPU's name, or a side such as `11370h@variant=ipex`.")

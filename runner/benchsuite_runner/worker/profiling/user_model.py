@@ -10,10 +10,12 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from benchsuite_runner.protocol import ModelChanges, ModelProfile, OperationCost
+from benchsuite_runner.protocol import ModelChanges, ModelProfile, OperationCost, RoundTimes
 from benchsuite_runner.worker.failures import CaseFailure, classify
 
 Step = Callable[[], object]
+# In place of a loss function, for a model that returns its own loss.
+OWN_LOSS = "model"
 
 
 class Parts(NamedTuple):
@@ -21,6 +23,11 @@ class Parts(NamedTuple):
     batch: Any
     loss: Any = None
     loader: Any = None
+    # The rest describe a named model.
+    optimizer: str = "adam"
+    autocast: str | None = None
+    tokens: int | None = None
+    new_tokens: int = 0
 
 
 class Trial(NamedTuple):
@@ -47,6 +54,9 @@ class ProfiledModel(Protocol):
 
     def copy_step(self) -> Step:
         """Only the copy of the batch to the device."""
+
+    def note_tokens(self, times: RoundTimes) -> None:
+        """For a language model, fills in its tokens and the time to the first one."""
 
     def check(self) -> None:
         """Raise unless the latest step gave finite numbers."""

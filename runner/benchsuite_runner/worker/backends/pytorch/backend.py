@@ -1,5 +1,6 @@
 """PyTorch as a back end."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,8 @@ from benchsuite_runner.worker.profiling.user_model import ProfiledModel
 from benchsuite_runner.worker.seeded import Array
 
 _HEAD = 256
+# These build the named models, so their versions are part of those series.
+_LIBRARIES = {"transformers", "timm", "torchvision", "peft"}
 
 
 def start(placement: Placement) -> Backend:
@@ -39,6 +42,7 @@ class TorchBackend:
         self.devices = TorchDevices(placement["device"], placement["device_indices"])
         self._ranks = placement["ranks"]
         self._precision, self._compiles = "fp32", False
+        self._libraries: set[str] = set()
         if self._ranks > 1:
             nccl = placement["device"] == "cuda" and torch.distributed.is_nccl_available()
             torch.distributed.init_process_group(
@@ -59,7 +63,10 @@ class TorchBackend:
 
     def activate(self, case: CaseSpec) -> None:
         self._precision, self._compiles = case["precision"], case["recipe"].get("compile", False)
+        self._libraries = _LIBRARIES if "named" in case["workload"] else set()
         # A user's model has a worker of its own, and runs with PyTorch's defaults.
+        if case["workload"]["kind"] == "custom" and case["precision"] == "tf32":
+            torch.backends.cuda.matmul.allow_tf32 = True
         if case["workload"]["kind"] != "custom":
             tf32 = case["precision"] == "tf32"
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = tf32
@@ -85,6 +92,7 @@ class TorchBackend:
             "tf32_matmul": _allows_tf32(torch.backends.cuda.matmul),
             "cudnn_benchmark": bool(torch.backends.cudnn.benchmark),
             "compiled": self._compiles,
+            **{name: sys.modules[name].__version__ for name in self._libraries & set(sys.modules)},
         }
 
     def peak_memory_mib(self) -> float | None:

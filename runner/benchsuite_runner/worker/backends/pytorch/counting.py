@@ -29,7 +29,12 @@ def _bytes(tensor: Any) -> int:
 
 def _flop(func: Any, args: Any, kwargs: Any, result: Any) -> float:
     name = func.overloadpacket.__name__
-    if func.overloadpacket in flop_registry:
+    if name == "convolution_backward":
+        # PyTorch's formula leaves out the groups, and so overcounts a depthwise layer many times.
+        (gradient, inputs, weight), is_transposed, wanted = args[:3], args[7], args[10]
+        positions = (inputs if is_transposed else gradient).numel()
+        return float(2 * positions * (weight.numel() // len(weight)) * sum(wanted[:2]))
+    if func.overloadpacket in flop_registry and "_for_cpu" not in name:
         return float(flop_registry[func.overloadpacket](*args, **kwargs, out_val=result))
     backward = name.endswith("backward")
     if "scaled_dot_product" in name:

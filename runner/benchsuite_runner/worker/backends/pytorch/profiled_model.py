@@ -2,18 +2,28 @@
 
 import contextlib
 import copy
+import functools
 import os
+import statistics
+import time
 from collections.abc import Iterator, Sized
 from typing import Any
 
 import torch
 
-from benchsuite_runner.protocol import CaseSpec, ModelChanges, ModelProfile, OperationCost
-from benchsuite_runner.worker import cartpole, checks, seeded
+from benchsuite_runner.protocol import (
+    CaseSpec,
+    ModelChanges,
+    ModelProfile,
+    OperationCost,
+    RoundTimes,
+)
+from benchsuite_runner.worker import cartpole, checks
 from benchsuite_runner.worker.backends.pytorch import counting
-from benchsuite_runner.worker.backends.pytorch.build import build, host_tensor
 from benchsuite_runner.worker.backends.pytorch.devices import TorchDevices
-from benchsuite_runner.worker.backends.pytorch.network import HALF_TYPES, LOSSES
+from benchsuite_runner.worker.backends.pytorch.model_call import ModelCall
+from benchsuite_runner.worker.backends.pytorch.model_parts import parts_of
+from benchsuite_runner.worker.backends.pytorch.network import HALF_TYPES
 from benchsuite_runner.worker.backends.pytorch.restart import training_restart
 from benchsuite_runner.worker.profiling import user_model
 from benchsuite_runner.worker.profiling.user_model import (
@@ -26,23 +36,19 @@ from benchsuite_runner.worker.profiling.user_model import (
 )
 from benchsuite_runner.worker.seeded import Array
 
-
-def _parts(case: CaseSpec) -> Parts:
-    definition = case["workload"]
-    if definition["kind"] == "custom":
-        return user_model.load_parts(definition["file"], definition["factory"])
-    inputs, labels = map(host_tensor, seeded.batches(definition, case["batch_size"])[0])
-    if "loss" not in definition:
-        return Parts(build(definition), inputs)
-    targets = torch.zeros(len(inputs), 2) if definition["kind"] == "dqn" else labels
-    return Parts(build(definition), (inputs, targets), LOSSES[definition["loss"]])
+_OPTIMIZERS: dict[str, Any] = {
+    "adam": torch.optim.Adam,
+    "adamw": functools.partial(torch.optim.AdamW, lr=1e-5),
+    "sgd": functools.partial(torch.optim.SGD, lr=1e-5, momentum=0.9),
+}
+_FIRST_TOKEN_TRIES = 3
 
 
 class _TorchTrial:
     """One copy of the model, with one set of changes."""
 
     def __init__(self, parts: Parts, devices: TorchDevices, changes: ModelChanges) -> None:
-        self._devices, self._loss, self._changes = devices, parts.loss, changes
+        self._devices, self._parts, self._changes = devices, parts, changes
         self.latest: Any = None
         modifies_model = changes.keys() - {"batch_size", "loader"}
         model = copy.deepcopy(parts.model) if modifies_model else parts.model
@@ -57,8 +63,10 @@ class _TorchTrial:
         if parts.loss is not None and not weights:
             raise user_model.model_error("a loss was given, but the model has no weight to train")
         fused = changes.get("fused_optimizer")
-        self._optimizer = None if parts.loss is None else torch.optim.Adam(weights, fused=fused)
+        optimizer = _OPTIMIZERS[parts.optimizer]
+        self._optimizer = None if parts.loss is None else optimizer(weights, fused=fused)
         self._model = torch.compile(model) if changes.get("compile") else model
+        self._call = ModelCall(parts, self._model)
         self.restart = training_restart(self._optimizer)
 
     def on_host(self, tensor: Any) -> Any:
@@ -72,33 +80,30 @@ class _TorchTrial:
     def step(self, batch: Any, *, learn: bool = True) -> Any:
         batch = mapped(lambda tensor: tensor.to(self._devices.first), batch)
         learns = learn and self._optimizer is not None
-        inputs, targets = batch, None
-        if learns and isinstance(batch, list) and len(batch) > 1 and takes_targets(self._loss):
-            inputs, targets = batch[:-1], batch[-1]
-        half = HALF_TYPES.get(self._changes.get("precision", ""))
+        half = HALF_TYPES.get(self._changes.get("precision") or self._parts.autocast or "")
         autocast = torch.autocast(self._devices.kind, half) if half else contextlib.nullcontext()
-        with torch.set_grad_enabled(learns), autocast:
-            if isinstance(inputs, dict):
-                self.latest = self._model(**inputs)
-            else:
-                self.latest = self._model(*inputs if isinstance(inputs, list) else [inputs])
-            if learns:
-                self.latest = self._loss_of(self.latest, targets)
+        # Before the forward pass, or the last step's gradients would add to its memory.
         if learns and self._optimizer:
             self._optimizer.zero_grad()
+        with torch.set_grad_enabled(learns), autocast:
+            if self._parts.new_tokens:
+                self.latest = self.generate(batch, self._parts.new_tokens)
+            else:
+                self.latest = self._call.loss(batch) if learns else self._call.output(batch)
+        if learns and self._optimizer:
             self.latest.backward()
             self._optimizer.step()
         return self.latest
 
-    def _loss_of(self, output: Any, targets: Any) -> Any:
-        if targets is not None:
-            return self._loss(output, targets)
-        if not takes_targets(self._loss):
-            return self._loss(output)
-        name = getattr(self._loss, "__name__", type(self._loss).__name__).lower()
-        if "nll" in name or ("entropy" in name and "binary" not in name):
-            return self._loss(output, torch.zeros_like(output[:, 0], dtype=torch.long))
-        return self._loss(output, torch.zeros_like(output))
+    def generate(self, batch: Any, count: int) -> Any:
+        """Greedy, and never ended early."""
+        prompt = batch["input_ids"].to(self._devices.first)
+        limits = {"max_new_tokens": count, "num_beams": 1}
+        mask = torch.ones_like(prompt)
+        self._model.generation_config.eos_token_id = None
+        return self._model.generate(
+            prompt, attention_mask=mask, do_sample=False, pad_token_id=0, **limits
+        )
 
     def predict(self, inputs: Array) -> Array:
         values: Array = self.step(torch.from_numpy(inputs), learn=False).float().cpu().numpy()
@@ -111,18 +116,14 @@ class _TorchTrial:
 class ProfiledTorchModel:
     def __init__(self, case: CaseSpec, devices: TorchDevices) -> None:
         self._definition, self._devices = case["workload"], devices
-        parts = _parts(case)
-        if not isinstance(parts.model, torch.nn.Module):
-            raise user_model.model_error(
-                f"the model is a {type(parts.model).__name__}, not a torch.nn.Module; "
-                "for a Keras model add --framework tensorflow"
-            )
-        if parts.loss is not None and not callable(parts.loss):
-            raise user_model.model_error("the third item must be a loss function, or None")
-        batch = mapped(torch.as_tensor, parts.batch)
-        if case["batch_size"]:
-            batch = resized(batch, case["batch_size"])
-        self._parts, self.batch_size = parts._replace(batch=batch), user_model.batch_size_of(batch)
+        # A named model's weights are made on the device, since they may not fit beside it.
+        if "named" in case["workload"] and devices.kind != "cpu":
+            with devices.first:
+                parts = parts_of(case)
+            parts = parts._replace(batch=mapped(torch.Tensor.cpu, parts.batch))
+        else:
+            parts = parts_of(case)
+        self._parts, self.batch_size = parts, user_model.batch_size_of(parts.batch)
         self._running: _TorchTrial | None = None
 
     def describe(self) -> ModelProfile:
@@ -184,6 +185,19 @@ class ProfiledTorchModel:
     def copy_step(self) -> Step:
         return lambda: mapped(lambda tensor: tensor.to(self._devices.first), self._parts.batch)
 
+    def note_tokens(self, times: RoundTimes) -> None:
+        parts = self._parts
+        times.tokens_per_step = parts.tokens and self.batch_size * (
+            parts.new_tokens or parts.tokens
+        )
+        if parts.new_tokens and self._running and times.first_token_seconds is None:
+            seconds = []
+            for _ in range(_FIRST_TOKEN_TRIES):
+                began = time.perf_counter()
+                self._running.generate(parts.batch, 1).cpu()
+                seconds.append(time.perf_counter() - began)
+            times.first_token_seconds = statistics.median(seconds)
+
     def check(self) -> None:
         for output in user_model.arrays_of(self._running and self._running.latest)[:1]:
             checks.check_finite(output.detach().float().cpu().numpy(), "the model's output or loss")
@@ -203,5 +217,5 @@ class ProfiledTorchModel:
     def _without_extra_labels(self, batch: Any) -> Any:
         """A loader may add labels that the example lacks."""
         drops = isinstance(batch, (list, tuple)) and hasattr(self._parts.batch, "shape")
-        wanted = self._parts.loss is not None and takes_targets(self._parts.loss)
+        wanted = callable(self._parts.loss) and takes_targets(self._parts.loss)
         return batch[0] if drops and not wanted else batch

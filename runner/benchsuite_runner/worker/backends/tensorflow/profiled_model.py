@@ -7,7 +7,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from benchsuite_runner.protocol import CaseSpec, ModelChanges, ModelProfile, OperationCost
+from benchsuite_runner.protocol import (
+    CaseSpec,
+    ModelChanges,
+    ModelProfile,
+    OperationCost,
+    RoundTimes,
+)
 from benchsuite_runner.worker import cartpole, checks, seeded
 from benchsuite_runner.worker.backends.tensorflow import counting
 from benchsuite_runner.worker.backends.tensorflow.build import build
@@ -141,6 +147,9 @@ class ProfiledKerasModel:
                 return mapped(tf.identity, self._batch)
 
         return copy
+
+    def note_tokens(self, times: RoundTimes) -> None:
+        """Only named models have tokens, and those are PyTorch's."""
 
     def check(self) -> None:
         for output in tf.nest.flatten(self._running and self._running.latest)[:1]:
