@@ -23,16 +23,16 @@ class Calibration(NamedTuple):
     """Fitted to public timings by benchmarks/predict_devices.py."""
 
     # The ordinary step on the scale's reference card.
-    ordinary_seconds: float = 1.68e-3
+    ordinary_seconds: float = 1.7e-3
     # In a convolution, tensor cores gain their peak's factor to this power.
-    convolution_power: float = 0.468
+    convolution_power: float = 0.464
     # What 16 bits gain on AMD's and Intel's GPUs, which pack two operations into one.
-    plain_half_gain: float = 1.61
-    launch_seconds: float = 2.71e-5
-    work_sd: float = 0.237
-    host_sd: float = 0.301
+    plain_half_gain: float = 1.72
+    launch_seconds: float = 2.66e-5
+    work_sd: float = 0.24
+    host_sd: float = 0.298
     # The further doubt of other makers' GPUs, whose libraries vary more.
-    maker_sd: float = 0.418
+    maker_sd: float = 0.425
 
 
 class TimeEstimate(NamedTuple):
