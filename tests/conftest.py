@@ -55,6 +55,7 @@ def _no_settings_of_the_user(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith("BENCHSUITE_") and not name.startswith(_KEPT):
                 patch.delenv(name)
+        patch.delenv("COLUMNS", raising=False)
         patch.setenv("BENCHSUITE_DATA_DIR", str(tmp_path_factory.mktemp("data")))
         yield
 

@@ -27,6 +27,7 @@ def test_every_value_that_crosses_the_worker_boundary_has_a_type():
         if typing.get_origin(kind) is typing.Literal:
             return set()
         has_fields = typing.is_typeddict(kind) or dataclasses.is_dataclass(kind)
+        has_fields |= hasattr(kind, "_fields")
         parts = typing.get_type_hints(kind).values() if has_fields else typing.get_args(kind)
         return set().union(*map(leaves, parts)) if parts else {kind}
 

@@ -32,11 +32,12 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Turn pasted lscpu, nvidia-smi and training logs into reported results."""
-    from benchsuite.render.paste import paste_lines
-    from benchsuite_registry.importers.assign_workload import Overrides, assign_workloads
+    from benchsuite.flows.import_paste import import_paste
+    from benchsuite.render.paste import paste_lines, with_option
+    from benchsuite_registry.importers.assign_workload import Overrides
     from benchsuite_registry.importers.parse import paste_json, read_paste
-    from benchsuite_registry.importers.to_bundle import bundles_of
-    from benchsuite_registry.store.importing import posts_in_paste, store_imported
+    from benchsuite_registry.paste_places import places_of_paste
+    from benchsuite_registry.store.importing import posts_in_paste
     from benchsuite_runner.options import check_label, choose
     from benchsuite_runner.protocol import Device, Framework
 
@@ -53,18 +54,18 @@ def import_(
             _import_posts(posts, label, None if dry_run else open_store(registry), as_json)
             return
         paste = read_paste(content)
-        assign_workloads(paste, overrides)
+        store = None if dry_run else open_store(registry)
+        receipts = import_paste(paste, overrides, label, store)
     except InputError as error:
         raise InputError(f"{'standard input' if file == '-' else file}: {error}") from None
-    bundles, receipts = bundles_of(paste, label or None), []
-    if not dry_run:
-        receipts = store_imported(open_store(registry), bundles)
+    places = places_of_paste(store.reader(), paste) if store else []
     if as_json:
-        show_json({**paste_json(paste), "stored": [asdict(receipt) for receipt in receipts]})
+        stored = [asdict(receipt) for receipt in receipts]
+        show_json({**paste_json(paste), "stored": stored, "places": [p.to_json() for p in places]})
     else:
-        show(paste_lines(paste, receipts))
+        show(paste_lines(paste, receipts, places))
         for warning in paste.warnings:
-            say(f"Warning: {warning}")
+            say(f"Warning: {with_option(warning)}")
 
 
 def _import_posts(

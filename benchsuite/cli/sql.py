@@ -35,4 +35,4 @@ def sql(
 def _cell(value: Any) -> Any:
     if isinstance(value, (list, dict)):
         return json.dumps(value, ensure_ascii=False)
-    return f"{value:.6g}" if isinstance(value, float) else value
+    return f"{value:.15g}" if isinstance(value, float) else value

@@ -2,13 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
+from benchsuite.render.terminal import paragraph
 from benchsuite_registry.importers.parse import Paste
 from benchsuite_registry.importers.summary import record_lines
+from benchsuite_registry.paste_places import HardwarePlace
 from benchsuite_registry.store.transaction import Receipt
 from benchsuite_runner.hardware.identity import machine_name
 
+_OPTIONS = {
+    "set the workload": "--workload",
+    "the batch size": "--batch",
+    "the framework is unknown": "--framework",
+    "the device is unknown": "--device",
+}
 
-def paste_lines(paste: Paste, receipts: Sequence[Receipt]) -> Iterator[str]:
+
+def paste_lines(
+    paste: Paste, receipts: Sequence[Receipt], places: Sequence[HardwarePlace]
+) -> Iterator[str]:
     for number, record in enumerate(paste.records, 1):
         yield f"Record {number}: {record.label or machine_name(record.fingerprint)}"
         yield from (f"  {line}" for line in record_lines(record))
@@ -16,3 +27,16 @@ def paste_lines(paste: Paste, receipts: Sequence[Receipt]) -> Iterator[str]:
     yield from map(str, receipts)
     if not receipts:
         yield "Nothing was stored."
+    if places:
+        yield from ("", "Where it stands")
+        yield from (line for place in places for line in paragraph(str(place), "- "))
+    if paste.findings:
+        yield from ("", "What may explain a slow run")
+    for finding in paste.findings:
+        yield from paragraph(f"{finding.evidence}. {finding.fix}", "- ")
+
+
+def with_option(warning: str) -> str:
+    """The warnings are worded for the app too, so they name no option themselves."""
+    option = next((flag for words, flag in _OPTIONS.items() if words in warning), None)
+    return f"{warning} ({option})" if option else warning

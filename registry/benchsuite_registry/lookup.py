@@ -72,9 +72,10 @@ def select(reader: Reader, name: str) -> Selection:
     return Selection(results[0].machine.machine_id)
 
 
-def bundle_in_file(name: str) -> Bundle | None:
-    """None where the name is not that of a file, nor looks like one."""
-    if not (os.path.isfile(name) or name.lower().endswith((".json", ".gz", ".zip"))):
+def bundle_in_file(reader: Reader, name: str) -> Bundle | None:
+    """None where no such file exists, and the name is a label or does not look like a file's."""
+    looks_like_one = name.lower().endswith((".json", ".gz", ".zip"))
+    if not (os.path.isfile(name) or (looks_like_one and not reader.has_label(name))):
         return None
     try:
         return read_bundle(only_item(items_at([name]))).bundle
@@ -89,8 +90,9 @@ def side_of(
 
     `options` narrow the side to a workload, framework, batch size or device.
     """
-    name, asked = (text, {}) if files and os.path.isfile(text) else split_side(text)
-    if files and (bundle := bundle_in_file(name)):
+    is_whole = (files and os.path.isfile(text)) or ("@" in text and reader.has_label(text))
+    name, asked = (text, {}) if is_whole else split_side(text)
+    if files and (bundle := bundle_in_file(reader, name)):
         machine, timings, caveats = machine_of(bundle), timings_of(bundle), bundle.caveats
     else:
         found = find(reader, name)

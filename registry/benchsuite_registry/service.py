@@ -24,7 +24,7 @@ from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.evidence import ProbeResults
 
 MAX_SIDES = 20
-_QUERY_ATTEMPTS = 10
+_QUERY_ATTEMPTS = 2
 
 
 def comparison_of(
@@ -92,9 +92,9 @@ def setup_context(reader: Reader, probe_results: ProbeResults) -> SetupContext:
 
 
 def latest_bundle(store: Store, name: str, *, files: bool = False) -> Bundle:
-    if files and (bundle := bundle_in_file(name)):
-        return bundle
     reader = store.reader()
+    if files and (bundle := bundle_in_file(reader, name)):
+        return bundle
     return store.bundle(reader.runs(select(reader, name))[-1].bundle_id)
 
 

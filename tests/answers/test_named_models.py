@@ -111,6 +111,7 @@ def test_a_machine_of_two_cards_is_predicted_as_one_and_says_so(reference):
     assert target_named(reference.reader(), "t4", "torch").title == "one Tesla T4"
 
 
+@pytest.mark.long
 def test_a_named_model_is_measured_in_tokens_and_its_result_is_used(folder):
     model = ("--model", folder(GPT), "--task", "generate", "--tokens", 16, "--new-tokens", 8)
     (result,) = as_json("run", *model, "--device", "cpu", "--rounds", 1, "--label", "here")[

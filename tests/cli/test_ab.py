@@ -228,7 +228,7 @@ def test_sides_and_variables_are_read_as_people_type_them():
         (["train.py"], {"rev": "--help"}, "no revision '--help'"),
         (["data.txt"], {"rev": "HEAD~1"}, "no revision"),
         (["new.py"], {"rev": "HEAD"}, "has no file"),
-        (["matmul"], {"rev": "HEAD"}, "needs a model or a script"),
+        (["matmul"], {"rev": "HEAD"}, "needs your own model or script"),
         (["matmul"], {"python": "absent"}, "not a program"),
         (["matmul"], {"seconds": float("nan")}, "between 1 and"),
     ],

@@ -121,6 +121,7 @@ def test_a_busy_machine_is_announced_before_the_wait_and_marks_the_result(tmp_pa
     assert as_json("sql", "SELECT busy FROM results WHERE label = 'loaded'") == [{"busy": True}]
 
 
+@pytest.mark.long
 def test_a_case_that_runs_out_of_memory_beside_others_is_tried_alone(tmp_path):
     fault = 'if not options["alone"]: raise MemoryError'
     arguments = ("run", *LIGHT, "--workload", "matmul", "--rounds", 1)
@@ -153,6 +154,7 @@ def test_a_failed_workers_log_is_kept_and_named_and_verbose_shows_it(tmp_path):
         assert expected in log.read_text()
 
 
+@pytest.mark.long
 def test_a_users_model_keeps_the_frameworks_tf32_defaults_beside_the_suite(tmp_path):
     (tmp_path / "net.py").write_text(
         "import torch\ndef make(): return torch.nn.Linear(4, 4), torch.ones(2, 4)\n"
@@ -167,6 +169,7 @@ def test_a_users_model_keeps_the_frameworks_tf32_defaults_beside_the_suite(tmp_p
     assert "log" not in done.stderr
 
 
+@pytest.mark.long
 def test_resume_retries_a_case_that_failed_and_keeps_its_good_rounds(tmp_path):
     second_fails = f"""
         marks = Path({str(tmp_path)!r})

@@ -173,10 +173,11 @@ def test_every_pip_line_of_the_docs_resolves(name, python):
         project = re.fullmatch(r"(?:\.|git\+\S+)(?:\[(.*)\])?", line[0])
         extras = project[1].split(",") if project and project[1] else []
         # docs/install.md leaves Intel Macs out of these.
-        if name == "Intel Mac" and "torch" in extras:
+        if name == "Intel Mac" and {"torch", "models"} & set(extras):
             continue
         if project:
             versions = resolve(host(name, python), line[1:], extras)
-            assert {"torch", "tensorflow"} & set(versions) == set(extras) - {"fleet"}, line
+            frameworks = {"torch" if extra == "models" else extra for extra in extras} - {"fleet"}
+            assert {"torch", "tensorflow"} & set(versions) == frameworks, line
         else:
             assert resolve(host(name, python), line), line

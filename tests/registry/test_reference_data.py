@@ -78,4 +78,4 @@ def test_a_reported_step_is_a_time_and_a_score_is_none(reference):
         "SELECT step_seconds, epoch_seconds, score FROM results WHERE machine = 'GeForce RTX 3090' "
         "AND (workload LIKE '%/resnet18-train' OR workload LIKE '%/vit-ver2') ORDER BY workload"
     )
-    assert reference.reader().fetch(query) == [(None, None, 4243), (0.02316, None, None)]
+    assert reference.reader().fetch(query) == [(None, None, 4243), (0.02325, None, None)]

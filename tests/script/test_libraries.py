@@ -62,6 +62,7 @@ def test_a_plain_loop_with_keyword_and_dict_batches(tmp_path):
     assert result["devices"][0]["flop"] == 2 * 64 * (3 * sum(weights) - weights[0])
 
 
+@pytest.mark.long
 def test_the_trainer_and_accelerate(tmp_path):
     expected = {
         "padding": ("padding", "padding", "DataCollatorWithPadding"),

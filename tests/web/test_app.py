@@ -1,10 +1,11 @@
 """The app in a real browser."""
 
 import html
+import json
 import re
 import subprocess
 import sys
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urljoin
 
 import psutil
 import pytest
@@ -75,6 +76,7 @@ def test_every_page_opens_on_the_reference_data(page, url):
         ("Machine", "Conditions"),
         ("CPU or GPU?", "TensorFlow is"),
         ("Add results", "Or paste what you have"),
+        ("Your results", "Nothing has been added"),
         ("SQL", "Intel N100"),
     ]:
         page.get_by_role("link", name=title).first.click()
@@ -125,6 +127,7 @@ def test_a_pasted_page_with_a_post_is_stored(page, url, store):
     ]
 
 
+@pytest.mark.long
 def test_six_machines_show_which_share_a_job_and_the_link_brings_the_view_back(page, url):
     page.goto(f"{url}/compare")
     shows(page, "4.65×")
@@ -166,20 +169,137 @@ def test_each_uploaded_file_gets_its_outcome_and_appears_without_a_restart(page,
     shows(page, "Uploadium")
 
 
-def test_a_paste_is_corrected_and_then_saved(page, url, store):
-    page.goto(f"{url}/add")
-    page.locator("textarea").fill(
-        (ROOT / "tests/fixtures/pastes/three-machines.txt").read_text("utf-8")
+def enter(page, label, text):
+    field = page.get_by_label(label, exact=True).first
+    field.fill(text)
+    field.press("Enter")
+    settle(page)
+
+
+def settle(page):
+    page.wait_for_timeout(300)
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def paste(page, text):
+    page.locator("textarea").fill(text)
+    page.locator("textarea").blur()
+    settle(page)
+
+
+def click(page, name, then):
+    page.get_by_role("button", name=name).click()
+    shows(page, then)
+    settle(page)
+
+
+def follow(page, name):
+    page.goto(urljoin(page.url, page.get_by_role("link", name=name).get_attribute("href")))
+
+
+def log(cpu, *seconds):
+    return f"CPU: {cpu}\n" + "".join(f"Epoch {n} took {s} s\n" for n, s in enumerate(seconds, 1))
+
+
+def test_corrections_outlive_an_error_and_an_edit_but_not_the_next_paste(page, url, store):
+    saved = (
+        "SELECT label, gpu_model, device, epoch_seconds FROM results WHERE cpu_model = 'Intel A'"
     )
-    page.get_by_role("button", name="Read it").click()
-    shows(page, "First epoch: 1260 s")
-    page.get_by_label("CPU", exact=True).first.fill("Intel Core i5-1245U")
-    page.keyboard.press("Enter")
-    shows(page, "CPU model: Intel Core i5-1245U")
-    page.get_by_role("button", name="Save 3 as reported").click()
-    expect(page.get_by_role("cell", name="stored", exact=True)).to_have_count(3)
-    saved = "SELECT epoch_seconds FROM results WHERE cpu_model LIKE '%1245U' ORDER BY 1"
-    assert store.reader().fetch(saved) == [(119,), (1200,)]
+    page.goto(f"{url}/add")
+    paste(page, log("Intel A", 61, 62, 63))
+    enter(page, "Device", "cuda")
+    enter(page, "Label", "mnie")
+    enter(page, "GPU", "RTX 3060")
+    enter(page, "Epochs", "sixty")
+    shows(page, "'sixty' is not a time")
+    enter(page, "Epochs", "70 50")
+    paste(page, "nothing of use")
+    shows(page, "no hardware or timing")
+    paste(page, "Some words\n" + log("Intel A", 61, 62, 63))
+    click(page, "Save 1 as reported", "Open the result")
+    assert store.reader().fetch(saved) == [("mnie", "RTX 3060", "cuda", 50)]
+    enter(page, "Label", "mine")
+    click(page, "Save 1 as reported", "superseded")
+    paste(page, log("Intel A", 61, 62, 65))
+    click(page, "Save 1 as reported", "What you saved before the edit")
+    assert store.reader().fetch(saved) == [("mine", "RTX 3060", "cuda", 63.5)]
+    assert not re.search(r"--\w", page.locator("body").inner_text().replace("---", ""))
+    link = page.get_by_role("link", name="Open the result").get_attribute("href")
+
+    paste(page, log("Intel B", 11, 12))
+    expect(page.get_by_label("Label", exact=True)).to_have_value("")
+    click(page, "Save 1 as reported", "Open the result")
+    assert store.reader().fetch(saved.replace(" A'", " B'")) == [(None, None, "cpu", 12)]
+    page.goto(f"{url}/{link}")
+    shows(page, "corrected by hand")
+    page.goto(f"{url}/?find=intel+b")
+    shows(page, "no job that places it")
+
+
+@pytest.mark.long
+def test_every_machine_of_a_long_paste_can_be_seen(page, url):
+    page.goto(f"{url}/add")
+    paste(page, "machine,seconds\n" + "".join(f"box {n},{n}\n" for n in range(1, 26)))
+    enter(page, "Machines shown", "21 to 25 of 25")
+    expect(page.get_by_label("Label", exact=True).last).to_have_value("box 25")
+    shows(page, "Save 25 as reported")
+    assert "--" not in page.locator("body").inner_text()
+
+
+def test_a_stored_run_is_renamed_corrected_and_withdrawn_each_with_undo(page, url, store):
+    def stored():
+        query = "SELECT label, step_seconds FROM results WHERE cpu_model = 'Intel C'"
+        return store.reader().fetch(query)
+
+    page.goto(f"{url}/add")
+    paste(page, log("Intel C", 31, 32))
+    click(page, "Save 1 as reported", "Open the result")
+    follow(page, "Correct or withdraw")
+    for label, text in (("Label", LABEL), ("Epochs", "50 40"), ("Steps per epoch", "80")):
+        enter(page, label, text)
+    click(page, "Save changes", "Saved.")
+    assert stored() == [(LABEL, 0.5)]
+    click(page, "Undo", "Undone.")
+    assert stored() == [(None, None)]
+    click(page, "Withdraw", "Withdrawn.")
+    assert stored() == []
+    page.reload()
+    page.get_by_role("button", name="Restore").first.click()
+    shows(page, "Restored.")
+    assert stored() == [(None, None)]
+
+
+@pytest.mark.long
+def test_a_visitor_changes_only_what_they_stored(page, tmp_path):
+    env = {"BENCHSUITE_TOKEN": "made-up", "BENCHSUITE_PROXY_HOSTS": "bench.invalid"}
+    shared, query = (
+        Store(tmp_path / "shared"),
+        "SELECT run_id, label FROM runs WHERE cpu_model = 'Intel D'",
+    )
+
+    def visit(address):
+        page.goto(address)
+        enter(page, "This registry's token", "made-up")
+
+    with serving.app(shared.folder.path, env=env) as (address, _):
+        for label, outcome in (("first", "Keep the last link"), ("second", "someone else stored")):
+            visit(f"{address}/add")
+            paste(page, log("Intel D", 41, 42))
+            enter(page, "Label", label)
+            click(page, "Save 1 as reported", outcome)
+            if label == "first":
+                link = page.get_by_role("link", name="Correct or withdraw").get_attribute("href")
+        ((run_id, label),) = shared.reader().fetch(query)
+        (tmp_path / "benchsuite-removed.json").write_text(json.dumps({run_id: ""}))
+        page.locator("input[type=file]").set_input_files(tmp_path / "benchsuite-removed.json")
+        settle(page)
+        click(page, "Store these files", "Bundles")
+        visit(f"{address}/edit?run={run_id}&key=guessed")
+        shows(page, "open the link that you were given")
+        assert shared.reader().fetch(query) == [(run_id, "first")]
+        visit(f"{address}/{link}")
+        click(page, "Withdraw", "Withdrawn.")
+        assert shared.reader().fetch(query) == []
 
 
 def test_a_query_runs_downloads_and_is_guarded(page, url):
@@ -190,8 +310,13 @@ def test_a_query_runs_downloads_and_is_guarded(page, url):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download 1 rows").click()
     assert download.value.path().read_text("utf-8-sig") == "answer\n42\n"
-    page.goto(f"{url}/sql?{urlencode({'query': 'FROM read_text(1)'})}")
-    shows(page, "can read only the views")
+    for query, text in [
+        ("FROM read_text(1)", "can read only the views"),
+        ("SELECT 1234567.891::DOUBLE", re.compile(r"^1234567\.891$")),
+        ("FROM runs WHERE false", "found no rows"),
+    ]:
+        page.goto(f"{url}/sql?{urlencode({'query': query})}")
+        shows(page, text)
 
 
 def test_a_label_appears_as_typed_on_every_page_and_in_both_reports(page, url, store, tmp_path):

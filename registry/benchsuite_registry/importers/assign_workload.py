@@ -14,6 +14,7 @@ from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.suite.workloads import WORKLOADS, Workload
 
+UNNAMED_WORKLOAD = f"{CUSTOM_PREFIX}import-"
 _EVALUATION_OF = {"resnet18-train": "resnet18-infer"}
 
 
@@ -29,7 +30,7 @@ class Overrides:
     def __post_init__(self) -> None:
         """Rejects an unknown workload even if the paste has no timings."""
         if self.workload:
-            _workload_name(self.workload)
+            workload_name(self.workload)
 
 
 def digest(*facts: object) -> str:
@@ -49,7 +50,7 @@ def paste_digest(paste: Paste) -> str:
     return digest(sorted(map(record_digest, paste.records)))[:8]
 
 
-def _workload_name(typed: str) -> str:
+def workload_name(typed: str) -> str:
     if typed.lower().startswith(CUSTOM_PREFIX):
         own = typed[len(CUSTOM_PREFIX) :].strip()
         if re.fullmatch(r".{1,80}", own) and own.isprintable():
@@ -69,7 +70,7 @@ def _workload_name(typed: str) -> str:
 
 def assign_workloads(paste: Paste, overrides: Overrides) -> None:
     """Fill in each timing's workload and batch size, and add the warnings that go with them."""
-    custom_name = f"{CUSTOM_PREFIX}import-{paste_digest(paste)}"
+    custom_name = UNNAMED_WORKLOAD + paste_digest(paste)
     warnings: list[str] = []
     for record in paste.records:
         for timing in record.timings:
@@ -77,9 +78,11 @@ def assign_workloads(paste: Paste, overrides: Overrides) -> None:
             for key in ("framework", "device"):
                 settings[key] = getattr(overrides, key) or settings.get(key)
             if overrides.batch_size and timing.phase == "train":
+                if (stated := settings.get("batch_size")) not in (None, overrides.batch_size):
+                    warnings.append(f"line {timing.lines[0]}: this log states batch {stated}")
                 settings["batch_size"] = overrides.batch_size
             if named := settings.get("workload") or overrides.workload:
-                warnings += _assign(timing, _workload_name(named), from_csv="workload" in settings)
+                warnings += _assign(timing, workload_name(named), from_csv="workload" in settings)
             else:
                 warnings += _suggestion(timing)
                 # Logs with different step counts are different workloads.
@@ -87,24 +90,34 @@ def assign_workloads(paste: Paste, overrides: Overrides) -> None:
                 settings["workload"] = f"{custom_name}-{timing.phase}{steps}"
             unused_gpus = len(record.fingerprint.gpus) > 1 and settings.get("device_count", 1) == 1
             if settings["device"] is None:
-                warnings.append("the device is unknown; set it with --device")
+                warnings.append("the device is unknown; set it")
             elif settings["device"] != "cpu" and unused_gpus:
                 warnings.append("several GPUs are listed; assuming that the log used one")
     paste.warnings += dict.fromkeys(warnings)
 
 
-def _batch_for(workload: Workload, steps: int | None) -> int | None:
+def batch_for(workload: Workload, steps: int | None) -> int | None:
     sizes = (*workload.batch_sizes, *workload.full_batch_sizes)
     return next((size for size in sizes if steps and workload.steps_per_epoch(size) == steps), None)
 
 
 def _suggestion(timing: LogTiming) -> Iterator[str]:
-    names = [n for n, w in WORKLOADS.items() if w.kind != "infer" and _batch_for(w, timing.steps)]
+    names = [n for n, w in WORKLOADS.items() if w.kind != "infer" and batch_for(w, timing.steps)]
     if names and timing.phase == "train":
         yield (
-            f"{timing.steps:,} steps per epoch fits {' and '.join(names)}; if that is what the "
-            "log ran, pass --workload. For now it is stored as a custom workload"
+            f"{timing.steps:,} steps per epoch fits {' and '.join(names)}, but the workload is "
+            "taken as a custom one; if the log ran that, set the workload"
         )
+
+
+def check_steps(workload: Workload, batch_size: int, steps: int) -> Iterator[str]:
+    expected = workload.steps_per_epoch(batch_size)
+    if expected is None or abs(expected - steps) <= 1:
+        return
+    counts = f"{workload.name} has {expected:,} steps at batch {batch_size}, and the log {steps:,}"
+    if fitting := batch_for(workload, steps):
+        raise InputError(f"{counts}, which is batch {fitting}; correct the batch size")
+    yield f"{counts}; check the batch size, unless the log used another amount of data"
 
 
 def _assign(timing: LogTiming, name: str, *, from_csv: bool) -> Iterator[str]:
@@ -113,7 +126,7 @@ def _assign(timing: LogTiming, name: str, *, from_csv: bool) -> Iterator[str]:
     workload = WORKLOADS.get(name)
     if not from_csv and (timing.phase == "eval") != bool(workload and workload.kind == "infer"):
         workload = WORKLOADS.get(_EVALUATION_OF.get(name, "")) if timing.phase == "eval" else None
-        if workload is None or (timing.steps and not _batch_for(workload, timing.steps)):
+        if workload is None or (timing.steps and not batch_for(workload, timing.steps)):
             custom_name = CUSTOM_PREFIX + name.removeprefix(CUSTOM_PREFIX)
             settings["workload"] = f"{custom_name}-{timing.phase}"
             return
@@ -122,17 +135,19 @@ def _assign(timing: LogTiming, name: str, *, from_csv: bool) -> Iterator[str]:
         return
     usual = workload.batch_sizes[0] if len(workload.batch_sizes) == 1 else None
     batch_size = settings.get("batch_size") or (
-        _batch_for(workload, timing.steps) if timing.steps else usual
+        batch_for(workload, timing.steps) if timing.steps else usual
     )
     settings["batch_size"] = batch_size
     samples = timing.epochs[0].samples if timing.epochs else None
     if batch_size is None:
         source = f"{timing.steps:,} steps per epoch" if timing.steps else "the text"
-        yield f"cannot tell {workload.name}'s batch size from {source}; set --batch to compare it"
-    elif not timing.steps:
+        yield f"cannot tell {workload.name}'s batch size from {source}; set the batch size"
+    elif timing.steps:
+        yield from check_steps(workload, batch_size, timing.steps)
+    else:
         steps = math.ceil(samples / batch_size) if samples else workload.steps_per_epoch(batch_size)
         settings["assumed_steps"] = steps
         if steps:
             yield f"no step count is given; assuming {steps:,} steps of batch {batch_size}"
     if settings["framework"] is None:
-        yield "the framework is unknown; set it with --framework to compare this result"
+        yield "the framework is unknown; set it to compare this result"

@@ -1,15 +1,13 @@
 """Decodes a paste into numbered lines, without terminal escapes or quote marks."""
 
 import contextlib
-import json
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator
-from typing import Any
 
 import charset_normalizer
 
+from benchsuite_registry.importers.notebook import notebook_texts
 from benchsuite_registry.importers.parsed import Line
 from benchsuite_runner.errors import InputError, TooLargeError
 
@@ -48,7 +46,9 @@ def lines_of(data: bytes) -> list[Line]:
     """Blank lines and Markdown fences are left out, and the rest keep their numbers."""
     text = _decode(_decompress(data))
     if text.lstrip()[:1] == "{" and '"cells"' in text:
-        text = "\n".join(_notebook_texts(text))
+        if text.count(",") > MAX_LINES:
+            raise too_large()
+        text = "\n".join(notebook_texts(text))
     text = unicodedata.normalize("NFC", _ESCAPES.sub("", text).translate(_PLAIN_CHARACTERS))
     text = _LONG_SPACE.sub(" " * 100, text)
     if "\n" not in text.rstrip("\n"):
@@ -88,26 +88,3 @@ def _decode(data: bytes) -> str:
     best = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
     # A UTF-8 log that was truncated inside a character matches no encoding.
     return data.decode(best.encoding if best else "utf_8", "replace")
-
-
-def _notebook_texts(text: str) -> Iterator[str]:
-    """The prose and the printed output of each cell. Code is left out."""
-
-    def joined(value: Any) -> str:
-        return "".join(value).encode(errors="replace").decode()
-
-    if text.count(",") > MAX_LINES:
-        raise too_large()
-    try:
-        for cell in json.loads(text)["cells"]:
-            if cell.get("cell_type") == "markdown":
-                yield joined(cell.get("source", ""))
-            printed = ""
-            for output in cell.get("outputs", []):
-                if "text" in output:
-                    printed += joined(output["text"])
-                else:
-                    printed += f"\n{joined(output.get('data', {}).get('text/plain', ''))}\n"
-            yield printed
-    except (ValueError, RecursionError, TypeError, KeyError, AttributeError):
-        raise InputError("the notebook is damaged; save it again, or paste its output") from None

@@ -18,11 +18,16 @@ _MAX_CONTEXT_LINES = 50
 _DumpOrTiming = parsed.Hardware | parsed.LogTiming
 
 
-def group_epochs(
-    epochs: Iterable[parsed.Epoch], hardware: Sequence[parsed.Hardware]
-) -> list[parsed.LogTiming]:
-    """Epochs belong to one log while they have the same length and their numbers increase."""
-    starts = sorted(found.first for found in hardware)
+def too_many_parts() -> TooLargeError:
+    return TooLargeError(f"the text has more than {MAX_PARTS:,} dumps and logs; split it")
+
+
+def group_epochs(epochs: Iterable[parsed.Epoch], breaks: Iterable[int]) -> list[parsed.LogTiming]:
+    """Epochs belong to one log while they have the same length and their numbers increase.
+
+    Those with no number do until one of the lines of `breaks`.
+    """
+    starts = sorted(breaks)
     timings: list[parsed.LogTiming] = []
     open_timings: dict[tuple[object, ...], parsed.LogTiming] = {}
     latest_training = None
@@ -36,7 +41,9 @@ def group_epochs(
                 # An evaluation with no number belongs with the training that it follows.
                 continues &= one.phase == "train" or (latest_training or 0) <= last.line
             else:
-                continues = one.epoch > last.epoch
+                ends_it = one.epoch == last.epoch and last.estimated and not one.estimated
+                is_broken = bisect.bisect(starts, last.line) != bisect.bisect(starts, one.line)
+                continues = one.epoch > last.epoch or (ends_it and not is_broken)
         if not (timing and continues):
             timings.append(timing := parsed.LogTiming(one.phase))
             open_timings[key] = timing
@@ -59,7 +66,7 @@ class Grouper:
 
     def records(self, parts: Sequence[_DumpOrTiming]) -> list[parsed.PasteRecord]:
         if len(parts) > MAX_PARTS:
-            raise TooLargeError(f"the text has more than {MAX_PARTS:,} dumps and logs; split it")
+            raise too_many_parts()
         groups: list[list[_DumpOrTiming]] = [[]]
         # A log sorts by its last line, so that device lines inside it come before it.
         for part in sorted(parts, key=lambda part: _span(part)[isinstance(part, parsed.LogTiming)]):

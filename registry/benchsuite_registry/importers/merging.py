@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+from benchsuite_registry.importers import model_names
 from benchsuite_registry.importers.parsed import Hardware
 from benchsuite_runner.hardware.names import model_key
 from benchsuite_runner.schema.base import Model
@@ -23,8 +24,21 @@ def _same_model(one: str | None, other: str | None) -> bool:
     return model_key(one) == model_key(other)
 
 
+def _may_be_same(typed: Fingerprint, dumped: Fingerprint) -> bool:
+    def agrees(name: str | None, model: str | None) -> bool:
+        if _same_model(name, model) or name is None or model is None:
+            return True
+        short = (*model_names.gpus_in(name), *model_names.cpus_in(name), name)[0]
+        return model_names.is_part_of(short, model)
+
+    has_gpus = all(any(agrees(a.model, b.model) for b in dumped.gpus) for a in typed.gpus)
+    return agrees(typed.cpu.model, dumped.cpu.model) and (has_gpus or not dumped.gpus)
+
+
 def conflicts(old: Hardware, new: Hardware, timed_between: bool) -> bool:
     before, now = old.fingerprint, new.fingerprint
+    if old.typed != new.typed:
+        return not _may_be_same(*((before, now) if old.typed else (now, before)))
     if old.form == new.form and old.lists_all and new.lists_all:
         both_describe = (before.gpus and now.gpus) or (before.cpu.model and now.cpu.model)
         has_cpus = before.cpu.logical_cpus and now.cpu.logical_cpus
@@ -53,7 +67,7 @@ def _completed(gpu: Gpu, others: Sequence[Gpu]) -> Gpu:
 
 def merged(dumps: Sequence[Hardware]) -> Fingerprint:
     result = Fingerprint()
-    for dump in sorted(dumps, key=lambda dump: not dump.lists_all):
+    for dump in sorted(dumps, key=lambda dump: (dump.typed, not dump.lists_all)):
         part = dump.fingerprint
         result = _fill_gaps(result, part)
         result.cpu = _fill_gaps(result.cpu, part.cpu)

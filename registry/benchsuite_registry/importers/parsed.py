@@ -7,7 +7,7 @@ from benchsuite_runner.protocol import Framework
 from benchsuite_runner.schema.fingerprint import Fingerprint
 
 Phase = Literal["train", "eval"]
-DurationKind = Literal["mean_epoch", "total", "unknown"]
+DurationKind = Literal["mean_epoch", "step", "total", "unknown"]
 
 
 class Line(NamedTuple):
@@ -19,18 +19,25 @@ class Line(NamedTuple):
 
 @dataclass(slots=True)
 class Hardware:
-    """`lists_all` is true if the tool lists all of a machine's CPUs or GPUs."""
+    """`lists_all` is true if the tool lists all of a machine's CPUs or GPUs.
+
+    A name that a person may have `typed` can be any part of the full one.
+    """
 
     form: str
     first: int
     last: int
     fingerprint: Fingerprint
     lists_all: bool = True
+    typed: bool = False
 
 
 @dataclass(slots=True)
 class Epoch:
-    """One finished pass over the data. An `incomplete` one ran out of data early."""
+    """One pass over the data. An `incomplete` one ran out of data early.
+
+    An `estimated` one is unfinished in the text: its time is the steps × the printed rate.
+    """
 
     line: int
     phase: Phase
@@ -42,6 +49,7 @@ class Epoch:
     framework: Framework | None = None
     incomplete: bool = False
     with_validation: bool = False
+    estimated: bool = False
 
 
 @dataclass(slots=True)
@@ -70,6 +78,7 @@ class LogTiming:
     epochs: list[Epoch] = field(default_factory=list)
     durations: list[Duration] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
+    with_validation: bool = False
 
     @property
     def lines(self) -> list[int]:
@@ -104,4 +113,4 @@ class PasteRecord:
     label: str | None = None
 
 
-Parsed = Hardware | Epoch | Duration | ParseWarning | PasteRecord
+Parsed = Hardware | Epoch | Duration | LogTiming | ParseWarning | PasteRecord

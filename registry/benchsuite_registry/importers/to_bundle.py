@@ -13,12 +13,20 @@ from benchsuite_runner.suite import SUITE_VERSION
 _MAX_EPOCHS = MAX_OBSERVATIONS // 10
 
 
+def source_name(paste: Paste) -> str:
+    return f"import {paste_digest(paste)}"
+
+
 def bundles_of(paste: Paste, label: str | None) -> list[Bundle]:
+    return [bundle for _, bundle in bundles_by_record(paste, label)]
+
+
+def bundles_by_record(paste: Paste, label: str | None) -> Iterator[tuple[PasteRecord, Bundle]]:
     """A machine's logs share a bundle, but two logs of one case are never pooled.
 
     They may differ in a device or a setting that the text does not show.
     """
-    bundles, paste_id = [], paste_digest(paste)
+    paste_id, source = paste_digest(paste), source_name(paste)
     repeats: Counter[object] = Counter()
     duplicates: Counter[str] = Counter()
     for record in paste.records:
@@ -37,13 +45,12 @@ def bundles_of(paste: Paste, label: str | None) -> list[Bundle]:
                 origin="reported",
                 run_id=f"import-{digest(paste_id, record_id, duplicates[record_id])}",
                 label=record.label or label,
-                source=Source(name=f"import {paste_id}", place=f"{hardware}-{repeat}"),
+                source=Source(name=source, place=f"{hardware}-{repeat}"),
                 caveats=list(dict.fromkeys(c for timing in timings for c in _caveats(timing))),
                 fingerprint=record.fingerprint,
                 cases=[_case(record, timing) for timing in timings],
             )
-            bundles.append(bundle)
-    return bundles
+            yield record, bundle
 
 
 def _key(timing: LogTiming) -> CaseKey:
@@ -77,7 +84,7 @@ def _case(record: PasteRecord, timing: LogTiming) -> Case:
 def _caveats(timing: LogTiming) -> Iterator[str]:
     """These texts are stored, so rewording one changes the id of a re-imported bundle."""
     yield "Imported from pasted text: the code, the data loading and the settings are its author's."
-    if any(one.with_validation for one in timing.epochs):
+    if timing.with_validation or any(one.with_validation for one in timing.epochs):
         yield "Its epochs include validation."
     if timing.settings.get("assumed_steps"):
         yield "The text gives no step count; the workload's own is assumed."

@@ -33,6 +33,17 @@ def version(text: str | None) -> str | None:
     return found[1] if found else None
 
 
+def gibibytes(text: str | None) -> float | None:
+    """The last size in the text, which is the total in `used / total`. A GB here is a GiB."""
+    sizes = re.findall(r"(\d[\d,. ]{0,12}?) ?([MG])i?[Bo]", (text or "")[:200])
+    if not sizes:
+        return None
+    amount, unit = sizes[-1]
+    digits = re.sub(r"\D", "", amount) if unit == "M" else amount.replace(",", ".").strip()
+    gib = float(digits) / (1024 if unit == "M" else 1) if re.fullmatch(r"\d+\.?\d*", digits) else 0
+    return round(gib, 2) if 0.1 < gib < 1e5 else None
+
+
 def clock_seconds(text: str) -> float:
     """`1:02:03` or `02:03.5`."""
     seconds = 0.0

@@ -7,6 +7,9 @@ import duckdb
 
 Connection = duckdb.DuckDBPyConnection
 
+# It lies beside the index files, and names the current one.
+STATE_FILE = "state.json"
+
 # Older clients, such as a notebook's, can open files in this format.
 _STORAGE_VERSION = "v1.4.0"
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}

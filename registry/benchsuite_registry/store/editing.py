@@ -1,14 +1,16 @@
-"""Changes to single runs: remove, restore and relabel."""
+"""Changes to single runs: remove, restore, correct and relabel."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchsuite_registry.lookup import select
 from benchsuite_registry.store.store import Store
+from benchsuite_registry.store.transaction import Transaction
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.files import delete_file
 from benchsuite_runner.options import check_label
-from benchsuite_runner.schema.reading import read_bundle_file
+from benchsuite_runner.schema.bundle import Bundle
+from benchsuite_runner.schema.reading import read_bundle, read_bundle_file
 
 _SHORTEST_PREFIX = 4
 _LISTED = 20
@@ -34,20 +36,50 @@ def remove(store: Store, names: Sequence[str]) -> dict[str, Path]:
 
 
 def restore(store: Store, names: Sequence[str]) -> list[str]:
-    removed = store.folder.removed_runs()
-    run_ids = list(dict.fromkeys(_find_removed(removed, name) for name in names))
-    for run_id in run_ids:
-        store.keep(read_bundle_file(removed[run_id]))
-        delete_file(removed[run_id])
+    with store.locked():
+        removed = store.folder.removed_runs()
+        run_ids = list(dict.fromkeys(_find_removed(store, removed, name) for name in names))
+        for run_id in run_ids:
+            store.keep(read_bundle_file(removed[run_id]))
+            delete_file(removed[run_id])
     return run_ids
 
 
-def _find_removed(removed: Mapping[str, Path], name: str) -> str:
+def correct(store: Store, bundle: Bundle) -> None:
+    """Replaces the stored bundle of that run, and keeps the old one for `undo_correction`."""
+    received = read_bundle(bundle.to_json().encode())
+    with store.writing() as transaction:
+        _check_stored(transaction, bundle.run_id)
+        if transaction.runs[bundle.run_id] != received.bundle_id:
+            transaction.remove(bundle.run_id, store.folder.corrected)
+            transaction.ingest(received)
+
+
+def undo_correction(store: Store, run_id: str) -> None:
+    with store.locked():
+        if (earlier := store.folder.corrected_runs().get(run_id)) is None:
+            raise InputError(f"run {run_id} has no correction to undo")
+        received = read_bundle_file(earlier)
+        with store.writing() as transaction:
+            _check_stored(transaction, run_id)
+            transaction.remove(run_id, store.folder.superseded)
+            transaction.ingest(received)
+        delete_file(earlier)
+
+
+def _check_stored(transaction: Transaction, run_id: str) -> None:
+    if run_id not in transaction.runs:
+        raise InputError(f"run {run_id} was just removed by another process")
+
+
+def _find_removed(store: Store, removed: Mapping[str, Path], name: str) -> str:
     if name in removed:
         return name
     found = [run for run in removed if len(name) >= _SHORTEST_PREFIX and run.startswith(name)]
     if len(found) == 1:
         return found[0]
+    if not found and any(candidate.run_id for candidate in store.reader().candidates(name)):
+        raise InputError(f"run {name} is stored, so there is nothing to restore")
     listing = "".join(f"\n  {run}" for run in (found or list(removed))[-_LISTED:])
     raise InputError(f"{name!r} must match one removed run. Removed runs:{listing or ' none'}")
 
@@ -56,7 +88,6 @@ def relabel(store: Store, name: str, label: str) -> str:
     check_label(label)
     run_id = _find_run(store, name)
     with store.writing() as transaction:
-        if run_id not in transaction.runs:
-            raise InputError(f"run {run_id} was just removed by another process")
+        _check_stored(transaction, run_id)
         transaction.relabel(run_id, label)
     return run_id

@@ -9,7 +9,7 @@ from typing import TextIO
 import duckdb
 
 from benchsuite_registry.store.connection import literal, open_for_reading
-from benchsuite_registry.store.folder import LABELS_FILE, mapping_bytes
+from benchsuite_registry.store.folder import LABELS_FILE, REMOVED_FILE, mapping_bytes
 from benchsuite_registry.store.spreadsheet import write_csv
 from benchsuite_registry.store.store import Store
 from benchsuite_registry.store.transaction import stored_bytes
@@ -44,19 +44,22 @@ def export(store: Store, destination: Path, kind: str, view: str, overwrite: boo
         # Lock out writers, so that the export is consistent and no bundle moves.
         with store.locked():
             if as_folder:
-                for name, content in _files(store):
+                for name, content in _files(store, destination):
                     write_atomically(destination / name, content, sync_parent=False)
             else:
                 with replacing(destination.absolute()) as temporary:
                     _write_file(store, temporary, kind, view)
-    except (OSError, duckdb.IOException) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise BenchsuiteError(f"cannot write {destination}: {cause}") from None
+    except (OSError, duckdb.Error) as error:
+        # DuckDB's message names a temporary file, and ends with the system's reason.
+        cause = getattr(error, "strerror", None) or str(error).rpartition(": ")[2]
+        raise BenchsuiteError(
+            f"cannot write {destination}: {cause}; choose another place"
+        ) from None
 
 
 def view_as_csv(store: Store, file: TextIO, view: str) -> None:
-    with open_for_reading(store.reader().path) as connection:
-        cursor = connection.execute(f"FROM {view}")
+    with store.reader().cursor() as cursor:
+        cursor.execute(f"FROM {view}")
         columns = [name for name, *_ in cursor.description]
         write_csv(file, columns, iter(cursor.fetchone, None))
 
@@ -77,11 +80,16 @@ def _write_file(store: Store, path: Path, kind: str, view: str) -> None:
                 archive.writestr(name, content)
 
 
-def _files(store: Store) -> Iterator[tuple[str, bytes]]:
-    """Each bundle as stored, and the labels that were changed here."""
+def _files(store: Store, folder: Path | None = None) -> Iterator[tuple[str, bytes]]:
+    """Each bundle as stored, and the labels that were changed and the runs removed here."""
     runs = dict(store.reader().fetch("SELECT run_id, bundle_id FROM runs"))
     for bundle_id in runs.values():
         yield f"{bundle_id}.json", stored_bytes(store.folder, bundle_id)
     labels = store.folder.read_mapping(store.folder.labels)
-    if kept := {run_id: label for run_id, label in labels.items() if run_id in runs}:
-        yield LABELS_FILE, mapping_bytes(kept)
+    kept = {run_id: label for run_id, label in labels.items() if run_id in runs}
+    files = store.folder.removed_runs().items()
+    removed = {run_id: file.suffixes[-2][1:] for run_id, file in files if run_id not in runs}
+    for name, mapping in ((LABELS_FILE, kept), (REMOVED_FILE, removed)):
+        # An empty one replaces that of an earlier export.
+        if mapping or (folder and (folder / name).exists()):
+            yield name, mapping_bytes(mapping)

@@ -11,6 +11,8 @@ from benchsuite_runner.files import TEMPORARY_SUFFIX, replace_file, sync_folder,
 from benchsuite_runner.schema.base import MAX_NAME_LENGTH
 
 LABELS_FILE = "benchsuite-labels.json"
+# In an export: the runs that were removed, with their bundle ids.
+REMOVED_FILE = "benchsuite-removed.json"
 STORED_NAME = re.compile(r"[0-9a-f]{64}\.json")
 
 
@@ -31,8 +33,21 @@ def parse_mapping(content: bytes, name: str) -> dict[str, str]:
     return mapping
 
 
+def is_mapping_file(name: str) -> bool:
+    return name.endswith((LABELS_FILE, REMOVED_FILE))
+
+
 def mapping_bytes(mapping: dict[str, str]) -> bytes:
     return (json.dumps(mapping, indent=1, sort_keys=True) + "\n").encode()
+
+
+def _latest_of_each_run(folder: Path) -> dict[str, Path]:
+    times = {}
+    for file in folder.glob("*.*.json"):
+        # A reader holds no lock, so the file may have been restored since.
+        with contextlib.suppress(FileNotFoundError):
+            times[file] = file.stat().st_mtime_ns
+    return {file.name.rsplit(".", 2)[0]: file for file in sorted(times, key=times.__getitem__)}
 
 
 class Folder:
@@ -46,6 +61,10 @@ class Folder:
         self.snapshot = path / "registry.duckdb"
         self.labels = path / LABELS_FILE
         self.reference = path / "reference.json"
+        self.owners = path / "owners.json"
+        self.missing = path / "missing.json"
+        self.lost_labels = self.damaged / LABELS_FILE
+        self.corrected = path / "corrected"
 
     def create(self) -> None:
         if not (self.bundles.is_dir() and self.index.is_dir()):
@@ -64,7 +83,8 @@ class Folder:
         return {name for name in os.listdir(self.bundles) if not name.startswith(".")}
 
     def names_set_aside(self) -> set[str]:
-        files = (*self.removed.glob("*"), *self.superseded.glob("*"), *self.damaged.glob("*"))
+        folders = self.removed, self.corrected, self.superseded, self.damaged
+        files = (file for folder in folders for file in folder.glob("*"))
         return {found[0] for file in files if (found := STORED_NAME.search(file.name))}
 
     def set_aside(self, file: Path, into: Path, run_id: str | None = None) -> Path:
@@ -72,13 +92,17 @@ class Folder:
         into.mkdir(exist_ok=True)
         target = into / (f"{run_id}.{file.name}" if run_id else file.name)
         replace_file(file, target)
+        os.utime(target)
         sync_folder(into)
         return target
 
     def removed_runs(self) -> dict[str, Path]:
         """The most recently removed file of each run."""
-        files = sorted(self.removed.glob("*.*.json"), key=lambda file: file.stat().st_mtime_ns)
-        return {file.name.rsplit(".", 2)[0]: file for file in files}
+        return _latest_of_each_run(self.removed)
+
+    def corrected_runs(self) -> dict[str, Path]:
+        """Each run's bundle from before its latest correction."""
+        return _latest_of_each_run(self.corrected)
 
     def read_mapping(self, file: Path) -> dict[str, str]:
         return parse_mapping(file.read_bytes(), str(file)) if file.exists() else {}

@@ -1,31 +1,103 @@
 """Stores what is pasted. Importing a text again with other options replaces them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
-from benchsuite_registry.store.sources import posted_runs
+from benchsuite_registry.importers.assign_workload import UNNAMED_WORKLOAD, Overrides
+from benchsuite_registry.importers.model_names import models_of
+from benchsuite_registry.importers.parse import Paste
+from benchsuite_registry.importers.to_bundle import source_name
+from benchsuite_registry.store.folder import is_mapping_file
+from benchsuite_registry.store.sources import Item, posted_runs
 from benchsuite_registry.store.store import Store
-from benchsuite_registry.store.transaction import Receipt
-from benchsuite_runner.errors import InputError
+from benchsuite_registry.store.transaction import Receipt, Transaction
+from benchsuite_runner.errors import BenchsuiteError, InputError
 from benchsuite_runner.hardware.identity import machine_name
+from benchsuite_runner.hardware.names import model_key
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.reading import Received, read_bundle
 
+_VISITOR_SECONDS = 20
+_NOT_YOURS = "someone else stored this run, so it is left as it is"
+# Runs that a visitor may change. None is all of them.
+OwnRuns = Collection[str] | None
 
-def store_imported(store: Store, bundles: Sequence[Bundle]) -> list[Receipt]:
+
+def store_imported(
+    store: Store, bundles: Sequence[Bundle], own_runs: OwnRuns = None, *, relabels: bool = True
+) -> list[Receipt]:
+    """With `relabels`, a bundle's label replaces one that was set since."""
     receipts = []
     validated = [read_bundle(bundle.to_json().encode()) for bundle in bundles]
     with store.writing() as transaction:
+        shipped = _shipped_figures(store, transaction)
+        # Hardware with no timing may be anyone's.
+        if not any(bundle.cases and _figures(bundle) in shipped for bundle in bundles):
+            shipped = {}
         for received in validated:
-            run_id = received.bundle.run_id
-            replaces = transaction.runs.get(run_id) not in (None, received.bundle_id)
-            if replaces:
-                transaction.remove(run_id)
-            action = transaction.ingest(received)
-            if replaces:
-                action = "superseded"
-            name = machine_name(received.bundle.fingerprint)
-            receipts.append(Receipt(name, action, run_id, received.bundle_id))
+            bundle, name = received.bundle, machine_name(received.bundle.fingerprint)
+            if bundle.run_id not in transaction.runs and (same := shipped.get(_figures(bundle))):
+                note = "it came with benchsuite"
+                receipts.append(Receipt(name, "already_there", *same, note=note))
+            elif _is_anothers(transaction, bundle.run_id, own_runs):
+                receipts.append(Receipt(name, "already_there", bundle.run_id, note=_NOT_YOURS))
+            else:
+                receipts.append(_replace(transaction, name, received, relabels))
     return receipts
+
+
+def _is_anothers(transaction: Transaction, run_id: str, own_runs: OwnRuns) -> bool:
+    is_known = run_id in transaction.runs or run_id in transaction.removed
+    return own_runs is not None and is_known and run_id not in own_runs
+
+
+def _replace(transaction: Transaction, name: str, received: Received, relabels: bool) -> Receipt:
+    run_id, label = received.bundle.run_id, received.bundle.label
+    replaces = transaction.runs.get(run_id) not in (None, received.bundle_id)
+    if replaces:
+        transaction.remove(run_id, transaction.folder.corrected)
+    receipt = transaction.receive(name, received)
+    if relabels and label and transaction.labels.get(run_id, label) != label:
+        transaction.relabel(run_id, label)
+        replaces = True
+    return replace(receipt, action="superseded", note=None) if replaces else receipt
+
+
+def _figures(bundle: Bundle) -> Hashable:
+    """The hardware and the times, which are the same in every import of one text."""
+    hardware = bundle.fingerprint
+    models = (model_key(model or "") for model in models_of(hardware))
+    times = (round(seen.seconds, 2) for case in bundle.cases for seen in case.observations)
+    return tuple(models), hardware.cpu.logical_cpus, tuple(sorted(times))
+
+
+def _shipped_figures(store: Store, transaction: Transaction) -> dict[Hashable, tuple[str, str]]:
+    """For the field reports, the run's id and its bundle's."""
+    runs = [run for run in transaction.runs.items() if run[0].startswith("report-")]
+    return {_figures(store.bundle(bundle_id)): (run_id, bundle_id) for run_id, bundle_id in runs}
+
+
+def earlier_import(store: Store, paste: Paste) -> tuple[Overrides, str | None]:
+    """The workload, with its settings, and the label that this text was last stored with."""
+    query = "SELECT bundle_id FROM runs WHERE source = ? ORDER BY run_id"
+    rows = store.reader().fetch(query, [source_name(paste)])
+    bundles = [store.bundle(bundle_id) for (bundle_id,) in rows]
+    labels = {bundle.label for bundle in bundles}
+    label = labels.pop() if len(labels) == 1 else None
+    # The workloads of the evaluations follow from that of the training.
+    cases = [case for bundle in bundles for case in bundle.cases]
+    cases = [c for c in cases if not re.search(r"-eval(-|$)|-infer$", c.workload)] or cases
+    names = {case.workload for case in cases}
+    if len(names) != 1 or cases[0].workload.startswith(UNNAMED_WORKLOAD):
+        return Overrides(), label
+
+    def shared(name: str) -> Any:
+        values = {getattr(case, name) for case in cases}
+        return values.pop() if len(values) == 1 else None
+
+    return Overrides(names.pop(), *map(shared, ("framework", "device", "batch_size"))), label
 
 
 def posts_in_paste(content: bytes) -> list[Received]:
@@ -36,13 +108,35 @@ def posts_in_paste(content: bytes) -> list[Received]:
     return [read_bundle(run) for run in runs if isinstance(run, bytes)]
 
 
-def store_posted(store: Store, posts: Sequence[Received], label: str | None) -> list[Receipt]:
+def store_posted(
+    store: Store, posts: Sequence[Received], label: str | None, own_runs: OwnRuns = None
+) -> list[Receipt]:
     receipts = []
     with store.writing() as transaction:
         for post in posts:
-            action, run_id = transaction.ingest(post), post.bundle.run_id
+            name, run_id = machine_name(post.bundle.fingerprint), post.bundle.run_id
+            if _is_anothers(transaction, run_id, own_runs):
+                receipts.append(Receipt(name, "already_there", run_id, note=_NOT_YOURS))
+                continue
+            receipts.append(transaction.receive(name, post))
             if label:
                 transaction.relabel(run_id, label)
-            name = machine_name(post.bundle.fingerprint)
-            receipts.append(Receipt(name, action, run_id, post.bundle_id))
+    return receipts
+
+
+def store_uploaded(store: Store, items: Iterable[Item], own_runs: Collection[str]) -> list[Receipt]:
+    """A visitor's files. An export's labels and removals are left out, as they name any run."""
+    receipts = []
+    with store.writing(_VISITOR_SECONDS) as transaction:
+        for name, content in (item for item in items if not is_mapping_file(item.name)):
+            try:
+                if isinstance(content, InputError):
+                    raise content
+                received = read_bundle(content)
+                if _is_anothers(transaction, run_id := received.bundle.run_id, own_runs):
+                    receipts.append(Receipt(name, "already_there", run_id, note=_NOT_YOURS))
+                else:
+                    receipts.append(transaction.receive(name, received))
+            except BenchsuiteError as error:
+                receipts.append(Receipt(name, "refused", error=str(error)))
     return receipts

@@ -12,6 +12,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from benchsuite_registry.store.connection import STATE_FILE
 from benchsuite_registry.store.folder import Folder
 from benchsuite_runner.files import delete_file, replacing, sync_folder, write_atomically
 
@@ -23,7 +24,7 @@ INDEX_VERSION = 5
 class IndexFiles:
     def __init__(self, folder: Folder, reference_digest: str) -> None:
         self._folder, self._reference_digest = folder, reference_digest
-        self._state = folder.index / "state.json"
+        self._state = folder.index / STATE_FILE
         self._writing = folder.index / "writing"
         self.lock = folder.index / "lock"
 
@@ -52,6 +53,9 @@ class IndexFiles:
 
     def labels_changed(self) -> bool:
         return self._read_state().get("labels") != _stamp(self._folder.labels)
+
+    def had_labels(self) -> bool:
+        return self._read_state().get("labels") is not None
 
     def new_file(self) -> Path:
         return self._folder.index / f"{uuid.uuid4().hex}.duckdb"

@@ -1,10 +1,12 @@
 """The next index: a private copy that is edited, then published whole or thrown away."""
 
+import contextlib
 import json
 import math
 import shutil
 from importlib import resources
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pydantic_core import to_json
 
@@ -68,10 +70,14 @@ _REFRESH_PEERS = f"""
 
 class IndexWriter:
     def __init__(self, path: Path, base: Path | None) -> None:
-        self.path = path
+        self.path = self._draft = path
+        self._elsewhere = contextlib.ExitStack()
+        # DuckDB takes a ? for the start of a URL's query, and then cannot write its log.
+        if "?" in str(path.resolve()):
+            self._draft = Path(self._elsewhere.enter_context(TemporaryDirectory()), path.name)
         if base:
-            shutil.copyfile(base, path)
-        self._connection = open_for_writing(path)
+            shutil.copyfile(base, self._draft)
+        self._connection = open_for_writing(self._draft)
         if not base:
             schema = resources.files("benchsuite_registry.store") / "schema.sql"
             self._connection.execute(schema.read_text(encoding="utf-8"))
@@ -100,10 +106,13 @@ class IndexWriter:
         self._connection.execute(_REFRESH_PEERS)
         self._connection.execute("CHECKPOINT")
         self._connection.close()
+        if self._draft != self.path:
+            shutil.copyfile(self._draft, self.path)
 
     def close(self) -> None:
         self._inserts.close()
         self._connection.close()
+        self._elsewhere.close()
 
     def _flush(self, backlog: int = 0) -> None:
         if self._runs:

@@ -51,10 +51,18 @@ class Reader:
         self.path, self._reference = path, " ".join(reference_bundles)
         self._connection = open_for_reading(path, memory_limit="600MB")
 
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        """It works even after a writer has replaced the file."""
+        return self._connection.cursor().execute("USE registry")
+
+    def has_label(self, text: str) -> bool:
+        typed = text.encode(errors="replace").decode()
+        return bool(self.fetch("SELECT 1 FROM internal.run WHERE label = ? LIMIT 1", [typed]))
+
     def fetch(self, query: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         try:
-            with self._connection.cursor() as cursor:
-                return cursor.execute("USE registry").execute(query, parameters).fetchall()
+            with self.cursor() as cursor:
+                return cursor.execute(query, parameters).fetchall()
         except (duckdb.IOException, duckdb.FatalException) as error:
             raise BenchsuiteError(
                 f"the index cannot be read ({error}); `benchsuite verify --rebuild` makes a new one"
@@ -84,7 +92,8 @@ class Reader:
             SELECT DISTINCT machine_id, machine, origin, cpu_model, gpu_models, label,
                 CASE WHEN starts_with(lower(host_id), $1) THEN host_id END,
                 CASE WHEN by_id THEN run_id END, CASE WHEN by_id THEN bundle_id END,
-                list_contains(string_split($3, ' '), bundle_id) AND NOT ({_FIRST_REFERENCE})
+                list_contains(string_split($3, ' '), bundle_id) AND NOT ({_FIRST_REFERENCE}),
+                coalesce(starts_with(source, 'import '), false)
             FROM (
                 SELECT *, starts_with(lower(run_id), $1) OR starts_with(bundle_id, $1) AS by_id
                 FROM internal.run
@@ -98,6 +107,14 @@ class Reader:
             Candidate(machine_id, machine, origin, list(filter(None, [cpu, *(gpus or ())])), *rest)
             for machine_id, machine, origin, cpu, gpus, *rest in rows
         ]
+
+    def added_runs(self) -> list[tuple[Any, ...]]:
+        """The run's, bundle's and machine's ids, the machine and the label, the latest first."""
+        return self.fetch(
+            "SELECT run_id, bundle_id, machine_id, machine, label FROM internal.run "
+            "WHERE NOT list_contains(string_split(?, ' '), bundle_id) ORDER BY rowid DESC",
+            [self._reference],
+        )
 
     def runs(self, selection: Selection) -> list[Run]:
         where, parameters = _selected(selection)

@@ -2,11 +2,37 @@
 
 from pathlib import Path
 
-from benchsuite_registry.store.folder import STORED_NAME, mapping_bytes
+import duckdb
+
+from benchsuite_registry.store.connection import open_for_reading
+from benchsuite_registry.store.folder import STORED_NAME, Folder, mapping_bytes
+from benchsuite_registry.store.index import IndexFiles
 from benchsuite_registry.store.transaction import Transaction, read_stored
 from benchsuite_runner.errors import BenchsuiteError
 from benchsuite_runner.files import sync_folder, write_atomically
 from benchsuite_runner.schema.reading import read_bundle_file
+
+
+def note_losses(folder: Folder, index: IndexFiles) -> list[str]:
+    """Records what the last index had and the folder has lost, before a new index forgets it."""
+    if (file := index.last_published()) is None:
+        return []
+    try:
+        with open_for_reading(file) as connection:
+            runs = connection.execute("SELECT run_id, bundle_id, label FROM runs").fetchall()
+    except duckdb.Error:
+        return []
+    present, problems = folder.names() | folder.names_set_aside(), []
+    if missing := {run: bundle for run, bundle, _ in runs if f"{bundle}.json" not in present}:
+        earlier = folder.read_mapping(folder.missing)
+        write_atomically(folder.missing, mapping_bytes(earlier | missing))
+        problems += [f"the bundle of run {run} is missing" for run in missing if run not in earlier]
+    if index.had_labels() and not folder.labels.exists():
+        folder.damaged.mkdir(exist_ok=True)
+        labels = {run: label for run, _, label in runs if label}
+        write_atomically(folder.lost_labels, mapping_bytes(labels))
+        problems.append(f"{folder.labels.name} is missing")
+    return problems
 
 
 def reconcile(transaction: Transaction) -> list[str]:
@@ -17,8 +43,6 @@ def reconcile(transaction: Transaction) -> list[str]:
     for run_id, bundle_id in list(transaction.runs.items()):
         if f"{bundle_id}.json" not in names:
             transaction.forget(run_id)
-            if f"{bundle_id}.json" not in folder.names_set_aside():
-                problems.append(f"the bundle of run {run_id} is missing from {folder.bundles}")
     unindexed_files = names - {f"{bundle_id}.json" for bundle_id in transaction.runs.values()}
     # Oldest first, so that if two files conflict, the one that was stored first wins.
     files = (folder.bundles / name for name in unindexed_files)

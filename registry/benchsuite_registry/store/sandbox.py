@@ -103,7 +103,7 @@ def _watch(child: "subprocess.Popen[bytes]", seconds: float) -> bytes:
                 if used > MAX_MEMORY_BYTES:
                     limit = f"{MAX_MEMORY_BYTES >> 30} GiB"
                     raise InputError(f"the query needs more than {limit} of memory; narrow it")
-        raise InputError(f"the query took more than {seconds:g} s; narrow it, or use --timeout")
+        raise InputError(f"the query took more than {seconds:g} s; narrow it")
     finally:
         for each in descendants:
             with contextlib.suppress(psutil.Error):

@@ -1,5 +1,6 @@
 """The process in which a user's SQL runs: a request on standard input, a reply on its output."""
 
+import contextlib
 import datetime
 import decimal
 import json
@@ -12,8 +13,9 @@ from typing import Any
 
 import duckdb
 
-from benchsuite_registry.store.connection import Connection, open_for_reading
+from benchsuite_registry.store.connection import STATE_FILE, Connection, open_for_reading
 
+_OPEN_ATTEMPTS = 20
 _ONLY_VIEWS = "a query can read only the views machines, runs and results"
 _ALLOWED_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
 _LOCKDOWN = (
@@ -86,14 +88,24 @@ def _execute(connection: Connection, request: dict[str, Any]) -> str:
     if len(rows) > request["max_rows"] or sum(map(len, rows)) > request["max_bytes"]:
         raise ValueError(
             f"the result has more than {request['max_rows']:,} rows or "
-            f"{request['max_bytes'] >> 20} MiB; add a LIMIT, or use `benchsuite export`"
+            f"{request['max_bytes'] >> 20} MiB; add a LIMIT, or export the view"
         )
     return f'{{"columns": {json.dumps(columns)}, "rows": [{",".join(rows)}]}}'
 
 
+def _open_latest(index: Path) -> Connection:
+    """A writer may have replaced the index while this process started."""
+    for _ in range(_OPEN_ATTEMPTS):
+        with contextlib.suppress(duckdb.Error):
+            return open_for_reading(index, memory_limit="512MB", threads=2)
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            index = index.with_name(json.loads(index.with_name(STATE_FILE).read_bytes())["file"])
+    return open_for_reading(index, memory_limit="512MB", threads=2)
+
+
 def _reply(request: dict[str, Any]) -> str:
     try:
-        connection = open_for_reading(Path(request["index"]), memory_limit="512MB", threads=2)
+        connection = _open_latest(Path(request["index"]))
     except duckdb.Error as error:
         return json.dumps({"gone": str(error)})
     for statement in _LOCKDOWN:

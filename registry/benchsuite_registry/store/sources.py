@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
-from benchsuite_registry.store.folder import LABELS_FILE
+from benchsuite_registry.store.folder import LABELS_FILE, is_mapping_file
 from benchsuite_registry.store.posts import runs_in_post
 from benchsuite_runner.errors import BundleError, InputError, TooLargeError
 from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES, read_limited, too_large
@@ -59,7 +59,7 @@ def posted_runs(content: bytes) -> list[bytes | InputError]:
 
 def only_item(items: Iterable[Item]) -> bytes:
     """The content of the only bundle. Raises an error if there are none or several."""
-    found = (item for item in items if not item.name.endswith(LABELS_FILE))
+    found = (item for item in items if not is_mapping_file(item.name))
     first, second = next(found, None), next(found, None)
     if first is None or second is not None:
         raise BundleError("it must hold exactly one bundle; `benchsuite ingest` takes several")

@@ -10,10 +10,10 @@ from pathlib import Path
 import duckdb
 import filelock
 
-from benchsuite_registry.store.folder import LABELS_FILE, Folder, parse_mapping
+from benchsuite_registry.store.folder import LABELS_FILE, REMOVED_FILE, Folder, parse_mapping
 from benchsuite_registry.store.index import IndexFiles
 from benchsuite_registry.store.queries import Reader
-from benchsuite_registry.store.reconcile import add_reference, reconcile
+from benchsuite_registry.store.reconcile import add_reference, note_losses, reconcile
 from benchsuite_registry.store.reference import digest_of, reference_files, shipped_folder
 from benchsuite_registry.store.sources import Item
 from benchsuite_registry.store.transaction import Action, Receipt, Transaction, read_stored
@@ -23,7 +23,7 @@ from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.reading import Received, read_bundle
 
 LOCK_SECONDS = 1800
-_READ_ATTEMPTS = 5
+_MOST_READS, _FAILURES = 20, 3
 _SHIPPED = shipped_folder()
 
 
@@ -60,9 +60,11 @@ class Store:
     def reader(self) -> Reader:
         """The latest published index."""
         with self._reader_lock:
-            for attempt in range(_READ_ATTEMPTS):
-                file = self._ready_index(rebuild=attempt == _READ_ATTEMPTS - 2)
-                # It fails if a writer has just replaced it, or if it is corrupt.
+            file, failures = None, 0
+            for _ in range(_MOST_READS):
+                previous, file = file, self._ready_index(rebuild=failures == _FAILURES - 1)
+                # It fails if a writer has just replaced it, or again and again if it is corrupt.
+                failures = failures + 1 if file == previous else 0
                 with contextlib.suppress(duckdb.Error):
                     if file and (self._reader is None or self._reader.path != file):
                         self._reader = Reader(file, self._reference_bundles())
@@ -77,6 +79,7 @@ class Store:
         """A bad item does not stop the others. Returns after everything is safely on disk."""
         receipts: list[Receipt] = []
         labels: dict[str, str] = {}
+        removals: dict[str, str] = {}
         with self.writing(wait_seconds) as transaction:
             for name, content in items:
                 try:
@@ -84,17 +87,20 @@ class Store:
                         raise content
                     if name.endswith(LABELS_FILE):
                         labels |= parse_mapping(content, "it")
-                        continue
-                    received = read_bundle(content)
-                    action = transaction.ingest(received)
-                    run_id = received.bundle.run_id
-                    receipts.append(Receipt(name, action, run_id, received.bundle_id))
+                    elif name.endswith(REMOVED_FILE):
+                        removals |= parse_mapping(content, "it")
+                    else:
+                        receipts.append(transaction.receive(name, read_bundle(content)))
                 except BenchsuiteError as error:
                     field = error.field if isinstance(error, BundleError) else None
                     receipts.append(Receipt(name, "refused", error=str(error), field=field))
             # Ingested labels never overwrite labels that were set in this registry.
             for run_id in labels.keys() & transaction.runs.keys() - transaction.labels.keys():
                 transaction.relabel(run_id, labels[run_id])
+            for run_id in [run for run in removals if run in transaction.runs]:
+                transaction.remove(run_id)
+                note = f"`benchsuite remove --undo {run_id}` restores it"
+                receipts.append(Receipt(REMOVED_FILE, "removed", run_id, note=note))
         return receipts
 
     def keep(self, received: Received, wait_seconds: float = LOCK_SECONDS) -> Action:
@@ -118,6 +124,8 @@ class Store:
         try:
             with self.locked(wait_seconds):
                 stale = rebuild or not self.index.is_up_to_date()
+                for problem in note_losses(self.folder, self.index) if stale else ():
+                    self.warn(f"{problem}; see `benchsuite verify`")
                 with contextlib.closing(self._begin(rebuild)) as transaction:
                     if stale or not transaction.runs:
                         for problem in reconcile(transaction):
@@ -137,6 +145,15 @@ class Store:
                 f"cannot write to the registry {self.folder.path}: {cause}. "
                 f"Nothing that was stored is lost; {remedy}"
             ) from None
+
+    def restore_reference(self) -> None:
+        """Adds the reference data that is missing, and records it."""
+        with self.writing() as transaction:
+            add_reference(transaction, self._reference)
+
+    @property
+    def has_reference(self) -> bool:
+        return bool(self._reference)
 
     def _reference_bundles(self) -> Iterable[str]:
         try:

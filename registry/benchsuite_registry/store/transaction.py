@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -18,7 +19,7 @@ from benchsuite_runner.schema.reading import Received, read_bundle
 
 _BACKLOG_BYTES = 2**22
 
-Action = Literal["stored", "already_there", "superseded", "refused"]
+Action = Literal["stored", "already_there", "superseded", "removed", "refused"]
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,11 @@ class Receipt:
     bundle_id: str | None = None
     error: str | None = None
     field: str | None = None
+    note: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.action.replace('_', ' ')} (run {self.run_id})"
+        note = f"; {self.note}" if self.note else ""
+        return f"{self.name}: {self.action.replace('_', ' ')} (run {self.run_id}){note}"
 
 
 def stored_bytes(folder: Folder, bundle_id: str) -> bytes:
@@ -116,11 +119,22 @@ class Transaction:
         self.writer.drop(run_id)
         del self.runs[run_id]
 
-    def remove(self, run_id: str) -> Path:
+    def remove(self, run_id: str, into: Path | None = None) -> Path:
         self.sync()
         file = self.folder.stored(self.runs[run_id])
         self.forget(run_id)
-        return self.folder.set_aside(file, self.folder.removed, run_id)
+        return self.folder.set_aside(file, into or self.folder.removed, run_id)
+
+    def receive(self, name: str, received: Received) -> Receipt:
+        """Ingests, and says if that brings back a run that was removed."""
+        run_id, action = received.bundle.run_id, self.ingest(received)
+        note = "it had been removed" if action == "stored" and run_id in self.removed else None
+        return Receipt(name, action, run_id, received.bundle_id, note=note)
+
+    @cached_property
+    def removed(self) -> dict[str, Path]:
+        """As they were when first asked."""
+        return self.folder.removed_runs()
 
     def relabel(self, run_id: str, label: str) -> None:
         """An empty label hides the bundle's own."""

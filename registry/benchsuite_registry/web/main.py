@@ -10,6 +10,7 @@ from benchsuite_registry.web.views import (
     add,
     compare,
     devices,
+    edit,
     machine,
     predict,
     ranking,
@@ -32,6 +33,7 @@ _PAGES = (
     ("Machine", machine.machine),
     ("CPU or GPU?", devices.devices),
     ("Add results", add.add),
+    ("Your results", edit.edit),
     ("SQL", sql.sql),
 )
 

@@ -84,6 +84,8 @@ def validate(content: bytes) -> Bundle:
         message = first["msg"].removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":
             message = "no such field; if a newer benchsuite wrote it, upgrade this one"
+        elif first["type"] == "literal_error":
+            message += "; if a newer benchsuite wrote it, upgrade this one"
         if not field and (named := re.fullmatch(r"([\w.]+): (.*)", message)):
             field, message = named.groups()
         if error.error_count() > 1:

@@ -15,8 +15,10 @@ from benchsuite_registry.importers.to_bundle import bundles_of
 from benchsuite_registry.store.reference import shipped_folder
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.schema.reading import read_bundle, read_bundle_file
+from tests.registry.importers.test_devices_and_reports import PLACES, REPORTS
 from tests.registry.importers.test_hardware import SAMPLES
 from tests.registry.importers.test_timings import LOGS
+from tests.registry.importers.test_trainers import TRAINERS
 from tests.support.commands import (
     BENCHSUITE,
     ROOT,
@@ -33,6 +35,7 @@ POST, KERAS, CSV = (
     for name in ("three-machines.txt", "keras.txt", "timings.csv")
 )
 SEEDS = [POST, KERAS, CSV, *(text for text, _ in (*SAMPLES.values(), *LOGS.values()))]
+SEEDS += [text for text, *_ in (*TRAINERS.values(), *REPORTS.values(), *PLACES.values())]
 
 
 def imported(data, **overrides):
@@ -132,7 +135,7 @@ def test_a_csv_as_spreadsheets_save_it_gives_the_same_bundles(text):
     [
         ("machine;seconds\na;1.234", "line 2: 1.234 may have a thousands separator"),
         ("machine,seconds\na,1,5", "line 2 has more cells"),
-        ("machine,seconds\na,5\nb,fast", "line 3: the time 'fast'"),
+        ("machine,seconds\nb,fast", "line 2: this row is ignored: 'fast'"),
         ("machine,device,seconds\na,tpu,5", "not one of cpu, cuda"),
         ("machine,workload,seconds\na,resnet18,5", "did you mean"),
     ],
@@ -140,6 +143,19 @@ def test_a_csv_as_spreadsheets_save_it_gives_the_same_bundles(text):
 def test_a_bad_csv_row_is_named(text, message):
     with pytest.raises(InputError, match=message):
         imported(text)
+
+
+@pytest.mark.parametrize("time", ["", "NaN", "#N/A", "inf", "0"])
+def test_a_row_with_no_time_costs_only_that_row(time):
+    paste, bundles = imported(f"machine,seconds\na,5\nb,{time}\nc,7")
+    assert [bundle.label for bundle in bundles] == ["a", "c"]
+    assert paste.warnings[0].startswith("line 3: this row is ignored")
+
+
+@pytest.mark.parametrize("saved_as", sorted(SAVED_AS.keys() - {"Shift-JIS"}))
+def test_trainers_logs_and_reports_as_people_save_them_give_the_same_bundles(saved_as):
+    for text, *_ in (*TRAINERS.values(), *REPORTS.values(), *PLACES.values()):
+        assert imported(SAVED_AS[saved_as](text + "\n"))[1] == imported(text)[1], text
 
 
 def test_the_documented_template_is_the_one_that_is_tested():
@@ -233,8 +249,10 @@ def test_fuzzing_every_format_finds_no_crash(rounds):
 
 @needs_shared
 @pytest.mark.long
-def test_the_command_reads_every_file_of_the_corpus_right():
+@pytest.mark.parametrize("corpus", ["corpus", "corpus-written"])
+def test_the_command_reads_every_file_of_the_corpus_right(corpus):
     check = [sys.executable, SHARED / "tools/check-corpus", "--command", " ".join(BENCHSUITE)]
+    check += ["--corpus", SHARED / corpus]
     done = subprocess.run(check, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
 

@@ -239,6 +239,7 @@ def test_the_command_line_the_api_and_a_container_take_the_same_options():
         3,
         "-a,b",
         "n.py:f",
+        *("generate", 16, 4, 64, "sgd", 8),
         9.5,
         True,
     )

@@ -37,6 +37,7 @@ class Candidate(NamedTuple):
     bundle_id: str | None
     # Reference data that a release after the first added.
     is_newer_reference: bool
+    is_imported: bool = False
 
 
 def normalize(text: str) -> str:
@@ -84,6 +85,11 @@ def resolve(name: str, candidates: Sequence[Candidate], *, short_ids: bool) -> S
         found = {selection: c for c in candidates if (selection := match(c))}
         whole = {s.machine_id for s in found if s == Selection(s.machine_id)}
         found = {s: c for s, c in found.items() if s.machine_id not in whole or not s.label}
+        # A pasted log of the same model must not take a known machine's name away.
+        known = {
+            s: c for s, c in found.items() if not c.is_imported or s != Selection(s.machine_id)
+        }
+        found = known if len(known) == 1 else found
         if len(found) == 1:
             return next(iter(found))
         if found:

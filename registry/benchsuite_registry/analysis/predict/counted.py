@@ -54,7 +54,7 @@ class Question:
     digest: str | None = None
 
 
-class _Answer(NamedTuple):
+class _StepEstimate(NamedTuple):
     basis: str
     time: TimeEstimate
     first_pass_share: float = 1.0
@@ -118,7 +118,7 @@ def predict_on(question: Question, target: TargetDevice) -> Prediction:
     )
 
 
-def _from_rates(question: Question, step: StepCount, target: TargetDevice) -> _Answer:
+def _from_rates(question: Question, step: StepCount, target: TargetDevice) -> _StepEstimate:
     if not has_evidence(target):
         raise InputError(
             f"{target.title} has run neither this very model nor a large network of the suite; "
@@ -129,7 +129,7 @@ def _from_rates(question: Question, step: StepCount, target: TargetDevice) -> _A
     log_sd = sum(part * time.log_sd for part, time in zip(parts, passes, strict=True)) / sum(parts)
     basis = target.place.basis if target.place and target.place.spec else "measured"
     time = TimeEstimate(sum(parts), log_sd)
-    return _Answer("predicted" if basis == "measured" else basis, time, parts[0] / sum(parts))
+    return _StepEstimate("predicted" if basis == "measured" else basis, time, parts[0] / sum(parts))
 
 
 def _pass_time(work: PassCount, question: Question, target: TargetDevice) -> TimeEstimate:
@@ -156,7 +156,7 @@ def _rates(target: TargetDevice) -> list[float]:
     return [size.flop / timing.estimate.value for timing, size in rows if size.flop >= _LEAST_FLOP]
 
 
-def _measured_there(question: Question, target: TargetDevice) -> _Answer | None:
+def _measured_there(question: Question, target: TargetDevice) -> _StepEstimate | None:
     model, size = question.model, question.batch_size
     wanted = question.digest, question.framework, size, model.precision
     for timing in (t for t in target.timings if t.is_measured and t.log_mean is not None):
@@ -168,11 +168,15 @@ def _measured_there(question: Question, target: TargetDevice) -> _Answer | None:
         ) == wanted:
             margin = timing.estimate_across_runs.log_margin(0.9)
             time = TimeEstimate(timing.estimate.value, (margin or Z * _RATE_SD) / Z)
-            return _Answer("measured there", time, (timing.first_token_seconds or 0) / time.seconds)
+            return _StepEstimate(
+                "measured there", time, (timing.first_token_seconds or 0) / time.seconds
+            )
     return None
 
 
-def _from_own_timings(question: Question, step: StepCount, target: TargetDevice) -> _Answer | None:
+def _from_own_timings(
+    question: Question, step: StepCount, target: TargetDevice
+) -> _StepEstimate | None:
     model, size = question.model, question.batch_size
     rows = [(t, known) for t, known in _suite_rows(target) if t.is_measured]
     # On a catalogued GPU these timings have set its place, which allows for its tensor cores.
@@ -189,7 +193,7 @@ def _from_own_timings(question: Question, step: StepCount, target: TargetDevice)
     known = [list(vars(each).values()) for _, each in rows]
     guess = extrapolate(known, [timing.estimate.value for timing, _ in rows], [query])
     seconds = float(guess.seconds[0])
-    return _Answer("predicted", TimeEstimate(seconds, math.log(guess.high[0] / seconds) / Z))
+    return _StepEstimate("predicted", TimeEstimate(seconds, math.log(guess.high[0] / seconds) / Z))
 
 
 def count_from_profile(profile: ModelProfile, devices: Sequence[str]) -> ModelCount:

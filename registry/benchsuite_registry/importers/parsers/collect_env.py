@@ -12,6 +12,7 @@ NAME = "torch.utils.collect_env"
 
 _NO_VALUE = re.compile(r"No CUDA|Could not collect|N/A|None", re.IGNORECASE)
 _NUMBERED_GPU = re.compile(r"\s*GPU \d{1,2}: (.*)")
+_XPU = re.compile(r"_XpuDeviceProperties\(name='([^']{1,100})'")
 _MACHINE = re.compile(r"\b(x86_64|arm64|aarch64|ppc64le)\b")
 _MAX_REPORT_LINES = 120
 
@@ -27,7 +28,9 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
 
 
 def _fingerprint(report: list[Line], fields: dict[str, str]) -> Fingerprint:
-    fingerprint = values.with_gpus(list(_gpus(report)), fields.get("nvidia driver version"))
+    fingerprint = values.with_gpus(
+        list(_gpus(report)) or _intel_gpus(report), fields.get("nvidia driver version")
+    )
     fingerprint.software.frameworks["torch"] = FrameworkSoftware(
         version=values.version(fields.get("pytorch version")),
         python=values.version(fields.get("python version")),
@@ -61,3 +64,10 @@ def _gpus(report: list[Line]) -> Iterator[Gpu]:
         model = values.name(re.sub(r" \((gfx|UUID).*", "", numbered[1] if numbered else text))
         if model and not _NO_VALUE.fullmatch(model):
             yield Gpu(model=model)
+
+
+def _intel_gpus(report: list[Line]) -> list[Gpu]:
+    """Those that PyTorch detected. An integrated one counts only where there is no other."""
+    found = (_XPU.search(text) for _, text in report)
+    gpus = [Gpu(model=values.name(each[1])) for each in found if each]
+    return [gpu for gpu in gpus if re.search(r"\b[AB]\d{2,3}|Max", gpu.model or "")] or gpus

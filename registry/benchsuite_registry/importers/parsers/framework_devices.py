@@ -1,4 +1,4 @@
-"""The device lines that TensorFlow, its Metal plug-in and PyTorch scripts print.
+"""The device lines that TensorFlow, its Metal plug-in and PyTorch programs print.
 
 The memory in most of them is what the framework could get, which is not the card's size.
 """
@@ -11,7 +11,7 @@ from benchsuite_registry.importers import values
 from benchsuite_registry.importers.parsed import Hardware, Line, Parsed
 from benchsuite_runner.schema.fingerprint import Gpu, Platform
 
-NAME = "TensorFlow's and PyTorch's device lines"
+NAME = "a framework's device lines"
 
 _MODEL = r"(?P<name>[A-Za-z][\w ().+-]{1,60}?)"
 _CAPABILITY = r"(?P<major>\d{1,2})\.(?P<minor>\d)"
@@ -26,11 +26,21 @@ _LINES = [
         rf"Compute Capability {_CAPABILITY}",
         rf"name: {_MODEL} major: (?P<major>\d{{1,2}}) minor: (?P<minor>\d)",
         rf"name: {_MODEL} computeCapability: {_CAPABILITY}",
-        rf"_CudaDeviceProperties\(name='{_MODEL}'",
+        rf"^(?!\W*\[\d\]).{{0,200}}_(?:Cuda|Xpu)DeviceProperties\(name='{_MODEL}'",
+        rf"(?:CUDA|XPU):(?P<index>\d{{1,2}}) \({_MODEL}(?:, \d+(?:\.\d+)?Mi?B)?\)$",
         rf"CUDA:(?P<index>\d{{1,2}}) \({_MODEL}, \d+(?:\.\d+)?Mi?B\)",
+        # llama.cpp, kohya's GUI, ComfyUI, Lightning and Unsloth.
+        rf"Device (?P<index>\d{{1,2}}): {_MODEL}, (?:compute capability {_CAPABILITY}|gfx)",
+        rf"detected GPU: {_MODEL} VRAM (?P<memory>[1-9]\d{{2,6}})",
+        rf"Device: (?:cuda|xpu):(?P<index>\d{{1,2}}) {_MODEL}(?: : |$)",
+        rf"using a CUDA device \('{_MODEL}'\)",
+        rf"\\ +/\| +(?:GPU: )?{_MODEL}\. (?:Num GPUs|Max memory)",
     )
 ]
-_HINT = re.compile(r"apability|major:|CudaDevice|CUDA:|Metal device|^Apple M")
+_HINT = re.compile(
+    r"apability|major:|DeviceProp|CUDA[: ]|XPU:|Metal device|^Apple M|VRAM|Device|Max memory|torch-"
+)
+_ULTRALYTICS = re.compile(r"torch-[\w.+]{1,40} (CPU|MPS) \((.{2,100})\)$")
 _METAL = re.compile(r"Metal device set to: (.{1,60})")
 _APPLE = re.compile(r"Apple M\d{1,2}(?: Pro| Max| Ultra)?")
 _SYSTEM_MEMORY = re.compile(r"(?:systemMemory: )?([1-9]\d{0,3})\.\d\d GB")
@@ -55,10 +65,16 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
             continue
         if metal := _metal(lines[position : position + 3]):
             yield metal
+        elif banner := _ULTRALYTICS.search(text):
+            model = values.name(banner[2])
+            fingerprint = values.with_gpus([Gpu(model=model)] if banner[1] == "MPS" else [])
+            fingerprint.cpu.model = model
+            yield Hardware(NAME, number, number, fingerprint, lists_all=False, typed=True)
         elif found := next(filter(None, (pattern.search(text) for pattern in _LINES)), None):
             fields = found.groupdict()
-            capability = f"{fields['major']}.{fields['minor']}" if "major" in fields else None
+            capability = f"{fields['major']}.{fields['minor']}" if fields.get("major") else None
             gpu = Gpu(model=values.name(fields["name"]), compute_capability=capability)
+            gpu.memory_mib = values.count(fields.get("memory"))
             index = int(fields["index"]) if "index" in fields else None
             if (
                 not startups

@@ -14,6 +14,12 @@ _BAR = re.compile(
     r"(?P<seconds>\d{1,7})s(?: (?:- )?(?P<rate>\d{1,6})(?P<unit>[uµμm]?s)/(?P<per>step|sample))?"
     r"(?= - | *$)"
 )
+# Keras 3 shows the mean time of the steps so far.
+_RUNNING = re.compile(
+    r"\s*(?P<done>\d{1,9})/(?P<total>\d{1,9}) [━ ]{1,60}[\d:s]{1,12} "
+    r"(?P<rate>\d{1,6})(?P<unit>[uµμm]?s)/step - "
+)
+_LEAST_STEPS = 20
 _BARE = re.compile(r"\s{0,9}(?:- )?(?P<seconds>\d{1,7})s - (?=[\w ]{1,40}: )")
 _SAMPLES = re.compile(r"Train on (\d{1,9}) samples")
 _METRIC = re.compile(r" - [\w ]{1,60}: ")
@@ -33,6 +39,8 @@ class _KerasLog:
     samples: int | None = None
     latest: Epoch | None = None
     headless: Epoch | None = None
+    # The latest line that may be a drawing of the epoch that has begun.
+    running: Line | None = None
 
 
 def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
@@ -47,18 +55,33 @@ def parse(lines: Sequence[Line]) -> Iterator[Parsed]:
         if bare := (log.waiting and _BARE.match(text)):
             _add_epoch(log, _read_bar(log, number, bare, text[:_METRICS_LENGTH]))
         elif "s" in text and "/" in text and ("s - " in text or "s/s" in text):
+            log.running = Line(number, text[:_METRICS_LENGTH])
             bars = list(_BAR.finditer(text))
             for bar, end in zip(bars, [*(b.start() for b in bars[1:]), len(text)], strict=False):
                 metrics = text[bar.end() : min(end, bar.end() + _METRICS_LENGTH)]
                 # Predictions and downloads have bars too, but no metrics.
                 if bar["done"] == bar["total"] and _METRIC.search(metrics):
                     _add_epoch(log, _read_bar(log, number, bar, metrics))
+    _estimate_unfinished(log)
     _resolve_headless(log)
     yield from log.epochs
     yield from log.warnings
 
 
+def _estimate_unfinished(log: _KerasLog) -> None:
+    running, log.running = log.running, None
+    if running and log.waiting and (bar := _RUNNING.match(running.text)):
+        total, rate = int(bar["total"]), int(bar["rate"])
+        seconds = total * rate * _UNITS[bar["unit"]]
+        # A rate of one digit, such as 2s/step, is rounded too coarsely.
+        if _LEAST_STEPS <= int(bar["done"]) < total and rate >= 10 and seconds < 1e8:
+            unfinished = Epoch(running.number, "train", round(seconds, 6), 1.0, log.epoch, total)
+            unfinished.framework, unfinished.estimated = "tensorflow", True
+            log.epochs.append(unfinished)
+
+
 def _begin_epoch(log: _KerasLog, epoch: int) -> None:
+    _estimate_unfinished(log)
     # A paste that starts below the first heading.
     if log.headless and epoch > 1 and log.epoch != epoch - 1:
         log.headless.phase, log.headless.epoch, log.headless = "train", epoch - 1, None

@@ -82,7 +82,7 @@ def _rows(lines: Sequence[parsed.Line], separator: str) -> Iterator[_CsvRow]:
                 for column, cell in zip(header, cells, strict=False)
                 if column in _COLUMNS and tidy(cell).casefold().strip("-:") not in _EMPTY
             }
-            is_note = len(row) < 2 and not _TIMES.keys() & row
+            is_note = len(row) < 2 and not {*_TIMES, *_NAMES} & row.keys()
             if not is_note and [_word(cell) for cell in cells] != header:
                 yield number, row
     except csv.Error as error:
@@ -94,6 +94,7 @@ def _records(rows: list[_CsvRow], separator: str) -> Iterator[parsed.Parsed]:
     mark = _decimal_mark(times, separator)
     records: dict[tuple[str, ...], parsed.PasteRecord] = {}
     timings: dict[tuple[Any, ...], parsed.LogTiming] = {}
+    ignored: list[parsed.ParseWarning] = []
     for number, row in rows:
         if any(_word(row.get(name, "")) in _SUMMARIES for name in _NAMES):
             yield parsed.ParseWarning(number, "this is a summary row, so it is ignored")
@@ -101,6 +102,12 @@ def _records(rows: list[_CsvRow], separator: str) -> Iterator[parsed.Parsed]:
         if not any(name in row for name in _NAMES):
             raise InputError(f"line {number} names no machine, cpu or gpu; fill one in")
         fields = {column: _value(number, column, text) for column, text in row.items()}
+        column = next((column for column in _TIMES if column in row), None)
+        amount = _number(number, row[column], mark) if column else None
+        if column is None or amount is None:
+            why = f"{row[column][:50]!r} is not a time above 0" if column else "it has no time"
+            ignored.append(parsed.ParseWarning(number, f"this row is ignored: {why}"))
+            continue
         key = (*(model_key(row.get(name, "")) for name in _NAMES), str(fields.get("gpu_count", 1)))
         if key not in records:
             records[key] = _record(fields)
@@ -110,15 +117,15 @@ def _records(rows: list[_CsvRow], separator: str) -> Iterator[parsed.Parsed]:
         if timing_key not in timings:
             timings[timing_key] = parsed.LogTiming(phase, settings=settings)
             records[key].timings.append(timings[timing_key])
-        column = next((column for column in _TIMES if column in row), None)
-        if column is None:
-            raise InputError(f"line {number} has no time; fill it in or delete the row")
-        timing, seconds = timings[timing_key], _number(number, row[column], mark) * _TIMES[column]
+        timing, seconds = timings[timing_key], amount * _TIMES[column]
         if (kind := fields.get("kind", "epoch")) == "epoch":
             timing.epochs.append(parsed.Epoch(number, phase, seconds, 0, fields.get("epoch")))
         else:
             timing.durations.append(parsed.Duration(number, phase, seconds, None, kind, ""))
+    if ignored and not records:
+        raise InputError(f"no row has a time; line {ignored[0].line}: {ignored[0].text}")
     yield from records.values()
+    yield from ignored
 
 
 def _record(fields: dict[str, Any]) -> parsed.PasteRecord:
@@ -156,7 +163,7 @@ def _decimal_mark(times: list[str], separator: str) -> str | None:
     return "." if separator == "," and not any("," in text for text in times) else None
 
 
-def _number(line: int, text: str, mark: str | None) -> float:
+def _number(line: int, text: str, mark: str | None) -> float | None:
     if mark is None and _AMBIGUOUS.fullmatch(text):
         raise InputError(
             f"line {line}: {text} may have a thousands separator or three decimals; "
@@ -167,6 +174,4 @@ def _number(line: int, text: str, mark: str | None) -> float:
     whole = re.sub(r"\D", "", whole) if _GROUPED.fullmatch(whole) else whole
     digits = f"{whole}.{decimals}" if decimals else whole
     is_number = re.fullmatch(r"[0-9]*\.?[0-9]+([eE][-+]?[0-9]{1,2})?", digits)
-    if not is_number or not 1e-6 <= float(digits) < 1e6:
-        raise InputError(f"line {line}: the time {text[:50]!r} is not a plain number above 0")
-    return float(digits)
+    return float(digits) if is_number and 1e-6 <= float(digits) < 1e6 else None

@@ -17,7 +17,7 @@ _QUERY_SLOTS = threading.Semaphore(2)
 def sql() -> None:
     st.title("SQL")
     if not context.access().allows_sql:
-        st.info("The console is off on a public address. Enable it with `--allow-sql`.")
+        st.info("The console is off on a shared app, unless whoever runs the app turns it on.")
         return
     store = context.store()
     for column, (title, example) in zip(st.columns(len(EXAMPLES)), EXAMPLES.items(), strict=True):
@@ -39,5 +39,8 @@ def sql() -> None:
     label = f"Download {len(result.rows):,} rows as CSV"
     content = text.getvalue().encode("utf-8-sig")
     st.download_button(label, content, "query.csv", "text/csv", on_click="ignore")
-    shown = [[f"{v:.6g}" if isinstance(v, float) else v for v in row] for row in result.rows]
+    shown = [[f"{v:.15g}" if isinstance(v, float) else v for v in row] for row in result.rows]
     widgets.table("", result.columns, shown)
+    if not shown:
+        st.info("The query ran, and found no rows.")
+        st.text(f"Columns: {', '.join(result.columns)}")

@@ -35,7 +35,7 @@ _TRAFFIC = {"adam": 18, "adamw": 20, "sgd": 8, "none": 0}
 _SIZES = (2, 4)
 
 
-class _Recorder(TorchDispatchMode):  # type: ignore[misc]
+class _StepRecorder(TorchDispatchMode):  # type: ignore[misc]
     """Sums each pass's operations, and notes the bytes that are alive after each one."""
 
     def __init__(self, guesses_values: bool) -> None:
@@ -164,11 +164,13 @@ def _count_step(parts: Parts, device: str, guesses_values: bool) -> StepCount:
     return StepCount(passes, list(_highest(lines)), weight_bytes, sum(trained), state, cache)
 
 
-def _record(parts: Parts, size: int, device: str, guesses_values: bool) -> tuple[_Recorder, int]:
+def _record(
+    parts: Parts, size: int, device: str, guesses_values: bool
+) -> tuple[_StepRecorder, int]:
     """Also returns the bytes of the key-value cache."""
     model, batch, cache = parts.model, user_model.resized(parts.batch, size), None
     model.zero_grad()
-    recorder, call = _Recorder(guesses_values), ModelCall(parts, model)
+    recorder, call = _StepRecorder(guesses_values), ModelCall(parts, model)
     recorder.hold([*model.parameters(), *model.buffers(), *user_model.arrays_of(batch)])
     recorder.begin_pass()
     like_device = LikeDevice(device, HALF_TYPES.get(parts.autocast or ""))
@@ -183,7 +185,7 @@ def _record(parts: Parts, size: int, device: str, guesses_values: bool) -> tuple
     return recorder, _cache_bytes(cache)
 
 
-def _two_tokens(model: Any, prompt: Any, recorder: _Recorder) -> Any:
+def _two_tokens(model: Any, prompt: Any, recorder: _StepRecorder) -> Any:
     token, takes = prompt[:, :1], inspect.signature(model.forward).parameters
     # Newer releases of transformers have renamed it.
     cache = "cache" if "cache" in takes else "past_key_values"

@@ -1,0 +1,1 @@
+"""Progress bars, and the trainers' lines that say what a bar counts."""
