@@ -162,7 +162,9 @@ def test_what_cannot_be_built_gets_a_clear_message(tmp_path, config, options, wo
 
 def test_a_missing_library_is_named_with_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
-    assert "-m pip install timm" in failure(tmp_path, "timm:resnet18")
+    assert f"-m pip install timm torch=={torch.__version__.partition('+')[0]}" in failure(
+        tmp_path, "timm:resnet18"
+    )
 
 
 def test_the_hub_gives_only_a_configuration_and_each_refusal_is_clear(tmp_path, monkeypatch):

@@ -111,7 +111,7 @@ def test_a_model_is_predicted_on_any_devices_with_its_cost_and_fit(page, url):
     expect(page.get_by_role("columnheader", name="Cost")).to_be_visible()
     view = {"model": "Llama 3.1 8B", "task": "generate", "precision": "bf16"}
     page.goto(f"{url}/predict?{urlencode(view)}&on=4060+laptop&on=h100")
-    shows(page, re.compile("To fit on the GeForce RTX 4060 Laptop.*4-bit weights"))
+    shows(page, re.compile("To fit on GeForce RTX 4060 Laptop.*4-bit weights"))
     expect(page.get_by_role("columnheader", name="First token")).to_be_visible()
 
 

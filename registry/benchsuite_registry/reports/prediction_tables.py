@@ -79,13 +79,13 @@ def memory_table(found: Sequence[Prediction]) -> Table:
 def notes(found: Sequence[Prediction]) -> Iterator[str]:
     for each in found:
         if each.ways_to_fit:
-            yield f"To fit on the {each.machine}: {'; or '.join(each.ways_to_fit)}."
+            yield f"To fit on {each.machine}: {'; or '.join(each.ways_to_fit)}."
     parts = (found[0].memory_parts_gib or {}).items()
     listed = ", ".join(
         f"{_PARTS.get(name, name)} {rough(gib)}" for name, gib in parts if gib > 1e-3
     )
     if listed:
-        yield f"Memory on the {found[0].machine}, in GiB: {listed}."
+        yield f"Memory on {found[0].machine}, in GiB: {listed}."
     for basis, meaning in _BASES.items():
         if any(each.basis == basis for each in found):
             yield f"{basis}: {meaning}"

@@ -1,7 +1,7 @@
 """What the person at a page may write, and which runs are theirs."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -43,11 +43,13 @@ def own_runs() -> set[str] | None:
     """None on an app that is not shared, where every run is the user's."""
     if not context.access().is_public:
         return None
-    keys = st.session_state.setdefault("keys from links", set())
-    keys.update(st.query_params.get_all("key")[:1])
-    return {
-        run for key in (_own_key(), *keys) for run in owners.runs_of(context.store().folder, key)
-    }
+    return {run for key in _keys() for run in owners.runs_of(context.store().folder, key)}
+
+
+def _keys() -> list[str]:
+    from_links = st.session_state.setdefault("keys from links", set())
+    from_links.update(st.query_params.get_all("key")[:1])
+    return [_own_key(), *from_links]
 
 
 def store_as_own(write: Callable[[set[str] | None], list[Receipt]]) -> list[Receipt]:
@@ -61,6 +63,7 @@ def store_as_own(write: Callable[[set[str] | None], list[Receipt]]) -> list[Rece
     return receipts
 
 
-def edit_link(run_ids: Sequence[str]) -> str:
-    key = {"key": _own_key()} if context.access().is_public else {}
-    return f"edit?{urlencode({'run': run_ids[0], **key})}"
+def edit_link(run_id: str) -> str:
+    folder, keys = context.store().folder, _keys() if context.access().is_public else ()
+    fitting = [key for key in keys if run_id in owners.runs_of(folder, key)]
+    return f"edit?{urlencode({'run': run_id, 'key': fitting[:1]}, doseq=True)}"

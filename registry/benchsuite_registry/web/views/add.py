@@ -51,7 +51,7 @@ def _outcomes(receipts: list[Receipt]) -> None:
             f"Open result {number}" if stored[1:] else "Open the result", f"machine?{view}"
         )
     if editable := [run_id for _, run_id in stored if own is None or run_id in own]:
-        links.link_button("Correct or withdraw", visitor.edit_link(editable))
+        links.link_button("Correct or withdraw", visitor.edit_link(editable[0]))
         if own is not None:
             st.caption("Keep the last link to yourself: whoever has it can change what you stored.")
 

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import importlib.metadata
 import json
 import os
 import sys
@@ -47,8 +48,24 @@ def _library(name: str) -> Any:
     except ModuleNotFoundError as error:
         if error.name != name:
             raise
-        command = f"{sys.executable} -m pip install {name}"
-        raise model_error(f"it needs {name}, which is not installed; run `{command}`") from None
+        reason = f"it needs {name}, which is not installed; run `{_install_command(name)}`"
+    except RuntimeError as error:
+        if "torchvision::" not in str(error):
+            raise
+        command = _install_command("--force-reinstall torchvision")
+        reason = f"the installed torchvision was built for another PyTorch; run `{command}`"
+    raise model_error(reason)
+
+
+def _install_command(what: str) -> str:
+    """Left to itself, pip would replace PyTorch to suit the latest torchvision."""
+    command = f"{sys.executable} -m pip install {what}"
+    if not what.endswith(("timm", "torchvision")):
+        return command
+    installed = importlib.metadata.version("torch")
+    build = installed.partition("+")[2]
+    index = f" --extra-index-url https://download.pytorch.org/whl/{build}" if build else ""
+    return f"{command} torch=={installed}{index}"
 
 
 def _vision(named: NamedModel, dtype: Any, batch_size: int) -> Parts:
