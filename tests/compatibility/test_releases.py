@@ -1,5 +1,6 @@
 """The two promises, against what each release stored and offered. Never change these fixtures."""
 
+import itertools
 import json
 import zipfile
 
@@ -63,9 +64,10 @@ def test_every_json_key_is_still_there(release, commands, tmp_path):
     for name, arguments in commands.items():
         now = surface.key_paths(surface.output_of(arguments, fixtures=release, scratch=tmp_path))
         missing = set(offered[name]) - now
-        for varying in surface.VARYING_KEYS:
-            if not any(varying in path for path in now):
-                missing = {path for path in missing if varying not in path}
+        for path, varying in itertools.product(list(missing), surface.VARYING_KEYS):
+            parent, found, _ = path.partition(varying)
+            if found and not any(each.startswith(parent + found) for each in now):
+                missing.discard(path)
         # A fingerprint's lists and libraries are those of the machine that runs the test.
         if name == "fingerprint":
             missing = {p for p in missing if "[]" not in p and ".frameworks." not in p}

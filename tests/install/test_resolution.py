@@ -124,7 +124,7 @@ def test_the_plans_builds_from_pypi_resolve(name, python):
     torch = plan.torch_gpu or plan.torch_cpu
     # Where it has no PyTorch, .venv needs no TensorFlow either: the tests cannot run.
     tensorflow = plan.tensorflow_cpu.choices[0] if torch else []
-    beside = resolve(machine, tensorflow, ["dev"] if torch else [])
+    beside = resolve(machine, tensorflow, [])
     assert "streamlit" in beside and not cuda_libraries(beside)
     for choice in torch.choices if torch else []:
         if needs_torch_index(choice):
