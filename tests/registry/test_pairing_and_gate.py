@@ -88,3 +88,19 @@ def test_an_edited_model_is_compared_with_its_earlier_self_only_on_the_same_mach
     assert result["gate"] == {"percent": 5, "result": "slower"}
     assert "The file of custom/net.make differs" in result["warnings"][0]
     assert as_json("compare", run("a", 1), run("c", 2, cpu="Other"))["rows"] == []
+
+
+@pytest.mark.parametrize(
+    ("is_virtual", "seconds", "wanted"),
+    [(False, 1.25, "slower"), (True, 1.25, "inconclusive"), (True, 2.0, "slower")],
+)
+def test_single_runs_on_a_virtual_cpu_allow_for_its_other_guests(
+    store, is_virtual, seconds, wanted
+):
+    for label, level in (("old", 1.0), ("new", seconds)):
+        steady = in_turns(case(seconds=level, wobble=(1.0, 1.01, 0.99, 1.0, 1.01)))
+        run = bundle(steady, label=label)
+        run["fingerprint"]["platform"]["virtual_machine"] = is_virtual
+        put(store, run)
+    (row,) = comparison_of(store.reader(), ["old", "new"]).rows
+    assert row.ratio.verdict == wanted

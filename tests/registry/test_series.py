@@ -168,4 +168,4 @@ def test_the_index_version_changes_with_what_the_index_holds(store):
         for row in store.reader().fetch(f"FROM internal.{table}")
     ]
     digest = hashlib.sha256("".join(sorted(rows)).encode()).hexdigest()[:16]
-    assert (INDEX_VERSION, digest) == (5, "8dbaf7e2e1f12314")
+    assert (INDEX_VERSION, digest) == (6, "287b71ebcac12724")

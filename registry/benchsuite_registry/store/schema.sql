@@ -113,6 +113,7 @@ CREATE TABLE internal.result (
     log_mean DOUBLE,
     log_sd DOUBLE,
     busy BOOLEAN,
+    on_virtual_cpu BOOLEAN,
     turn_groups INTEGER[],
     log_residuals DOUBLE[]
 );

@@ -10,6 +10,9 @@ _MAX_LOG_MARGIN = 50.0
 _ASSUMED_DRIFT = 0.6
 # benchmarks/quick_scatter.py checks this.
 _DRIFT_SHARE = 0.5
+# Other guests change a virtual CPU's speed for many minutes at a time, which one run cannot show.
+# Separate runs on shared virtual machines scatter by about this much, or more.
+_VIRTUAL_CPU_DRIFT = 0.09
 # With one degree, a second run that is 3% off would widen the interval to 20%.
 _LEAST_DEGREES = 2
 
@@ -19,7 +22,8 @@ class Estimate:
     """The count, mean and standard deviation of the figures' logarithms.
 
     `pooled_degrees` replaces the usual degrees of freedom, where runs were pooled. `drift_share` is
-    the part of the figures' variance that more of them would not average out.
+    the part of the figures' variance that more of them would not average out. `least_drift` is
+    a deviation that stands in for that part where it is larger.
     """
 
     count: int
@@ -27,6 +31,7 @@ class Estimate:
     log_sd: float | None
     pooled_degrees: float | None = None
     drift_share: float = 0.0
+    least_drift: float = 0.0
 
     @property
     def degrees(self) -> float:
@@ -48,15 +53,17 @@ class Estimate:
 
     @property
     def variance_of_mean(self) -> float:
-        return (self.log_sd or 0) ** 2 * (1 / self.count + self.drift_share)
+        variance = (self.log_sd or 0) ** 2
+        return variance / self.count + max(variance * self.drift_share, self.least_drift**2)
 
-    def with_drift(self) -> "Estimate":
+    def with_drift(self, *, on_virtual_cpu: bool) -> "Estimate":
         """For a run whose blocks were spread out, as an estimate of the machine at another time.
 
         Spreading averages out fast noise. What is left between rounds is mostly slow drift, which
         goes on between runs.
         """
-        return replace(self, drift_share=_DRIFT_SHARE)
+        least = _VIRTUAL_CPU_DRIFT if on_virtual_cpu else 0.0
+        return replace(self, drift_share=_DRIFT_SHARE, least_drift=least)
 
     def scaled(self, factor: float) -> "Estimate":
         return replace(self, log_mean=self.log_mean + math.log(factor))

@@ -83,6 +83,7 @@ class Timing(SeriesKey):
     watts: float | None
     busy: bool | None
     took_turns: bool
+    on_virtual_cpu: bool
     turn_groups: Sequence[int] | None
     log_residuals: Sequence[float] | None
     # Where runs were pooled: each run's own timing, and their estimate.
@@ -112,7 +113,9 @@ class Timing(SeriesKey):
     @property
     def estimate_across_runs(self) -> Estimate:
         """Pooled runs have shown their drift. One run cannot, so some is assumed."""
-        return self.estimate.with_drift() if self.took_turns and self.runs == 1 else self.estimate
+        if self.took_turns and self.runs == 1:
+            return self.estimate.with_drift(on_virtual_cpu=self.on_virtual_cpu)
+        return self.estimate
 
     @property
     def is_measured(self) -> bool:
@@ -203,6 +206,8 @@ def timings_of(bundle: Bundle) -> list[Timing]:
 
 def timing_of(bundle: Bundle, machine: str, case: Case, figures: Figures) -> Timing:
     """The only place where a timing is made. The index stores its fields and reads them back."""
+    platform = bundle.fingerprint.platform
+    has_other_guests = bool(platform.virtual_machine) and platform.os != "wsl"
     return Timing(
         **series_values(case, bundle.fingerprint),
         machine_id=machine,
@@ -223,6 +228,7 @@ def timing_of(bundle: Bundle, machine: str, case: Case, figures: Figures) -> Tim
         watts=figures.watts,
         busy=figures.busy,
         took_turns=figures.turn_groups is not None,
+        on_virtual_cpu=has_other_guests and case.device == "cpu",
         turn_groups=figures.turn_groups,
         log_residuals=figures.log_residuals,
     )
