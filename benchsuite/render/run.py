@@ -93,10 +93,11 @@ def _notes(bundle: Bundle, timings: Sequence[Timing]) -> Iterator[str]:
         if case.status != "ok":
             kept = f" Earlier rounds kept: {timing.rounds}." if timing.rounds else ""
             yield f"{case_name(case)}: {case.status}: {case.reason}.{kept}"
-        if left_out := derive(bundle, case).disturbed_rounds:
+        figures = derive(bundle, case)
+        if left_out := figures.disturbed_rounds:
             yield f"{case_name(case)}: {formatting.count(left_out, 'disturbed round')} left out."
         if case.workload.startswith(CUSTOM_PREFIX) and timing.seconds:
-            figures, samples = derive(bundle, case), (case.batch_size or 1) / timing.seconds
+            samples = (case.batch_size or 1) / timing.seconds
             rates = formatting.throughput(
                 samples, figures.tokens_per_second, figures.first_token_seconds
             )

@@ -36,14 +36,14 @@ def group_epochs(epochs: Iterable[parsed.Epoch], breaks: Iterable[int]) -> list[
         timing = open_timings.get(key)
         if timing:
             last = timing.epochs[-1]
+            is_unbroken = bisect.bisect(starts, last.line) == bisect.bisect(starts, one.line)
             if one.epoch is None or last.epoch is None:
-                continues = bisect.bisect(starts, last.line) == bisect.bisect(starts, one.line)
+                continues = is_unbroken
                 # An evaluation with no number belongs with the training that it follows.
                 continues &= one.phase == "train" or (latest_training or 0) <= last.line
             else:
                 ends_it = one.epoch == last.epoch and last.estimated and not one.estimated
-                is_broken = bisect.bisect(starts, last.line) != bisect.bisect(starts, one.line)
-                continues = one.epoch > last.epoch or (ends_it and not is_broken)
+                continues = one.epoch > last.epoch or (ends_it and is_unbroken)
         if not (timing and continues):
             timings.append(timing := parsed.LogTiming(one.phase))
             open_timings[key] = timing

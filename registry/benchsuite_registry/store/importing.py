@@ -12,17 +12,14 @@ from benchsuite_registry.importers.to_bundle import source_name
 from benchsuite_registry.store.folder import is_mapping_file
 from benchsuite_registry.store.sources import Item, posted_runs
 from benchsuite_registry.store.store import Store
-from benchsuite_registry.store.transaction import Receipt, Transaction
-from benchsuite_runner.errors import BenchsuiteError, InputError
+from benchsuite_registry.store.transaction import OwnRuns, Receipt, Transaction
+from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.identity import machine_name
 from benchsuite_runner.hardware.names import model_key
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.reading import Received, read_bundle
 
 _VISITOR_SECONDS = 20
-_NOT_YOURS = "someone else stored this run, so it is left as it is"
-# Runs that a visitor may change. None is all of them.
-OwnRuns = Collection[str] | None
 
 
 def store_imported(
@@ -41,16 +38,11 @@ def store_imported(
             if bundle.run_id not in transaction.runs and (same := shipped.get(_figures(bundle))):
                 note = "it came with benchsuite"
                 receipts.append(Receipt(name, "already_there", *same, note=note))
-            elif _is_anothers(transaction, bundle.run_id, own_runs):
-                receipts.append(Receipt(name, "already_there", bundle.run_id, note=_NOT_YOURS))
+            elif skipped := transaction.skipped_receipt(name, bundle.run_id, own_runs):
+                receipts.append(skipped)
             else:
                 receipts.append(_replace(transaction, name, received, relabels))
     return receipts
-
-
-def _is_anothers(transaction: Transaction, run_id: str, own_runs: OwnRuns) -> bool:
-    is_known = run_id in transaction.runs or run_id in transaction.removed
-    return own_runs is not None and is_known and run_id not in own_runs
 
 
 def _replace(transaction: Transaction, name: str, received: Received, relabels: bool) -> Receipt:
@@ -115,8 +107,8 @@ def store_posted(
     with store.writing() as transaction:
         for post in posts:
             name, run_id = machine_name(post.bundle.fingerprint), post.bundle.run_id
-            if _is_anothers(transaction, run_id, own_runs):
-                receipts.append(Receipt(name, "already_there", run_id, note=_NOT_YOURS))
+            if skipped := transaction.skipped_receipt(name, run_id, own_runs):
+                receipts.append(skipped)
                 continue
             receipts.append(transaction.receive(name, post))
             if label:
@@ -126,17 +118,5 @@ def store_posted(
 
 def store_uploaded(store: Store, items: Iterable[Item], own_runs: Collection[str]) -> list[Receipt]:
     """A visitor's files. An export's labels and removals are left out, as they name any run."""
-    receipts = []
-    with store.writing(_VISITOR_SECONDS) as transaction:
-        for name, content in (item for item in items if not is_mapping_file(item.name)):
-            try:
-                if isinstance(content, InputError):
-                    raise content
-                received = read_bundle(content)
-                if _is_anothers(transaction, run_id := received.bundle.run_id, own_runs):
-                    receipts.append(Receipt(name, "already_there", run_id, note=_NOT_YOURS))
-                else:
-                    receipts.append(transaction.receive(name, received))
-            except BenchsuiteError as error:
-                receipts.append(Receipt(name, "refused", error=str(error)))
-    return receipts
+    bundles = (item for item in items if not is_mapping_file(item.name))
+    return store.ingest(bundles, _VISITOR_SECONDS, own_runs)

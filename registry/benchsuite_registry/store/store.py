@@ -16,7 +16,7 @@ from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.reconcile import add_reference, note_losses, reconcile
 from benchsuite_registry.store.reference import digest_of, reference_files, shipped_folder
 from benchsuite_registry.store.sources import Item
-from benchsuite_registry.store.transaction import Action, Receipt, Transaction, read_stored
+from benchsuite_registry.store.transaction import Action, OwnRuns, Receipt, Transaction, read_stored
 from benchsuite_runner.errors import BenchsuiteError, BundleError, InputError
 from benchsuite_runner.files import data_folder
 from benchsuite_runner.schema.bundle import Bundle
@@ -75,7 +75,9 @@ class Store:
     def bundle(self, bundle_id: str) -> Bundle:
         return read_stored(self.folder, bundle_id).bundle
 
-    def ingest(self, items: Iterable[Item], wait_seconds: float = LOCK_SECONDS) -> list[Receipt]:
+    def ingest(
+        self, items: Iterable[Item], wait_seconds: float = LOCK_SECONDS, own_runs: OwnRuns = None
+    ) -> list[Receipt]:
         """A bad item does not stop the others. Returns after everything is safely on disk."""
         receipts: list[Receipt] = []
         labels: dict[str, str] = {}
@@ -90,7 +92,11 @@ class Store:
                     elif name.endswith(REMOVED_FILE):
                         removals |= parse_mapping(content, "it")
                     else:
-                        receipts.append(transaction.receive(name, read_bundle(content)))
+                        received = read_bundle(content)
+                        skipped = transaction.skipped_receipt(
+                            name, received.bundle.run_id, own_runs
+                        )
+                        receipts.append(skipped or transaction.receive(name, received))
                 except BenchsuiteError as error:
                     field = error.field if isinstance(error, BundleError) else None
                     receipts.append(Receipt(name, "refused", error=str(error), field=field))

@@ -1,7 +1,7 @@
 """One write under the registry's lock: the bundle files first, then the index."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,10 @@ from benchsuite_runner.files import sync_folder, write_atomically
 from benchsuite_runner.schema.reading import Received, read_bundle
 
 _BACKLOG_BYTES = 2**22
+_NOT_YOURS = "someone else stored this run, so it is left as it is"
 
+# Runs that a visitor may change. None is all of them.
+OwnRuns = Collection[str] | None
 Action = Literal["stored", "already_there", "superseded", "removed", "refused"]
 
 
@@ -124,6 +127,13 @@ class Transaction:
         file = self.folder.stored(self.runs[run_id])
         self.forget(run_id)
         return self.folder.set_aside(file, into or self.folder.removed, run_id)
+
+    def skipped_receipt(self, name: str, run_id: str, own_runs: OwnRuns) -> Receipt | None:
+        """The receipt for a run that someone else stored or withdrew. None for any other."""
+        if own_runs is None or run_id in own_runs:
+            return None
+        is_known = run_id in self.runs or run_id in self.removed
+        return Receipt(name, "already_there", run_id, note=_NOT_YOURS) if is_known else None
 
     def receive(self, name: str, received: Received) -> Receipt:
         """Ingests, and says if that brings back a run that was removed."""

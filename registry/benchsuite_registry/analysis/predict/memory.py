@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from benchsuite_runner.options import MAX_BATCH
 from benchsuite_runner.protocol import ModelCount, StepCount
 
 GIB = 2**30
@@ -14,7 +15,6 @@ _RESERVED_BYTES, _FRAGMENTATION = (
 )
 # What macOS lets the GPU have.
 _METAL_SHARE = 0.7
-_MAX_BATCH = 2**20
 # Rough shares of the activations that remain, and the bytes of a weight in 4 bits with its scales.
 _AFTER_AUTOCAST, _AFTER_CHECKPOINTING, _FOUR_BITS = 0.65, 0.3, 0.6
 
@@ -50,7 +50,7 @@ def largest_batch(step: StepCount, usable: float) -> int:
     if peak_bytes(step, 1) > usable:
         return 0
     growing = [line for line in step.peak_bytes if line.per_sample > 0]
-    return min([_MAX_BATCH, *(math.floor((usable - a) / b) for a, b in growing)])
+    return min([MAX_BATCH, *(math.floor((usable - a) / b) for a, b in growing)])
 
 
 def ways_to_fit(model: ModelCount, step: StepCount, batch_size: int, usable: float) -> list[str]:
