@@ -10,6 +10,7 @@ from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
 from benchsuite_registry.analysis.script import explanation, loop_rules, model_rules
 from benchsuite_registry.analysis.script.cost import Cost
 from benchsuite_runner.script_trace import (
+    MAIN_THREAD,
     CallSite,
     Frame,
     LoaderInfo,
@@ -41,6 +42,7 @@ WORKER_START = stack(13, "torch.utils.data.dataloader:__init__", "multiprocessin
 PREDICT = stack(14, "keras.src.backend.tensorflow.trainer:predict")
 TRACING = stack(15, "tensorflow.python.framework.func_graph:func_graph_from_py_func")
 TRACEBACK = (*FORWARD, Frame("traceback", "format_stack", "", 0, False))
+FIT = stack(1, "keras.src.utils.traceback_utils:error_handler")
 SORT = [OperatorCall("sort", 0.1, 0, 1e6, stack=0)]
 TINY = [OperatorCall("mm", 1e-5, 2e3, 5e3, stack=0)] * 4000
 
@@ -69,6 +71,14 @@ def slow_between_epochs():
     return made
 
 
+def with_a_wait_after_the_last_step(waiting, parts=None, **options):
+    made = with_each_step({FIT: 0.001} | (parts or {}), **options)
+    made.stacks.append(waiting)
+    end = made.steps[-1].time + 1e-9
+    made.samples.append(StackSample(end, 60, MAIN_THREAD, len(made.stacks) - 1))
+    return made
+
+
 def slow_before_training():
     made = trace(lambda n: SOUND_STEP if n else {UNKNOWN: 20} | SOUND_STEP)
     made.facts.work_began = 20
@@ -84,6 +94,10 @@ FAULTS = [
     ("frequent-checkpoints", with_each_step({SAVE: 0.1})),
     ("slow-logging", with_each_step({stack(16, "builtins:print"): 0.1})),
     ("loop-overhead", trace(lambda _: {stack(1, "lightning.pytorch.loops:run"): 0.3} | SOUND_STEP)),
+    ("loop-overhead", with_a_wait_after_the_last_step(FIT, ending="stopped")),
+    ("slow-line", with_a_wait_after_the_last_step(SLEEP)),
+    ("slow-line", with_a_wait_after_the_last_step(FIT, {SLEEP: 0.05})),
+    ("steps-per-epoch", with_a_wait_after_the_last_step(FIT, passes_per_epoch=32, batch_size=32)),
     ("frequent-evaluation", with_each_step({(*PREDICT, *FORWARD[1:]): 0.2})),
     (
         "slow-epoch-boundary",
@@ -139,6 +153,7 @@ SOUND = {
     "only arithmetic": trace(),
     "slow imports": trace(lambda n: SOUND_STEP | ({IMPORT: 30} if n in (0, 30) else {})),
     "one checkpoint at the end": trace(lambda n: SOUND_STEP | ({SAVE: 1} if n == 59 else {})),
+    "fit waits after its last step": with_a_wait_after_the_last_step(FIT),
     "two passes in an epoch": trace(passes_per_epoch=2, batch_size=2),
     "a little loading": with_each_step({LOADER: 0.02}),
     "padding to the longest row": trace(padded_batches=[PaddedBatch(8, 24, 24, 128)]),
@@ -197,6 +212,12 @@ def test_a_busy_machine_or_a_faulty_setup_is_not_the_hardware():
     busy.operators = SORT
     assert explained(busy).findings == []
     assert explained(trace(), Diagnosis("setup", [], [], [], [])).verdict == "setup"
+
+
+def test_the_librarys_wait_after_the_last_step_is_a_phase_and_no_cost_of_a_step():
+    result = explained(with_a_wait_after_the_last_step(FIT)).to_json()
+    assert (result["phases"][-1]["name"], result["phases"][-1]["seconds"]) == ("clean_up", 60)
+    assert result["notes"] == []
 
 
 def test_a_large_fault_does_not_hide_a_small_one():

@@ -7,6 +7,7 @@ from benchsuite_registry.analysis.formatting import count, duration, times
 from benchsuite_registry.analysis.script.budget import PHASE_TITLES, Budget
 from benchsuite_registry.analysis.script.cost import Cost
 from benchsuite_registry.analysis.script.explanation import ScriptExplanation
+from benchsuite_registry.analysis.script.intervals import ONE_TIME_PHASES
 from benchsuite_registry.analysis.script.sources import place
 from benchsuite_registry.analysis.script.work import TimeShare
 from benchsuite_registry.reports.tables import Table
@@ -105,7 +106,7 @@ def _budget_table(budget: Budget) -> Table:
     rows = []
     for phase, seconds in budget.phases.items():
         time, of_run, after = _cells(budget, seconds)
-        rows.append((PHASE_TITLES[phase], time, of_run, "" if phase == "start_up" else after))
+        rows.append((PHASE_TITLES[phase], time, of_run, "" if phase in ONE_TIME_PHASES else after))
     rows.append(("Total", _seconds(budget.total_seconds), "100%", "100%"))
     return Table("Time budget", ("Phase", *SHARE_HEADERS), rows)
 

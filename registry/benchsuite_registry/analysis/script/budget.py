@@ -7,6 +7,7 @@ from typing import get_args
 
 from benchsuite_registry.analysis.script.activities import read_stack
 from benchsuite_registry.analysis.script.intervals import (
+    ONE_TIME_PHASES,
     BudgetPhase,
     Interval,
     intervals_of,
@@ -28,8 +29,9 @@ PHASE_TITLES: dict[BudgetPhase, str] = {
     "logging": "Logging",
     "compilation": "Compiling again",
     "other": "Other",
+    "clean_up": "Clean-up after training",
 }
-_ONLY_IF_SEEN: tuple[BudgetPhase, ...] = ("compiled_step", "device", "compilation")
+_ONLY_IF_SEEN: tuple[BudgetPhase, ...] = ("compiled_step", "device", "compilation", "clean_up")
 
 
 class Budget:
@@ -39,8 +41,8 @@ class Budget:
         self.readings = [read_stack(stack) for stack in trace.stacks]
         self.intervals = intervals_of(trace, self.readings)
         self.total_seconds = seconds_of(self.intervals)
-        # What follows start-up, and so grows with the length of the run.
-        self.steady = [interval for interval in self.intervals if interval.phase != "start_up"]
+        # What grows with the length of the run.
+        self.steady = [i for i in self.intervals if i.phase not in ONE_TIME_PHASES]
         self.steady_seconds = seconds_of(self.steady)
 
     @cached_property

@@ -11,7 +11,7 @@ from benchsuite_registry.analysis.script import causes
 from benchsuite_registry.analysis.script.activities import Activity
 from benchsuite_registry.analysis.script.budget import Budget, unclaimed
 from benchsuite_registry.analysis.script.causes import Cause, cause_of
-from benchsuite_registry.analysis.script.intervals import Interval, LineKey
+from benchsuite_registry.analysis.script.intervals import TRAINING_LIBRARIES, Interval, LineKey
 from benchsuite_runner.script_trace import Frame
 
 _Function = tuple[str, str]
@@ -99,8 +99,7 @@ class CodeGrouper:
         if interval.reading.activity == "data":
             return not interval.reading.site_is_inside
         computes = site.line in self._computing.get(_function(site), [])
-        trainers = ("lightning", "pytorch_lightning", "transformers", "keras", "accelerate")
-        return computes and callee.package in trainers
+        return computes and callee.package in TRAINING_LIBRARIES
 
     def _group(self, intervals: list[Interval]) -> Group:
         seconds: dict[tuple[Activity, bool], float] = defaultdict(float)

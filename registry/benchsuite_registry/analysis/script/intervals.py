@@ -39,8 +39,13 @@ BudgetPhase = Literal[
     "logging",
     "compilation",
     "other",
+    "clean_up",
 ]
 LineKey = tuple[str, int]
+
+# These happen once, however long the training goes on.
+ONE_TIME_PHASES: tuple[BudgetPhase, ...] = ("start_up", "clean_up")
+TRAINING_LIBRARIES = ("lightning", "pytorch_lightning", "transformers", "keras", "accelerate")
 
 _LEAST_STEPS = 3
 _LEAST_RETRACES = 10
@@ -68,6 +73,7 @@ class Interval:
     device_busy: bool | None = None
     in_worker: bool = False
     start_up: bool = False
+    clean_up: bool = False
     # The seconds that findings have accounted for. No second belongs to two findings.
     claimed: float = 0.0
 
@@ -87,6 +93,8 @@ class Interval:
     def phase(self) -> BudgetPhase:
         if self.start_up or self.activity == "import":
             return "start_up"
+        if self.clean_up:
+            return "clean_up"
         if self.evaluating and self.activity not in ("checkpoints", "compilation"):
             return "evaluation"
         # A sleep inside `forward` is not part of the forward pass.
@@ -136,6 +144,7 @@ def intervals_of(trace: Trace, readings: list[StackReading]) -> list[Interval]:
     intervals = list(_split_compiled_steps(trace, intervals, workers))
     _name_the_users_own_phases(intervals)
     _mark_start_up(trace, intervals)
+    _mark_clean_up(trace, intervals)
     return intervals
 
 
@@ -277,3 +286,17 @@ def _mark_start_up(trace: Trace, intervals: list[Interval]) -> None:
     for interval in intervals:
         compiles_once = interval.activity == "compilation" and not recompiles
         interval.start_up = interval.start < end or compiles_once
+
+
+def _mark_clean_up(trace: Trace, intervals: list[Interval]) -> None:
+    """What `fit` itself does after its last step. Keras's can wait for seconds there, while
+    `tf.data` stops its threads.
+    """
+    steps = len(trace.steps)
+    if trace.facts.ending == "stopped" or steps != trace.facts.step_count:
+        return
+    training = {f for i in intervals if 0 < i.step < steps for f in i.stack if f.is_user}
+    for interval in intervals:
+        callee = interval.reading.callee
+        if interval.step == steps and interval.phase == "other" and interval.site in training:
+            interval.clean_up = callee is not None and callee.package in TRAINING_LIBRARIES
