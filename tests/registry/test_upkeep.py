@@ -103,6 +103,17 @@ def test_a_field_report_is_not_stored_beside_its_shipped_copy(tmp_path):
     assert {receipt.action for receipt in imported(store, text)[0]} == {"already_there"}
 
 
+def test_a_damaged_field_report_does_not_stop_an_import(tmp_path):
+    store = Store(tmp_path)
+    ((bundle_id,), *_) = store.reader().fetch(
+        "SELECT bundle_id FROM runs WHERE run_id ^@ 'report-'"
+    )
+    store.folder.stored(bundle_id).chmod(0o644)
+    store.folder.stored(bundle_id).write_text("{")
+    (receipt,), _ = imported(store)
+    assert receipt.action == "stored"
+
+
 def test_an_import_does_not_take_a_known_machines_name_and_its_poster_is_answered(tmp_path):
     text = "GPU 0: Tesla P100-PCIE-16GB (UUID: GPU-1)\nGPU available: True, used: False\n"
     (tmp_path / "post").write_text(text + "Epoch 1 took 90 s\n")

@@ -1,5 +1,6 @@
 """Stores what is pasted. Importing a text again with other options replaces them."""
 
+import contextlib
 import re
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from benchsuite_registry.store.folder import is_mapping_file
 from benchsuite_registry.store.sources import Item, posted_runs
 from benchsuite_registry.store.store import Store
 from benchsuite_registry.store.transaction import OwnRuns, Receipt, Transaction
-from benchsuite_runner.errors import InputError
+from benchsuite_runner.errors import BenchsuiteError, InputError
 from benchsuite_runner.hardware.identity import machine_name
 from benchsuite_runner.hardware.names import model_key
 from benchsuite_runner.schema.bundle import Bundle
@@ -66,9 +67,13 @@ def _figures(bundle: Bundle) -> Hashable:
 
 
 def _shipped_figures(store: Store, transaction: Transaction) -> dict[Hashable, tuple[str, str]]:
-    """For the field reports, the run's id and its bundle's."""
-    runs = [run for run in transaction.runs.items() if run[0].startswith("report-")]
-    return {_figures(store.bundle(bundle_id)): (run_id, bundle_id) for run_id, bundle_id in runs}
+    """For the field reports, the run's id and its bundle's. A damaged one is left to `verify`."""
+    found = {}
+    for run_id, bundle_id in transaction.runs.items():
+        if run_id.startswith("report-"):
+            with contextlib.suppress(BenchsuiteError):
+                found[_figures(store.bundle(bundle_id))] = run_id, bundle_id
+    return found
 
 
 def earlier_import(store: Store, paste: Paste) -> tuple[Overrides, str | None]:
