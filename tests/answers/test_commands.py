@@ -102,8 +102,8 @@ def test_ten_runs_of_doctor_on_an_idle_machine_never_blame_the_setup():
         ("too-many-threads", {"MKL_DYNAMIC": "FALSE", "OMP_NUM_THREADS": str(8 * os.cpu_count())}),
         ("too-few-threads", {"OMP_NUM_THREADS": "1"}),
         ("vector-instructions-lost", {"ONEDNN_MAX_CPU_ISA": "SSE41"}),
-        # No rule knows this one.
-        ("slowed-by-environment", {"PYTHONTRACEMALLOC": "20"}),
+        # No rule knows this one. With more frames, importing PyTorch takes minutes.
+        ("slowed-by-environment", {"PYTHONTRACEMALLOC": "4"}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
