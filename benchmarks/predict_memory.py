@@ -14,7 +14,6 @@ from typing import Any
 
 import torch
 
-from benchsuite_registry.analysis.predict.memory import peak_bytes
 from benchsuite_runner.manager.user_model import user_workload
 from benchsuite_runner.options import RunOptions
 from benchsuite_runner.worker.backends.pytorch.devices import TorchDevices
@@ -78,7 +77,7 @@ def main() -> None:
     for source, size, precision, options in ON_ANY + ON_GPU * (device == "cuda"):
         with tempfile.TemporaryDirectory() as folder:
             case = case_of(source, size, precision, options, folder)
-            predicted = peak_bytes(count_case(case, [device]).steps[device], size)
+            predicted = count_case(case, [device]).steps[device].peak_at(size)
             measured = measured_bytes(case, device)
         name = source if isinstance(source, str) else source["model_type"]
         print(

@@ -158,3 +158,10 @@ def _as_list(given: Any) -> list[Any]:
     values = [given] if isinstance(given, (str, int)) else given or []
     parts = (value.split(",") if isinstance(value, str) else [value] for value in values)
     return list(dict.fromkeys(part for each in parts for part in each))
+
+
+def whole_number(text: str, what: str, most: int) -> int:
+    """A typed count. Separators are refused: what 1.024 means depends on the country."""
+    if not (text.isdecimal() and len(text) < 20 and 1 <= int(text) <= most):
+        raise InputError(f"{what} must be a whole number from 1 to {most:,}, in digits only")
+    return int(text)

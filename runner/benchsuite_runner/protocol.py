@@ -400,6 +400,9 @@ class StepCount:
     optimizer_bytes: float
     cache_bytes_per_sample: float = 0.0
 
+    def peak_at(self, batch_size: int) -> float:
+        return max(line.at(batch_size) for line in self.peak_bytes)
+
 
 @dataclass
 class ModelCount(Event):

@@ -11,7 +11,7 @@ import torch
 from benchmarks.predict_memory import case_of, measured_bytes
 from benchsuite_registry.analysis.predict.counted import Question, device_warnings, predict_on
 from benchsuite_registry.analysis.predict.known_models import known_models, task_of
-from benchsuite_registry.analysis.predict.memory import peak_bytes, usable_bytes
+from benchsuite_registry.analysis.predict.memory import usable_bytes
 from benchsuite_registry.targets import target_named
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.manager.user_model import user_workload
@@ -58,7 +58,7 @@ def known(name, task, precision):
 )
 def test_the_counted_peak_is_the_one_that_a_real_step_has(tmp_path, config, options):
     case = case_of(config, 8, "fp32", options, tmp_path.as_posix())
-    predicted = peak_bytes(count_case(case, ["cpu"]).steps["cpu"], 8)
+    predicted = count_case(case, ["cpu"]).steps["cpu"].peak_at(8)
     assert predicted == pytest.approx(measured_bytes(case, "cpu"), rel=0.15)
 
 
@@ -103,7 +103,7 @@ def test_what_does_not_fit_says_what_would(reference):
     model = known("ResNet-50", "train", "fp32")
     many = predict_on(Question(model, 4096), card)
     assert many.ways_to_fit[0].startswith(f"a batch of {many.largest_batch},")
-    peaks = [peak_bytes(model.steps["cuda"], many.largest_batch + more) for more in (0, 1)]
+    peaks = [model.steps["cuda"].peak_at(many.largest_batch + more) for more in (0, 1)]
     assert peaks[0] <= usable_bytes("cuda", 24) < peaks[1]
 
 

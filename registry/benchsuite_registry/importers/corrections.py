@@ -7,7 +7,7 @@ from typing import Any
 from benchsuite_registry.importers import values
 from benchsuite_registry.importers.assign_workload import batch_for, check_steps, workload_name
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.options import check_label
+from benchsuite_runner.options import check_label, whole_number
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.case import MAX_OBSERVATIONS, Case, Observation
 from benchsuite_runner.schema.fingerprint import Gpu
@@ -76,7 +76,7 @@ def _correct_hardware(bundle: Bundle, changes: Mapping[str, str]) -> None:
     first = Gpu(model=values.name(changes["gpu"])) if "gpu" in changes else first
     count = max(len(hardware.gpus), 1) if first.model else 0
     if first.model and changes.get("gpu_count"):
-        count = _whole_number(changes["gpu_count"], "the number of GPUs", _MAX_GPUS)
+        count = whole_number(changes["gpu_count"], "the number of GPUs", _MAX_GPUS)
     hardware.gpus, hardware.gpu_count = [first] * count, count or None
     for case in bundle.cases:
         case.device_count = min(case.device_count, max(count, 1))
@@ -91,7 +91,7 @@ def _correct_case(case: Case, changes: Mapping[str, str]) -> None:
         elif name == "workload":
             new[name] = workload_name(text)
         elif name in ("batch_size", "steps_per_epoch") and text:
-            new[name] = _whole_number(text, f"the {name.replace('_', ' ')}", _MAX_COUNT)
+            new[name] = whole_number(text, f"the {name.replace('_', ' ')}", _MAX_COUNT)
         else:
             new[name] = text or None
     vars(case).update(new)
@@ -118,9 +118,3 @@ def _observations(case: Case, kind: str, text: str) -> list[Observation]:
         fields = {"kind": kind, "includes_warmup": has_warmup if kind == "epoch" else None}
         found.append(Observation.model_validate({**fields, "seconds": float(word)}))
     return found
-
-
-def _whole_number(text: str, what: str, most: int) -> int:
-    if not re.fullmatch(r"[0-9]{1,10}", text) or not 1 <= int(text) <= most:
-        raise InputError(f"{what} must be a whole number from 1 to {most:,}, in digits only")
-    return int(text)

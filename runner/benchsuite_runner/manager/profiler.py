@@ -143,8 +143,7 @@ def _check_fits_here(machine: LocalMachine, options: RunOptions, scratch: Path) 
     counted = count_model(machine.user_model, options, [c.key.device or "" for c in cases], scratch)
 
     def needed(case: PlannedCase) -> float:
-        lines = counted.steps[case.key.device or ""].peak_bytes
-        return max(line.at(case.key.batch_size or 1) for line in lines)
+        return counted.steps[case.key.device or ""].peak_at(case.key.batch_size or 1)
 
     if all(needed(case) > (case.accelerator_bytes or case.memory_bytes) for case in cases):
         gib = min(map(needed, cases)) / 2**30

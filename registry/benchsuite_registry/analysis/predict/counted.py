@@ -90,7 +90,7 @@ def predict_on(question: Question, target: TargetDevice) -> Prediction:
         or _from_rates(question, step, target)
     )
     epoch = question.samples and seconds * math.ceil(question.samples / size)
-    need = memory.peak_bytes(step, size)
+    need = step.peak_at(size)
     usable = memory.usable_bytes(target.device, target.memory_gib) if target.memory_gib else None
     fits = None if usable is None else need <= usable
     return Prediction(

@@ -29,14 +29,10 @@ class MemoryNeed(NamedTuple):
     activations: float
 
 
-def peak_bytes(step: StepCount, batch_size: int) -> float:
-    return max(line.at(batch_size) for line in step.peak_bytes)
-
-
 def memory_need(step: StepCount, batch_size: int) -> MemoryNeed:
     cache = step.cache_bytes_per_sample * batch_size
     known = step.weight_bytes, step.gradient_bytes, step.optimizer_bytes, cache
-    return MemoryNeed(*known, max(peak_bytes(step, batch_size) - sum(known), 0))
+    return MemoryNeed(*known, max(step.peak_at(batch_size) - sum(known), 0))
 
 
 def usable_bytes(device: str, memory_gib: float) -> float:
@@ -47,7 +43,7 @@ def usable_bytes(device: str, memory_gib: float) -> float:
 
 def largest_batch(step: StepCount, usable: float) -> int:
     """0 if not even one sample fits."""
-    if peak_bytes(step, 1) > usable:
+    if step.peak_at(1) > usable:
         return 0
     growing = [line for line in step.peak_bytes if line.per_sample > 0]
     return min([MAX_BATCH, *(math.floor((usable - a) / b) for a, b in growing)])

@@ -19,8 +19,7 @@ from benchsuite_registry.store.sources import items_in
 from benchsuite_registry.store.transaction import Receipt
 from benchsuite_registry.web import context, visitor, widgets
 from benchsuite_registry.web.correction_form import SETTINGS, CorrectionForm, Draft
-from benchsuite_runner.errors import InputError
-from benchsuite_runner.options import MAX_BATCH
+from benchsuite_runner.options import MAX_BATCH, whole_number
 from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.reading import Received
 
@@ -124,9 +123,8 @@ def _overrides(draft: Draft) -> Overrides:
     workload, framework, device, batch = (
         draft.values.get(name, "").strip() or None for name in (*SETTINGS, "batch")
     )
-    if batch and not (batch.isdecimal() and 1 <= int(batch) <= MAX_BATCH):
-        raise InputError(f"the batch size must be a whole number from 1 to {MAX_BATCH:,}")
-    return Overrides(workload, framework, device, int(batch) if batch else None)
+    size = whole_number(batch, "the batch size", MAX_BATCH) if batch else None
+    return Overrides(workload, framework, device, size)
 
 
 def _corrected_bundles(paste: Paste, draft: Draft) -> list[Bundle]:

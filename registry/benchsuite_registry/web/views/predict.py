@@ -15,8 +15,7 @@ from benchsuite_registry.analysis.predict.prediction import read_price
 from benchsuite_registry.reports import prediction_tables
 from benchsuite_registry.targets import target_named
 from benchsuite_registry.web import charts, context, widgets
-from benchsuite_runner.errors import InputError
-from benchsuite_runner.options import MAX_BATCH
+from benchsuite_runner.options import MAX_BATCH, whole_number
 
 _TASKS = {"train": "train", "lora": "train with LoRA", "infer": "infer", "generate": "generate"}
 _DEFAULT_DEVICES = ("rtx 4060", "m3", "a100")
@@ -67,17 +66,14 @@ def _question() -> Question:
     with next(columns):
         model = by_precision[widgets.choice("Precision", "precision", {p: p for p in by_precision})]
     with next(columns):
-        batch_size = _whole_number("Batch size", "batch", model.batch_size, MAX_BATCH)
+        batch_size = _number_field("Batch size", "batch", model.batch_size, MAX_BATCH)
     with next(columns):
-        samples = _whole_number("Samples in an epoch", "samples", 50_000, _MAX_SAMPLES)
+        samples = _number_field("Samples in an epoch", "samples", 50_000, _MAX_SAMPLES)
     return Question(model, batch_size, samples)
 
 
-def _whole_number(label: str, key: str, default: int, most: int) -> int:
-    typed = widgets.text(label, key, str(default)).strip() or str(default)
-    if not (typed.isdecimal() and len(typed) < 20 and 1 <= int(typed) <= most):
-        raise InputError(f"{label} must be a whole number from 1 to {most:,}, in digits only")
-    return int(typed)
+def _number_field(label: str, key: str, default: int, most: int) -> int:
+    return whole_number(widgets.text(label, key, str(default)).strip() or str(default), label, most)
 
 
 def _with_price(target: TargetDevice, number: int) -> TargetDevice:
