@@ -212,6 +212,11 @@ def test_prose_after_a_log_changes_none_of_its_figures(prose):
     )
 
 
+def test_an_overlong_field_of_lscpu_costs_none_of_the_others():
+    paste, _ = imported(f"Architecture: {'x' * 300}\nCPU(s): 4\nModel name: Intel(R) N100\n")
+    assert paste.records[0].fingerprint.cpu.logical_cpus == 4
+
+
 def mutated(rng, text):
     odd = [
         "0",

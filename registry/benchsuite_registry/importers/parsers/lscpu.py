@@ -103,7 +103,7 @@ def _cpu(entries: list[_LscpuEntry]) -> Cpu | None:
     has_topology = cpus and (fields("cores") or fields("architecture"))
     if not has_topology and not any(map(_MODEL.search, models)):
         return None
-    architecture = next(map(architecture_name, fields("architecture")), None)
+    architecture = next(map(architecture_name, _names(fields("architecture"))), None)
     vendor = next((entry.value for entry in entries if _VENDOR.fullmatch(entry.value)), None)
     cores, sockets = _topology(entries)
     is_arm = vendor == "ARM" or (architecture or "").startswith(("arm", "aarch"))
