@@ -47,6 +47,22 @@ SORT = [OperatorCall("sort", 0.1, 0, 1e6, stack=0)]
 TINY = [OperatorCall("mm", 1e-5, 2e3, 5e3, stack=0)] * 4000
 
 
+def with_a_library_model(calls):
+    """An embedding, then forty small layers. One line calls it that often in a step."""
+    inside = "torch.nn.modules.module:_call_impl", "transformers.modeling_bert:forward"
+    embedding = OperatorCall("embedding", 1e-5, 2e3, 5e3, stack=3, differentiable=True)
+    layers = [embedding._replace(name="mm", stack=4)] * 40
+    made = trace(operators=[*TINY, *[embedding, *layers] * calls], batch_size=64)
+    made.stacks += [stack(17, *inside, f"torch.nn.functional:{name}") for name in ("a", "b")]
+    return made
+
+
+def with_accumulated_gradients(passes):
+    made = with_a_library_model(passes)
+    made.facts.backward_count = passes * made.facts.step_count
+    return made
+
+
 def with_each_step(parts, **options):
     return trace(lambda _: SOUND_STEP | parts, **options)
 
@@ -136,10 +152,13 @@ FAULTS = [
     ("float-upload", with_each_step({UPLOAD: 0.1}, busy=[UPLOAD], float_upload_seconds=0.1)),
     ("device-sync", with_each_step({ITEM: 0.1}, busy=[ITEM], device="cuda")),
     ("tiny-operations", trace(operators=TINY, batch_size=1)),
+    ("tiny-operations", with_a_library_model(calls=32)),
     ("unexplained-slowness", with_each_step({FORWARD: 0.1}, operators=SORT)),
 ]
 NOTES = [
     ("tiny-operations", trace(operators=TINY, batch_size=64)),
+    ("tiny-operations", with_a_library_model(calls=1)),
+    ("tiny-operations", with_accumulated_gradients(32)),
     ("recurrent-dropout", trace(recurrent_dropout_layers=1)),
     ("unvectorized-operators", trace(unvectorized={"Bitcast": None})),
     ("cold-call", trace(lambda n: {FORWARD: 0.1 if n else 4}, steps=5)),

@@ -350,9 +350,18 @@ def _looping_line(budget: Budget, work: StepWork) -> CallSite | None:
         call.stack for call in work.calls if call.stack is not None and call.differentiable
     )
     stack, repeats = next(iter(calls.most_common(1)), (0, 0))
-    site = budget.readings[stack].site if repeats >= 32 else None
-    is_a_layer_stack = any(f.module.endswith("container") for f in budget.trace.stacks[stack][-6:])
-    return CallSite(site.file, site.line) if site and not is_a_layer_stack else None
+    stacks, site, facts = budget.trace.stacks, budget.readings[stack].site, budget.facts
+    if not (site and repeats) or any(f.module.endswith("container") for f in stacks[stack][-6:]):
+        return None
+    if _is_in_a_layer(stacks[stack]):
+        # A model loops over its own layers. The user's loop repeats all of it.
+        repeats = min(
+            count
+            for other, count in calls.items()
+            if budget.readings[other].site == site and _is_in_a_layer(stacks[other])
+        )
+    accumulated = max(round(facts.backward_count / max(facts.step_count, 1)), 1)
+    return CallSite(site.file, site.line) if repeats / accumulated >= 32 else None
 
 
 def memory_bandwidth_limit(budget: Budget, work: StepWork) -> Cost | None:
