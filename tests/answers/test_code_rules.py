@@ -46,6 +46,7 @@ CAUSES = [
     ("debug-switch", model(launch_blocking=True, device="cuda")),
     ("recurrent-dropout", model({"no-recurrent-dropout": 2}, recurrent_dropout_layers=1)),
     ("denormal-weights", model({"no-denormals": 9}, denormal_share=0.3)),
+    ("denormal-weights", model(denormal_share=0.3)),
     ("emulated-half-precision", model(half_slowdown=67)),
     ("slow-loader", model(loaded_step_seconds=0.5)),
     ("float-upload", model(device="cuda", copy_seconds=0.06)),

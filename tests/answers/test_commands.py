@@ -192,7 +192,7 @@ def test_denormal_weights_are_blamed_only_on_a_processor_that_they_slow():
     print(f"denormal numbers take {penalty:.2f}× as long")
     if 1.2 < penalty < 3:
         pytest.skip("the penalty is too near the rule's threshold")
-    assert ("denormal-weights" in codes(explain("denormal", "--no-remedies"))) == (penalty >= 3)
+    assert ("denormal-weights" in codes(explain("denormal"))) == (penalty >= 3)
 
 
 @long

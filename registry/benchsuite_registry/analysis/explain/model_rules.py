@@ -4,7 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.analysis.explain.remedies import RemedyResult
+from benchsuite_registry.analysis.explain.remedies import (
+    DENORMAL_SHARE,
+    FLUSH_DENORMALS,
+    RemedyResult,
+)
 from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.analysis.roofline import Breakdown, Roofline
 from benchsuite_runner.protocol import ModelProfile
@@ -103,12 +107,19 @@ def recurrent_dropout(context: ProfileContext) -> Finding | None:
 
 def denormal_weights(context: ProfileContext) -> Finding | None:
     """Many processors have no penalty, so finding them is not enough."""
-    if (tried := context.gain("no-denormals")) is None:
+    share = context.profile.denormal_share
+    found = f"{share:.1%} of the weights are denormal."
+    if tried := context.gain("no-denormals"):
+        evidence = f"{found} {_measured(tried)}"
+        return Finding("denormal-weights", evidence, FLUSH_DENORMALS, saves=tried.saved)
+    if (
+        "no-denormals" in context.tried
+        or share <= DENORMAL_SHARE
+        or context.profile.device != "cpu"
+    ):
         return None
-    evidence = (
-        f"{context.profile.denormal_share:.1%} of the weights are denormal. {_measured(tried)}"
-    )
-    return Finding("denormal-weights", evidence, tried.remedy.line, saves=tried.saved)
+    evidence = f"{found} Some CPUs multiply them very slowly; the cost here was not measured."
+    return Finding("denormal-weights", evidence, FLUSH_DENORMALS, fault=False)
 
 
 def emulated_half_precision(context: ProfileContext) -> Finding | None:

@@ -15,7 +15,8 @@ BASELINES: dict[str, ModelChanges] = {
     WITH_LOADER: {"loader": None},
     WITH_PREDICT: {"call": "predict"},
 }
-_DENORMAL_SHARE = 0.001
+DENORMAL_SHARE = 0.001
+FLUSH_DENORMALS = "torch.set_flush_denormal(True)  # first of all"
 _LARGER = 8
 
 
@@ -74,8 +75,8 @@ def _for_torch(profile: ModelProfile, bound: Bound, cores: int) -> list[Remedy]:
         offer("no-anomaly-detection", line, anomaly_detection=False)
     elif bound != "input":
         offer("compile", "model = torch.compile(model)", compile=True)
-    if profile.denormal_share > _DENORMAL_SHARE:
-        offer("no-denormals", "torch.set_flush_denormal(True)  # first of all", zero_denormals=True)
+    if profile.denormal_share > DENORMAL_SHARE:
+        offer("no-denormals", FLUSH_DENORMALS, zero_denormals=True)
     if (profile.half_slowdown or 0) > 1:
         offer("fp32", "model = model.float()", precision="fp32")
     if bound == "compute" and profile.has_images:
