@@ -46,15 +46,24 @@ def test_the_readmes_commands_find_something(line):
     assert len(benchsuite(*shlex.split(line, comments=True)).stdout.splitlines()) > 3
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/compare.md", "docs/doctor.md", "docs/scale.md"]
-)
-def test_the_pasted_output_is_what_the_command_prints(page):
+# The other examples time something, or read a file that is not in the repository.
+EXAMPLES = [
+    pytest.param(line, shown, id=f"{page.name}: {line.split()[0]}")
+    for page in PAGES
+    for line, shown in re.findall(
+        r"```console\n\$ benchsuite (.*?)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL
+    )
+    if line.startswith(("compare", "rank", "doctor", "sql", "import", "predict --workload"))
+]
+
+
+@pytest.mark.parametrize(("line", "shown"), EXAMPLES)
+def test_the_pasted_output_is_what_the_command_prints(line, shown, tmp_path):
     """A line `...` stands for omitted output. Spacing may differ."""
-    line, shown = re.search(
-        r"```console\n\$ benchsuite (?!run|fix)(.*?)\n(.*?)```", text(page), re.DOTALL
-    ).groups()
-    printed = benchsuite(*shlex.split(line), encoding="utf-8", env={"PYTHONUTF8": "1"}).stdout
+    post = tmp_path / "post.txt"
+    post.write_text(re.search(r"```\n(.*?)```", text("docs/import.md"), re.DOTALL)[1])
+    words = [str(post) if word == post.name else word for word in shlex.split(line)]
+    printed = benchsuite(*words, encoding="utf-8", env={"PYTHONUTF8": "1"}).stdout
     parts = [re.escape(" ".join(part.split())) for part in shown.split("...\n")]
     assert re.fullmatch(".*".join(parts), " ".join(printed.split())), printed
 

@@ -115,7 +115,7 @@ def test_the_benchmarks_traps_do_not_get_their_tempting_change(name):
 
 
 def test_the_manual_lists_every_change():
-    manual = (ROOT / "docs/changes.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/fix.md").read_text(encoding="utf-8")
     for module in pkgutil.iter_modules(kinds.__path__):
         source = (ROOT / kinds.__path__[0] / f"{module.name}.py").read_text(encoding="utf-8")
         codes = re.findall(r'\.(?:proposal|for_slow_code)\(\s*f?"([a-z0-9-]+)', source)

@@ -29,7 +29,7 @@ def every_digest():
 
 
 def test_the_suite_version_names_these_digests():
-    """If this fails, stored results are no longer comparable: see docs/extending.md."""
+    """If this fails, stored results are no longer comparable: see docs/architecture.md."""
     pinned = json.loads(PINNED.read_text())
     assert every_digest() == {key: pinned[key[0]][key[1]] for key in every_digest()}
     assert len(set(every_digest().values())) == 48
