@@ -63,7 +63,7 @@ def test_the_pasted_output_is_what_the_command_prints(line, shown, tmp_path):
     post = tmp_path / "post.txt"
     post.write_text(re.search(r"```\n(.*?)```", text("docs/import.md"), re.DOTALL)[1])
     words = [str(post) if word == post.name else word for word in shlex.split(line)]
-    printed = benchsuite(*words, encoding="utf-8", env={"PYTHONUTF8": "1"}).stdout
+    printed = benchsuite(*words, encoding="utf-8", env={"PYTHONUTF8": "1", "COLUMNS": "80"}).stdout
     parts = [re.escape(" ".join(part.split())) for part in shown.split("...\n")]
     assert re.fullmatch(".*".join(parts), " ".join(printed.split())), printed
 
