@@ -16,7 +16,7 @@ from benchsuite_registry.reports.document import Document, Notes, ReportBlock, T
 from benchsuite_registry.reports.ranking_document import ranking_table
 from benchsuite_registry.reports.spec_sheet import machine_facts
 from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.case import CUSTOM_PREFIX
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX
 
 _BUSY = "Other work kept this machine busy, so these times may be too long."
 # A run of so few cases was asked for by name, so its times are part of the answer.

@@ -1,12 +1,17 @@
 """Figures and verdicts in words, the same in a terminal, a page and a report."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 from benchsuite_registry.analysis.results.records import Machine, Timing
 from benchsuite_registry.catalogue.spec import GpuSpec
-from benchsuite_runner.schema.case import CaseKey
 from benchsuite_runner.schema.series import Job
 from benchsuite_runner.stats.ratio import Ratio
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.case import CaseKey
 
 REPORTED_NOTE = (
     "Reported figures come from other people's code, data loading and software, and have no "
@@ -193,3 +198,10 @@ def spread(timing: Timing) -> str:
 def with_spread(timing: Timing) -> str:
     pooled = f" ({spread(timing)} over {timing.runs} runs)" if spread(timing) else ""
     return headline(timing) + pooled
+
+
+def rough_duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    amount, unit = duration(seconds).split()
+    return f"{rough(float(amount.replace(',', '')))} {unit}"

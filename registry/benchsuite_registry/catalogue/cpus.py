@@ -1,15 +1,20 @@
 """Every CPU in the catalogue, and an estimate of any other from its fingerprint."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import replace
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 from benchsuite_registry.catalogue.cpu_names import CpuKey, cpu_key
 from benchsuite_registry.catalogue.names import gpu_of
 from benchsuite_registry.catalogue.spec import CpuSpec
 from benchsuite_registry.catalogue.table import CPU_TABLE, number, rows_of
 from benchsuite_runner.hardware.names import short_cpu_name
-from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.fingerprint import Cpu, Fingerprint
 
 # Words that a maker adds to the name of the same chip.
 _SAME_CHIP = frozenset({"pro", "mobile", "laptop", "desktop"})

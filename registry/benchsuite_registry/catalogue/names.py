@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import defaultdict
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -60,6 +61,7 @@ _SPELLINGS = (
     # The driver's name for an H100 SXM has only its kind of memory.
     (re.compile(r"\b(sxm\d|hbm3)\b"), r"sxm \1"),
 )
+_NUMBER = re.compile(r"(\d{1,3})\d*")
 _CORES = re.compile(r"\b(\d{1,2}) ?cores?\b")
 # Words that tell versions of one model apart.
 _VERSION = re.compile(
@@ -104,14 +106,23 @@ def _parse(name: str) -> _GpuName:
 
 
 @cache
-def _with_digits(digits: str) -> list[tuple[_GpuName, GpuSpec]]:
-    """Only these are parsed, since parsing every name would double the time of an answer."""
-    return [(_parse(name), spec) for name, spec in all_gpus().items() if digits in name]
+def _names_by_number() -> dict[str, dict[str, None]]:
+    """Each name under the first three digits of each of its numbers.
+
+    Where all are short, the model may have none, as in TITAN X 12 GB.
+    """
+    found = defaultdict[str, dict[str, None]](dict)
+    for name in all_gpus():
+        numbers = _NUMBER.findall(name)
+        for digits in numbers if any(len(each) == 3 for each in numbers) else ["", *numbers]:
+            found[digits][name] = None
+    return found
 
 
 def _of_model(model: str) -> list[tuple[_GpuName, GpuSpec]]:
-    digits = next(iter(re.findall(r"\d{1,3}", model)), "")
-    return [each for each in _with_digits(digits) if model and each[0].model == model]
+    """Only names with its number are parsed: parsing all would double the time of an answer."""
+    names = _names_by_number().get(next(iter(_NUMBER.findall(model)), ""), {}) if model else {}
+    return [(known, all_gpus()[name]) for name in names if (known := _parse(name)).model == model]
 
 
 def versions_named(name: str, cores: int | None = None) -> list[GpuSpec]:

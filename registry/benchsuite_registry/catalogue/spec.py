@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 CATALOGUE_PREFIX = "catalogue-"
 
 
+@lru_cache(8192)
 def catalogue_id(name: str) -> str:
     return CATALOGUE_PREFIX + "-".join(re.findall(r"\w+", name.lower().replace("×", "x")))
 

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from benchsuite_registry.importers.parse import Paste
 from benchsuite_registry.importers.parsed import LogTiming, PasteRecord
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.schema.case import CUSTOM_PREFIX
-from benchsuite_runner.suite.workloads import WORKLOADS, Workload
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX, WORKLOADS, Workload
 
 UNNAMED_WORKLOAD = f"{CUSTOM_PREFIX}import-"
 _EVALUATION_OF = {"resnet18-train": "resnet18-infer"}

@@ -11,8 +11,8 @@ from benchsuite_registry.reports.markdown import to_markdown
 from benchsuite_registry.reports.spec_sheet import machine_facts, spec_sheet
 from benchsuite_registry.store.posts import OPENING, pack
 from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.schema.reading import Received
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX
 
 GITHUB_CHARACTERS = 65_536
 _ROWS = 12

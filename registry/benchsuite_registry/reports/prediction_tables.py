@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from benchsuite_registry.analysis import formatting
-from benchsuite_registry.analysis.formatting import rough
+from benchsuite_registry.analysis.formatting import rough, rough_duration
 from benchsuite_registry.analysis.predict.answer import Answer
 from benchsuite_registry.analysis.predict.memory import job_memory, usable_on
 from benchsuite_registry.analysis.predict.prediction import (
@@ -33,13 +33,6 @@ _UNIT_SECONDS = {"h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e
 _ENGINE = "an engine such as llama.cpp"
 # Times that differ by less than this are called equal.
 _EQUAL = 1.05
-
-
-def rough_duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    amount, unit = formatting.duration(seconds).split()
-    return f"{rough(float(amount.replace(',', '')))} {unit}"
 
 
 class TimeUnit(NamedTuple):

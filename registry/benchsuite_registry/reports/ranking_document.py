@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.overall import estimated_ratio
+from benchsuite_registry.analysis.formatting import rough_duration
 from benchsuite_registry.analysis.scale.ranking import Ranking
 from benchsuite_registry.analysis.scale.score import REFERENCE_GPU, SpeedScore
 from benchsuite_registry.reports import scale_text
 from benchsuite_registry.reports.document import Chart, ChartRow, Document, Notes, Table, Text
-from benchsuite_registry.reports.prediction_tables import rough_duration
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 _ADD_YOURS = "`benchsuite run` adds your machine."

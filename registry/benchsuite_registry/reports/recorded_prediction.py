@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from benchsuite_registry.analysis.formatting import rough
+from benchsuite_registry.analysis.formatting import rough, rough_duration
 from benchsuite_registry.analysis.predict.prices import cost
 from benchsuite_registry.analysis.predict.recorded_answer import RecordedAnswer, RecordedPrediction
 from benchsuite_registry.analysis.predict.recorded_job import HostWork
@@ -11,7 +11,6 @@ from benchsuite_registry.reports.document import Chart, ChartRow, Document, Note
 from benchsuite_registry.reports.prediction_document import no_answer_texts, price_facts
 from benchsuite_registry.reports.prediction_tables import (
     marked_cost,
-    rough_duration,
     table_of,
     unit_for,
 )

@@ -1,8 +1,10 @@
 """A document for a terminal."""
 
-import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len, chop_cells
 
 from benchsuite_registry.reports.document import (
     Code,
@@ -19,7 +21,7 @@ from benchsuite_registry.reports.document import (
 )
 
 WIDTH = 80
-# rich takes a second for every few thousand cells, and a query can give 100,000 rows.
+# Wrapping is slow, and a query can give 100,000 rows.
 _MOST_WRAPPED_ROWS = 1000
 _GAP, _NARROWEST_TEXT, _LONGEST_WORD = 2, 12, 32
 
@@ -87,57 +89,51 @@ def wrapped(text: str, width: int | None, indent: str = "") -> list[str]:
 
 def table_lines(table: Table, width: int | None = None) -> list[str]:
     """Nothing is cut short. If the columns cannot fit, each row is printed as a list."""
-    from rich import cells, console, text
-    from rich import table as rich_table
-
     headers, rows = list(map(plain, table.headers)), table.cells()
     is_figure = table.figure_columns()
     name = is_figure.index(False) if False in is_figure else 0
     for number, row in enumerate(rows):
         row[name] = ">> " * (number in table.marked) + row[name]
-    is_long = len(rows) > _MOST_WRAPPED_ROWS
-    widths = _widths(list(zip(headers, *rows, strict=True)), is_figure, None if is_long else width)
-    if is_long:
-
-        def padded(cell: str, size: int, right: bool) -> str:
-            return (str.rjust if right else str.ljust)(
-                cell, size + len(cell) - cells.cell_len(cell)
-            )
-
-        lines = (headers, ["-" * size for size in widths], *rows)
-        return [(" " * _GAP).join(map(padded, line, widths, is_figure)).rstrip() for line in lines]
-    room = sum(widths) + _GAP * (len(widths) - 1)
-    grid = rich_table.Table.grid(padding=(0, _GAP, 0, 0))
-    if width and room > width:
-        room = width
-        grid.add_column(overflow="fold")
-        pairs = (zip(headers, row, strict=True) for row in rows or [[""] * len(headers)])
-        lists = [[f"{header}: {cell}" if header else cell for header, cell in p] for p in pairs]
-        grid.add_row(text.Text("\n\n".join(map("\n".join, lists))))
-    else:
-        for size, right in zip(widths, is_figure, strict=True):
-            grid.add_column(width=size, justify="right" if right else "left", overflow="fold")
-        for row in (headers, ["-" * size for size in widths], *rows):
-            grid.add_row(*map(text.Text, row))
-    file = io.StringIO()
-    console.Console(
-        file=file,
-        width=room,
-        height=1,
-        color_system=None,
-        force_jupyter=False,
-        legacy_windows=False,
-    ).print(grid)
-    return [line.rstrip() for line in file.getvalue().splitlines()]
-
-
-def _widths(columns: Sequence[Sequence[str]], is_figure: list[bool], room: int | None) -> list[int]:
-    """Headers are narrowed first, then text, and then units. rich alone would split numbers."""
-    from rich.cells import cell_len
-
+    columns = list(zip(headers, *rows, strict=True))
     widths = [max(1, *map(cell_len, column)) for column in columns]
-    if room is None:
-        return widths
+    if width and len(rows) <= _MOST_WRAPPED_ROWS:
+        widths = _narrowed(columns, widths, is_figure, width)
+        if _table_width(widths) > width:
+            return list(_as_lists(headers, rows, width))[1:]
+
+    def padded(cell: str, size: int, right: bool) -> str:
+        return (str.rjust if right else str.ljust)(cell, size + len(cell) - cell_len(cell))
+
+    return [
+        (" " * _GAP).join(map(padded, line, widths, is_figure)).rstrip()
+        for row in (headers, ["-" * size for size in widths], *rows)
+        for line in zip_longest(*map(_cell_lines, row, widths), fillvalue="")
+    ]
+
+
+def _as_lists(headers: list[str], rows: list[list[str]], width: int) -> Iterator[str]:
+    for row in rows or [[""] * len(headers)]:
+        yield ""
+        for header, cell in zip(headers, row, strict=True):
+            yield from _cell_lines((f"{header}: {cell}" if header else cell).rstrip(), width)
+
+
+def _cell_lines(cell: str, width: int) -> list[str]:
+    """Some characters take two columns, which textwrap does not know."""
+    if cell_len(cell) <= width:
+        return [cell]
+    lines = textwrap.wrap(cell, width, break_long_words=False, break_on_hyphens=False)
+    return [part for line in lines for part in chop_cells(line, width)]
+
+
+def _table_width(widths: list[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _narrowed(
+    columns: Sequence[Sequence[str]], widths: list[int], is_figure: list[bool], room: int
+) -> list[int]:
+    """Headers are narrowed first, then text, and then units."""
     words = [max(map(cell_len, " ".join(column).split()), default=1) for column in columns]
     least = [min(word, _LONGEST_WORD) for word in words]
     of_cells = [
@@ -146,7 +142,7 @@ def _widths(columns: Sequence[Sequence[str]], is_figure: list[bool], room: int |
     of_text = [room if is_figure[n] else max(size, _NARROWEST_TEXT) for n, size in enumerate(least)]
     widths = [min(size, room) for size in widths]
     for limits in (of_cells, of_text, least):
-        while sum(widths) + _GAP * (len(widths) - 1) > room:
+        while _table_width(widths) > room:
             if not (wide := [n for n, size in enumerate(widths) if size > limits[n]]):
                 break
             widths[max(wide, key=widths.__getitem__)] -= 1

@@ -4,12 +4,14 @@ Every command and page resolves names here. A device's name is looked up in the 
 nothing that is added to a registry changes its meaning.
 """
 
+from __future__ import annotations
+
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchsuite_registry.analysis.compare.naming import (
     Selection,
@@ -24,11 +26,11 @@ from benchsuite_registry.analysis.results.records import Machine, Timing, machin
 from benchsuite_registry.catalogue.devices import device_named, nearest_names
 from benchsuite_registry.catalogue.spec import NamedDevice
 from benchsuite_registry.store.queries import Reader
-from benchsuite_registry.store.sources import items_at, only_item
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.options import RunOptions
-from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.reading import read_bundle
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.bundle import Bundle
 
 _MAX_NAME_LENGTH = 4096
 _MAX_DEVICE_NAME_LENGTH = 200
@@ -75,6 +77,9 @@ def bundle_in_file(reader: Reader, name: str) -> Bundle | None:
     looks_like_one = name.lower().endswith((".json", ".gz", ".zip"))
     if not (os.path.isfile(name) or (looks_like_one and not reader.has_label(name))):
         return None
+    from benchsuite_registry.store.sources import items_at, only_item
+    from benchsuite_runner.schema.reading import read_bundle
+
     try:
         return read_bundle(only_item(items_at([name]))).bundle
     except InputError as error:

@@ -1,8 +1,11 @@
 """Read operations that the commands and the app share: resolve a name, query, then analyse."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from benchsuite_registry.analysis.compare.comparison import Comparison, compare
 from benchsuite_registry.analysis.compare.naming import Selection
@@ -10,7 +13,6 @@ from benchsuite_registry.analysis.compare.overall import overall_order
 from benchsuite_registry.analysis.compare.sides import Side
 from benchsuite_registry.analysis.compare.standing import Standing, headline_results, standing
 from benchsuite_registry.analysis.compare.variants import Gain, gains
-from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.hosts.history import History, history
 from benchsuite_registry.analysis.hosts.outliers import Outlier, outliers
 from benchsuite_registry.analysis.results.records import Machine, timings_of
@@ -21,8 +23,11 @@ from benchsuite_registry.store.sandbox import MAX_SECONDS, IndexGoneError, Query
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.options import RunOptions
-from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.evidence import ProbeResults
+
+if TYPE_CHECKING:
+    from benchsuite_registry.analysis.doctor.context import SetupContext
+    from benchsuite_runner.schema.bundle import Bundle
+    from benchsuite_runner.schema.evidence import ProbeResults
 
 MAX_SIDES = 20
 _QUERY_ATTEMPTS = 2
@@ -85,6 +90,8 @@ def history_of(reader: Reader, name: str) -> History:
 
 
 def setup_context(reader: Reader, probe_results: ProbeResults) -> SetupContext:
+    from benchsuite_registry.analysis.doctor.context import SetupContext
+
     bundle = probe_results.bundle
     setup = SetupContext(probe_results, reader.peer_timings(bundle))
     setup.shortfalls = list(shortfalls_of(bundle))

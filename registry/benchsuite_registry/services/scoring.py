@@ -1,14 +1,16 @@
 """Reads a registry, and gives its machines, a side or a run their speed scores."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 from benchsuite_registry.analysis.compare.naming import Selection, normalize
 from benchsuite_registry.analysis.compare.naming import _has_whole_words as has_whole_words
 from benchsuite_registry.analysis.compare.sides import Side
-from benchsuite_registry.analysis.doctor.context import Shortfall
 from benchsuite_registry.analysis.results.records import Machine, Timing, machine_of, timings_of
 from benchsuite_registry.analysis.scale import machines as stored
 from benchsuite_registry.analysis.scale.calibration import shipped_calibration
@@ -25,7 +27,7 @@ from benchsuite_registry.analysis.scale.ranking import (
     job_named,
     scores_on,
 )
-from benchsuite_registry.analysis.scale.score import PRECISIONS, SpeedScore, speed_scores
+from benchsuite_registry.analysis.scale.score import PRECISIONS, Shortfall, SpeedScore, speed_scores
 from benchsuite_registry.analysis.scale.step_time import Z
 from benchsuite_registry.catalogue import devices as catalogue
 from benchsuite_registry.catalogue.cpus import all_cpus
@@ -36,8 +38,10 @@ from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.speed_figures import stored_figures
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.options import choose
-from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.series import Job
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.bundle import Bundle
 
 _MOST_FOUND_MODELS = 40
 _LONGEST_SEARCH = 200

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.files import TEMPORARY_SUFFIX, replace_file, sync_folder, write_atomically
-from benchsuite_runner.schema.base import MAX_NAME_LENGTH
 
 LABELS_FILE = "benchsuite-labels.json"
 # In an export: the runs that were removed, with their bundle ids.
@@ -18,6 +17,8 @@ STORED_NAME = re.compile(r"[0-9a-f]{64}\.json")
 
 def parse_mapping(content: bytes, name: str) -> dict[str, str]:
     """A file from run ids to labels, or to bundle ids."""
+    from benchsuite_runner.schema.base import MAX_NAME_LENGTH
+
     try:
         mapping = json.loads(content)
         json.dumps(mapping, ensure_ascii=False).encode()

@@ -1,9 +1,11 @@
 """The queries behind the commands and the pages."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import duckdb
 
@@ -16,8 +18,10 @@ from benchsuite_registry.store.reference import Reference, ReferenceRun
 from benchsuite_registry.store.rows import TIMING_COLUMNS
 from benchsuite_runner.errors import BenchsuiteError
 from benchsuite_runner.hardware.identity import machine_id
-from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.schema.series import Job
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.bundle import Bundle
 
 _BATCH_RESULTS = 100_000
 _FLAGS = (

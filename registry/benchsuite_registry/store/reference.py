@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from benchsuite_registry.catalogue.table import CPU_TABLE, GPU_TABLE
 from benchsuite_runner.hardware.identity import machine_id
-from benchsuite_runner.schema.reading import read_bundle_file
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -36,6 +35,8 @@ class ReferenceRun(NamedTuple):
 
 
 def reference_runs(files: Iterable[Path]) -> Iterator[ReferenceRun]:
+    from benchsuite_runner.schema.reading import read_bundle_file
+
     for received in map(read_bundle_file, files):
         bundle = received.bundle
         source = bundle.source.name if bundle.source else None

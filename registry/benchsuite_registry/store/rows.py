@@ -1,15 +1,19 @@
 """A bundle as rows of the index."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import MISSING, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchsuite_registry.analysis.compare.naming import search_text
 from benchsuite_registry.analysis.results.derive import derive_all
 from benchsuite_registry.analysis.results.records import Timing, cpu_spec_text, timing_of
 from benchsuite_runner.hardware.identity import machine_id, machine_name
-from benchsuite_runner.schema.bundle import Bundle
 from benchsuite_runner.suite.workloads import WORKLOADS
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.bundle import Bundle
 
 Row = dict[str, Any]
 

@@ -1,4 +1,9 @@
-"""A registry folder: opening it, keeping its index up to date, and writing to it."""
+"""A registry folder: opening it, keeping its index up to date, and writing to it.
+
+What only a write needs is imported then, so that a question is answered without it.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import errno
@@ -6,6 +11,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 import filelock
@@ -13,14 +19,15 @@ import filelock
 from benchsuite_registry.store.folder import LABELS_FILE, REMOVED_FILE, Folder, parse_mapping
 from benchsuite_registry.store.index import IndexFiles
 from benchsuite_registry.store.queries import Reader
-from benchsuite_registry.store.reconcile import add_reference, note_losses, reconcile
 from benchsuite_registry.store.reference import digest_of, reference_files, shipped_folder
-from benchsuite_registry.store.sources import Item
-from benchsuite_registry.store.transaction import Action, OwnRuns, Receipt, Transaction, read_stored
 from benchsuite_runner.errors import BenchsuiteError, BundleError, InputError
 from benchsuite_runner.files import data_folder
-from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.reading import Received, read_bundle
+
+if TYPE_CHECKING:
+    from benchsuite_registry.store.sources import Item
+    from benchsuite_registry.store.transaction import Action, OwnRuns, Receipt, Transaction
+    from benchsuite_runner.schema.bundle import Bundle
+    from benchsuite_runner.schema.reading import Received
 
 LOCK_SECONDS = 1800
 _MOST_READS, _FAILURES = 20, 3
@@ -73,12 +80,17 @@ class Store:
         raise BenchsuiteError(f"the index in {self.folder.index} cannot be opened")
 
     def bundle(self, bundle_id: str) -> Bundle:
+        from benchsuite_registry.store.transaction import read_stored
+
         return read_stored(self.folder, bundle_id).bundle
 
     def ingest(
         self, items: Iterable[Item], wait_seconds: float = LOCK_SECONDS, own_runs: OwnRuns = None
     ) -> list[Receipt]:
         """A bad item does not stop the others. Returns after everything is safely on disk."""
+        from benchsuite_registry.store.transaction import Receipt
+        from benchsuite_runner.schema.reading import read_bundle
+
         receipts: list[Receipt] = []
         labels: dict[str, str] = {}
         removals: dict[str, str] = {}
@@ -127,6 +139,8 @@ class Store:
         self, wait_seconds: float = LOCK_SECONDS, *, rebuild: bool = False
     ) -> Iterator[Transaction]:
         """Holds the lock, starts from a reconciled index, and publishes at the end."""
+        from benchsuite_registry.store.reconcile import add_reference, note_losses, reconcile
+
         try:
             with self.locked(wait_seconds):
                 stale = rebuild or not self.index.is_up_to_date()
@@ -154,6 +168,8 @@ class Store:
 
     def restore_reference(self) -> None:
         """Adds the reference data that is missing, and records it."""
+        from benchsuite_registry.store.reconcile import add_reference
+
         with self.writing() as transaction:
             add_reference(transaction, self._reference)
 
@@ -162,6 +178,8 @@ class Store:
         return bool(self._reference)
 
     def _begin(self, rebuild: bool) -> Transaction:
+        from benchsuite_registry.store.transaction import Transaction
+
         is_outdated = self.index.labels_changed() or self.index.reference_changed()
         base = None if rebuild or is_outdated else self.index.current()
         try:

@@ -1,6 +1,11 @@
 """Rates that no hardware reaches. They are generous on purpose: a higher result is wrong."""
 
-from benchsuite_runner.schema.fingerprint import Fingerprint
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.fingerprint import Fingerprint
 
 # Two 512-bit fused multiply-adds a cycle at 7.8 GHz.
 _CORE_FLOPS = 5e11

@@ -1,9 +1,12 @@
 """Machine ids and names. Machines count as identical if the fields that are hashed match."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import math
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from benchsuite_runner.hardware.names import (
     model_key,
@@ -11,8 +14,10 @@ from benchsuite_runner.hardware.names import (
     short_cpu_name,
     short_gpu_name,
 )
-from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.fingerprint import Fingerprint
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.bundle import Bundle
+    from benchsuite_runner.schema.fingerprint import Fingerprint
 
 _NOMINAL_GIB = sorted(
     {2**n for n in range(15)} | {3 * 2**n for n in range(14)} | {10, 18, 20, 36, 40, 80, 160}

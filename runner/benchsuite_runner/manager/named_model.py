@@ -17,8 +17,7 @@ from benchsuite_runner.protocol import (
     Optimizer,
     WorkloadOptions,
 )
-from benchsuite_runner.schema.case import CUSTOM_PREFIX
-from benchsuite_runner.suite.workloads import Workload
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX, Workload
 
 _REFERENCE = re.compile(r"(hf|timm|torchvision):(.*)", re.IGNORECASE | re.DOTALL)
 _HUB_PAGE = re.compile(r"https?://(?:huggingface\.co|hf\.co)/")

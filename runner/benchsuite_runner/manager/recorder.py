@@ -13,12 +13,12 @@ from benchsuite_runner.manager.supervisor import Outcome
 from benchsuite_runner.options import RunOptions
 from benchsuite_runner.privacy import reason_for_bundle
 from benchsuite_runner.schema.bundle import FORMAT_VERSION, Bundle, Plan
-from benchsuite_runner.schema.case import CUSTOM_PREFIX, RETRIED_STATUSES, Case, Round
+from benchsuite_runner.schema.case import RETRIED_STATUSES, Case, Round
 from benchsuite_runner.stats.stopping import disturbed, needs_round
 from benchsuite_runner.stats.throttling import RoundSpeed, rounds_before_throttling
 from benchsuite_runner.suite import SUITE_VERSION
 from benchsuite_runner.suite.profiles import PROFILES
-from benchsuite_runner.suite.workloads import WORKLOADS
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX, WORKLOADS
 
 # A device that keeps slowing down gets at most this many times the planned rounds in addition.
 _MOST_EXTRA_ROUNDS = 3

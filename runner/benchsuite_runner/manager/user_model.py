@@ -18,8 +18,7 @@ from benchsuite_runner.manager.project_modules import (
 )
 from benchsuite_runner.options import NAMED_MODEL_OPTIONS, RunOptions
 from benchsuite_runner.protocol import Framework, WorkloadOptions
-from benchsuite_runner.schema.case import CUSTOM_PREFIX
-from benchsuite_runner.suite.workloads import Workload
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX, Workload
 
 _KERAS_FILES = (".keras", ".h5", ".hdf5")
 # How the names of each framework's packages begin.

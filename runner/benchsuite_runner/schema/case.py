@@ -10,7 +10,6 @@ from pydantic import Field, model_validator
 from benchsuite_runner.protocol import Device, Framework, Precision, Status, Variant
 from benchsuite_runner.schema.base import Amount, Count, Index, Model, Name, Note, Positive, Seconds
 
-CUSTOM_PREFIX = "custom/"
 # `run --resume` tries these again.
 RETRIED_STATUSES = ("timeout", "error", "oom")
 MAX_ROUNDS = 1000

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from benchsuite_runner.schema.case import CASE_FIELDS, Case
-from benchsuite_runner.schema.fingerprint import Fingerprint, FrameworkSoftware
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.case import Case
+    from benchsuite_runner.schema.fingerprint import Fingerprint
 
 # The libraries whose version affects speed.
 _LIBRARIES = ("keras", "ipex", "blas", "cuda", "cudnn", "rocm")
@@ -74,11 +75,10 @@ def _getter(ignored: tuple[str, ...]) -> Callable[[SeriesKey], tuple[Any, ...]]:
 
 def series_values(case: Case, fingerprint: Fingerprint) -> dict[str, Any]:
     """The fields of a case's `SeriesKey`."""
-    installed = case.framework and fingerprint.software.frameworks.get(case.framework)
-    framework = installed or FrameworkSoftware()
+    framework = fingerprint.software.frameworks.get(case.framework) if case.framework else None
     software = {
-        case.framework or "": framework.version,
-        **{name: framework.libraries.get(name) for name in _LIBRARIES},
+        case.framework or "": framework and framework.version,
+        **{name: framework and framework.libraries.get(name) for name in _LIBRARIES},
         "driver": fingerprint.driver_version,
         "image": fingerprint.software.image,
     }
@@ -93,7 +93,7 @@ def series_values(case: Case, fingerprint: Fingerprint) -> dict[str, Any]:
         return json.dumps(relevant, sort_keys=True)
 
     return {
-        **{name: getattr(case, name) for name in (*CASE_FIELDS, "gpu_model", "workload_digest")},
+        **{name: getattr(case, name) for name in SERIES_FIELDS if name not in SETUP_FIELDS},
         "software": as_text(software),
         "settings": as_text(case.settings),
     }

@@ -9,6 +9,8 @@ from typing import Literal
 from benchsuite_runner.protocol import Definition, Framework, Layer, WorkloadKind, WorkloadOptions
 from benchsuite_runner.suite.networks import facenet, resnet, small, transformer
 
+# Starts the name of a workload that is not in the suite.
+CUSTOM_PREFIX = "custom/"
 _ADAM = {"learning_rate": 1e-3, "beta_1": 0.9, "beta_2": 0.999, "epsilon": 1e-8}
 _CLASSIFIER: WorkloadOptions = {"loss": "cross_entropy", "adam": _ADAM}
 _MIB = 2**20

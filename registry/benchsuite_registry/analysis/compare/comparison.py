@@ -16,10 +16,9 @@ from benchsuite_registry.analysis.compare.overall import (
 from benchsuite_registry.analysis.compare.pairing import paired_gains
 from benchsuite_registry.analysis.compare.sides import Side
 from benchsuite_registry.analysis.results.records import Timing
-from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.schema.series import Job
 from benchsuite_runner.stats.ratio import Ratio, indicative, paired_ratio, ratio
-from benchsuite_runner.suite.workloads import WORKLOADS
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX, WORKLOADS
 
 _ORDER = {name: place for place, name in enumerate(WORKLOADS)}
 # A job gives another order only where its gap is larger than this.

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.results.records import Timing, timings_of
 from benchsuite_registry.analysis.roofline import suite_size
+from benchsuite_registry.analysis.scale.score import Shortfall
 from benchsuite_registry.catalogue.names import gpu_of
 from benchsuite_registry.catalogue.spec import GpuSpec
 from benchsuite_runner.hardware.expected import cpu_flops, gpu_flops
@@ -60,14 +61,6 @@ def probes_of(bundle: Bundle | None) -> list[Probe]:
         if case.usable_rounds and timing.is_current
         if (case.variant, case.precision) == ("stock", "fp32")
     ]
-
-
-class Shortfall(NamedTuple):
-    """How many times slower a card is than its model usually is, and at least."""
-
-    card: str
-    factor: float
-    least_factor: float
 
 
 @dataclass

@@ -9,8 +9,8 @@ from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.comparison import job_order
 from benchsuite_registry.analysis.results.pooling import grouped, latest_series, machine_and_case
 from benchsuite_registry.analysis.results.records import Run, Timing
-from benchsuite_runner.schema.case import CUSTOM_PREFIX
 from benchsuite_runner.stats.ratio import Ratio, ratio
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX
 
 
 @dataclass(frozen=True)

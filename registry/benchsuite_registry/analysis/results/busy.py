@@ -1,10 +1,14 @@
 """Whether other work took CPUs that a benchmark needed."""
 
+from __future__ import annotations
+
 import statistics
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from benchsuite_runner.schema.case import Conditions
-from benchsuite_runner.schema.fingerprint import Fingerprint
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.case import Conditions
+    from benchsuite_runner.schema.fingerprint import Fingerprint
 
 _LEAST_CPUS = 0.3
 

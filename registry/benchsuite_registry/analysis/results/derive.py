@@ -1,8 +1,11 @@
 """Every statistic of a case, derived from its raw rounds or observations."""
 
+from __future__ import annotations
+
 import math
 import statistics
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from benchsuite_registry.analysis.results.busy import is_busy, median_other_load
 from benchsuite_registry.analysis.results.plausibility import (
@@ -11,11 +14,13 @@ from benchsuite_registry.analysis.results.plausibility import (
     flags_of,
     is_current,
 )
-from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.case import Case, Round
 from benchsuite_runner.stats.estimate import estimate
 from benchsuite_runner.stats.stopping import disturbed
 from benchsuite_runner.suite.workloads import WORKLOADS
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.bundle import Bundle
+    from benchsuite_runner.schema.case import Case, Round
 
 
 @dataclass

@@ -1,16 +1,21 @@
 """Flags that depend on one run only. A flagged result is kept, but never ranked."""
 
+from __future__ import annotations
+
 from functools import cache
+from typing import TYPE_CHECKING
 
 from benchsuite_registry.catalogue.cpus import cpu_named, cpu_of
 from benchsuite_registry.catalogue.names import gpu_of
 from benchsuite_runner.hardware.ceilings import bandwidth_ceiling, flops_ceiling
-from benchsuite_runner.schema.case import CUSTOM_PREFIX, Case
-from benchsuite_runner.schema.fingerprint import Fingerprint
 from benchsuite_runner.schema.series import SeriesKey
 from benchsuite_runner.suite.digests import workload_digest
 from benchsuite_runner.suite.graph import forward_flop
-from benchsuite_runner.suite.workloads import WORKLOADS
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX, WORKLOADS
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.case import Case
+    from benchsuite_runner.schema.fingerprint import Fingerprint
 
 UNKNOWN_DIGEST = "unknown_digest"
 IMPLAUSIBLE = "implausible"

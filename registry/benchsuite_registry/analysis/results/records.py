@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from benchsuite_registry.analysis.results.derive import Figures, derive_all
 from benchsuite_registry.analysis.results.plausibility import (
@@ -19,12 +19,14 @@ from benchsuite_registry.analysis.results.plausibility import (
 from benchsuite_registry.catalogue.cpus import cpu_of
 from benchsuite_registry.catalogue.spec import CpuSpec
 from benchsuite_runner.hardware.identity import machine_id, machine_name
-from benchsuite_runner.schema.bundle import Bundle
-from benchsuite_runner.schema.case import Case
-from benchsuite_runner.schema.fingerprint import Fingerprint
 from benchsuite_runner.schema.series import SETUP_FIELDS, SeriesKey, series_values
 from benchsuite_runner.stats.estimate import Estimate
 from benchsuite_runner.suite.workloads import WORKLOADS
+
+if TYPE_CHECKING:
+    from benchsuite_runner.schema.bundle import Bundle
+    from benchsuite_runner.schema.case import Case
+    from benchsuite_runner.schema.fingerprint import Fingerprint
 
 
 def title_of(machine: str, label: str | None) -> str:

@@ -112,3 +112,11 @@ def speed_scores(
 def order_of(score: SpeedScore) -> tuple[bool, float, str]:
     """Fastest first, and the unknown last. Rounding keeps equal scores in the order of names."""
     return not score.is_known, -round(math.log(score.speed), 9), score.device.title
+
+
+class Shortfall(NamedTuple):
+    """How many times slower a card is than its model usually is, and at least."""
+
+    card: str
+    factor: float
+    least_factor: float
