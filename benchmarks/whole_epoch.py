@@ -3,17 +3,17 @@
 usage: python -m benchmarks.whole_epoch torch|tensorflow [WORKLOAD:BATCH:TURNS...]
 
 A real epoch goes once through a whole data set in memory, shuffled: `fit` on arrays in Keras, and
-a loop that gathers each batch in PyTorch. It is not the model's first. In each turn a fresh worker
-takes timed blocks before and after it, and every few seconds within it, while its clock is stopped.
-A short epoch is also run on batches that were gathered beforehand, to show what gathering costs.
-`fit` is also timed up to its last step, because it can sleep for long after that.
+a loop that gathers each batch in PyTorch. It is timed from its first step to the next epoch's first
+step. So it has all that each epoch costs, and not what a training costs once, such as copying the
+arrays. In each turn a fresh worker takes timed blocks before and after it, and every few seconds
+within it, while its clock is stopped. The wait between the two epochs is also shown by itself,
+because `fit` can sleep there.
 """
 
 import statistics
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,94 +28,72 @@ from benchsuite_runner.worker import seeded
 DEFAULT = ("mlp-mnist-train:32:12", "cnn-mnist-train:128:6")
 # The first steps after a stop are slow, so stops are far apart.
 SECONDS_BETWEEN_STOPS = 4
-SHORT_SECONDS = 10
 
-# Trains for one epoch, and calls back after each step.
-Epoch = Callable[[Callable[[], object]], None]
+# Trains for up to two epochs, and calls back after each step. It stops when that returns True.
+Training = Callable[[Callable[[], bool]], None]
 
 
-def in_keras(network: Any, x: seeded.Array, y: seeded.Array, batch: int, gathered: bool) -> Epoch:
-    import tensorflow as tf
-
+def in_keras(network: Any, x: seeded.Array, y: seeded.Array, batch: int) -> Training:
     from benchsuite_runner.worker.backends.tensorflow.callbacks import StepCallback
 
-    data: dict[str, Any] = {"x": x, "y": y, "batch_size": batch}
-    if gathered:
-        cached = tf.data.Dataset.from_tensor_slices((x, y)).batch(batch).cache()
-        list(cached)
-        data = {"x": cached, "shuffle": False}
-
-    def epoch(stepped: Callable[[], object]) -> None:
+    def train(stepped: Callable[[], bool]) -> None:
         hook: Any = StepCallback()
-        hook.stepped = lambda _: stepped()
-        network.model.fit(**data, verbose=0, callbacks=[hook])
+        hook.stepped = lambda _: setattr(network.model, "stop_training", stepped())
+        network.model.fit(x, y, batch_size=batch, epochs=2, verbose=0, callbacks=[hook])
 
-    return epoch
+    return train
 
 
-def in_torch(network: Any, x: seeded.Array, y: seeded.Array, batch: int, gathered: bool) -> Epoch:
+def in_torch(network: Any, x: seeded.Array, y: seeded.Array, batch: int) -> Training:
     import torch
 
     inputs = torch.from_numpy(x.transpose(0, 3, 1, 2).copy() if x.ndim == 4 else x)
     labels = torch.from_numpy(y)
 
-    def batches() -> Iterable[tuple[Any, Any]]:
-        if gathered:
-            return zip(inputs.split(batch), labels.split(batch), strict=True)
-        return ((inputs[picks], labels[picks]) for picks in torch.randperm(len(y)).split(batch))
-
-    def epoch(stepped: Callable[[], object]) -> None:
-        for samples, answers in batches():
+    def train(stepped: Callable[[], bool]) -> None:
+        for picks in (picks for _ in range(2) for picks in torch.randperm(len(y)).split(batch)):
             network.optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(network.model(samples), answers).backward()
+            outputs = network.model(inputs[picks])
+            torch.nn.functional.cross_entropy(outputs, labels[picks]).backward()
             network.optimizer.step()
-            stepped()
+            if stepped():
+                return
 
-    return epoch
+    return train
 
 
-def beside(epoch: Epoch, worker: Held) -> tuple[float, float, float]:
-    """The worker's seconds a step, the real epoch's seconds, and those after its last step."""
+def beside(train: Training, steps: int, worker: Held) -> tuple[float, float, float]:
+    """The estimated epoch's seconds, the real one's, and those of its wait for the next epoch."""
     blocks = [worker.block() for _ in range(BLOCKS_OF_A_ROUND)]
-    stopped = 0.0
-    resumed = last_step = time.perf_counter()
+    stopped, resumed, ends = 0.0, time.perf_counter(), list[float]()
 
-    def stepped() -> None:
-        nonlocal stopped, resumed, last_step
-        last_step = time.perf_counter()
-        if last_step - resumed > SECONDS_BETWEEN_STOPS:
+    def stepped() -> bool:
+        nonlocal stopped, resumed
+        ends.append(time.perf_counter() - stopped)
+        if len(ends) < steps and time.perf_counter() - resumed > SECONDS_BETWEEN_STOPS:
             stopped += timed(lambda: blocks.append(worker.block()))
-            resumed = last_step = time.perf_counter()
+            resumed = time.perf_counter()
+        return len(ends) > steps
 
-    seconds = timed(lambda: epoch(stepped)) - stopped
-    afterwards = time.perf_counter() - last_step
+    train(stepped)
     blocks += [worker.block() for _ in range(BLOCKS_OF_A_ROUND)]
-    return statistics.median(blocks), seconds, afterwards
+    return steps * statistics.median(blocks), ends[steps] - ends[0], ends[steps] - ends[steps - 1]
 
 
 def one_turn(
     framework: str, network: Any, case: CaseSpec, worker: Held
-) -> dict[str, tuple[float, float]]:
-    """The estimated epoch's seconds and the real one's, for each kind of real one."""
+) -> tuple[float, float, float]:
     layers, batch = case["workload"]["layers"], case["batch_size"]
     workload = WORKLOADS[case["workload"]["name"]]
     count, steps = workload.epoch_samples, workload.steps_per_epoch(batch)
     assert count and steps
     x = seeded.uniform([0], [count, *layers[0]["shape"]])
     y = np.random.default_rng(0).integers(layers[-1]["shape"][-1], size=count)
-    epoch_of = in_torch if framework == "torch" else in_keras
+    training_of = in_torch if framework == "torch" else in_keras
     # Meets every shape that the epoch has, the last short batch too.
     few = 4 * batch + count % batch
-    found = {}
-    for name, gathered in (("real", False), ("real with its batches ready", True)):
-        epoch_of(network, x[:few], y[:few], batch, gathered)(int)
-        step, real, afterwards = beside(epoch_of(network, x, y, batch, gathered), worker)
-        found[name] = steps * step, real
-        if framework == "tensorflow":
-            found[f"{name}, up to its last step"] = steps * step, real - afterwards
-        if steps * step > SHORT_SECONDS:
-            break
-    return found
+    training_of(network, x[:few], y[:few], batch)(bool)
+    return beside(training_of(network, x, y, batch), steps, worker)
 
 
 def main(framework: str, *asked: str) -> None:
@@ -124,16 +102,15 @@ def main(framework: str, *asked: str) -> None:
         for workload, batch, turns in (text.split(":") for text in asked or DEFAULT):
             key = case_of(machine, framework, workload, int(batch))
             case = spec_of(workload, int(batch))
-            found = defaultdict[str, list[tuple[float, float]]](list)
+            found = []
             for _ in range(int(turns)):
                 with held(supervisor, [key]) as worker:
-                    turn = one_turn(framework, backend.network(case), case, worker)
+                    found.append(one_turn(framework, backend.network(case), case, worker))
                     worker.next_case()
-                for name, pair in turn.items():
-                    found[name].append(pair)
-            for name, pairs in found.items():
-                show(f"{workload}, {framework}, estimated over {name}", *zip(*pairs, strict=True))
-                print("  seconds: " + ", ".join(f"{a:.3g} / {b:.3g}" for a, b in pairs))
+            estimated, real, _ = zip(*found, strict=True)
+            show(f"{workload}, {framework}, estimated over real", estimated, real)
+            show("  without the wait", estimated, [whole - wait for _, whole, wait in found])
+            print("  seconds: " + ", ".join(f"{a:.3g} / {b:.3g} ({c:.2f})" for a, b, c in found))
 
 
 if __name__ == "__main__":

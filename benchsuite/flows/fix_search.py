@@ -33,9 +33,6 @@ _FINAL_PAIRS, _MOST_FINAL_SHARE, _MOST_ADVICE = 2, 0.3, 3
 _LAUNCH_SECONDS = 1.0
 # An estimate from a script's first steps leaves out what it does later.
 _WHOLE_RUN_MARGIN = 1.3
-# Turns cancel a machine's drift, but pausing slows some scripts, such as Keras with a Python
-# generator. A gain that is well above the drift is therefore timed in runs without a pause.
-_LARGE_GAIN = 1.3
 # These gain only from the second epoch on, so their turns may take longer.
 _LATE_GAINS = ("cached-", "persistent-")
 _TURN_SHARE, _LONG_TURN_SHARE = 1 / 12, 1 / 4
@@ -197,7 +194,6 @@ class ChangeSearch:
         final, original, best = self._answer.final, self._original, self._best
         timer = self._timer(original.side, best.side, self._deadline)
         timer.times_exit = True
-        timer.never_pauses = timer.script_seconds is None and self._has_large_gain
         while len(final.pairs) < self._final_pairs() or final.is_open:
             if not self._has_time(original, best, self._deadline):
                 break
@@ -210,7 +206,6 @@ class ChangeSearch:
         a, b = (replace(each.side, computed=[]) for each in (self._original, self._best))
         timer = self._timer(a, b, self._deadline)
         timer.script_seconds, timer.times_exit = None, True
-        timer.never_pauses = self._has_large_gain
         answer.final.add(timer.time_pair(), (0, 0))
         answer.run_steps = None
         same = same_result(a.computed, b.computed[0], Reruns(timer, a, self._say_scatter))
@@ -221,10 +216,6 @@ class ChangeSearch:
             )
         elif same.verdict:
             answer.same = same
-
-    @property
-    def _has_large_gain(self) -> bool:
-        return math.prod(c.ratio.speedup for c in self._answer.kept if c.ratio) > _LARGE_GAIN
 
     def _drop_all(self, outcome: ChangeOutcome, reason: str) -> None:
         self._best = self._original

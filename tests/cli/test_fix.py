@@ -46,7 +46,7 @@ class NamedChanges:
 class Search:
     def __init__(self, folder, monkeypatch):
         self.folder, self.timed, self.noise, self.run_steps = folder, [], iter(()), None
-        self.now, self.paused = time.monotonic(), []
+        self.now = time.monotonic()
         monkeypatch.setattr(PairTimer, "time_pair", lambda timer: self.time_pair(timer))
         monkeypatch.setattr(PairTimer, "rerun", lambda _, side, __: side.computed[0])
         monkeypatch.setattr(fix_search, "time", self)
@@ -64,7 +64,6 @@ class Search:
             for side in timer.sides
         ]
         self.timed.append(names)
-        self.paused.append(not timer.never_pauses)
         seconds = [20.0, 20.0]
         for number, (side, own) in enumerate(zip(timer.sides, names, strict=True)):
             if "crash" in own:
@@ -298,9 +297,3 @@ def test_the_interval_reaches_to_what_the_trials_measured():
     answer = FixAnswer("train.py", fresh, [TriedChange(proposal, "kept", ratio=trial)])
     assert fresh.ratio.low > 1.7
     assert (answer.ratio.speedup, answer.ratio.low) == pytest.approx((1.93, 1.57))
-
-
-@pytest.mark.parametrize(("change", "paused"), [("half", False), ("tenth", True)])
-def test_only_the_final_timing_of_a_large_gain_has_no_pauses(search, change, paused):
-    assert search(change) == ["kept"]
-    assert (search.paused[0], search.paused[-1]) == (True, paused)

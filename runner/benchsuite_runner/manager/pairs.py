@@ -135,13 +135,11 @@ class PairTimer:
     times_exit: bool = True
     # Saves time where little but the imports comes before the first step.
     starts_together: bool = False
-    # Whole runs without turns, one after the other.
-    never_pauses: bool = False
     _has_timed_steps: bool = False
 
     def time_pair(self) -> PairTimes:
         order = self.rng.sample(self.sides, 2)
-        groups = [order] if self.together and not self.never_pauses else [[side] for side in order]
+        groups = [order] if self.together else [[side] for side in order]
         try:
             return self._time_cases(groups) if order[0].case else self._time_scripts(groups)
         except _NotTogetherError:
@@ -320,9 +318,6 @@ class PairTimer:
     ) -> None:
         """`runs` also has a side that ran before these. `sizes` are by the kind of step."""
         while left := [run for run in running if not run.latest.ended]:
-            if self.never_pauses:
-                self._take(left[0], _ALL_STEPS)
-                continue
             matched = _matched_blocks(runs)
             if self.script_seconds and len(matched) >= _LEAST_BLOCKS:
                 # A slow start-up is worth a longer stretch of steps.
