@@ -69,7 +69,7 @@ def headline(answer: Answer) -> str:
         needed = job_memory(job.model, job.batch_size, largest).needed / GIB
         return (
             f"It fits on no common device: it needs {gib_text(needed)} GiB. For ways to make it "
-            "fit, name a device, as in --on 'rtx 4090'."
+            "fit, name one device, such as the RTX 4090."
         )
     if not usable:
         where = found[0].machine if len(found) == 1 else f"any of the {len(found)} devices"
@@ -260,7 +260,7 @@ def _nearest(answer: Answer, target: Target) -> str:
     lasting = parts.weights + parts.gradients + parts.optimizer
     is_near = way.job.model.tokens and lasting < (usable_on(target) or 0)
     least = f" It needs {gib_text(sum(parts) / GIB)} GiB even with {' '.join(way.arguments)}"
-    return f"{least}; try fewer --tokens too." if is_near else f"{least}."
+    return f"{least}; try fewer tokens too." if is_near else f"{least}."
 
 
 def notes(answer: Answer) -> list[str]:
@@ -276,7 +276,11 @@ def price_sentences(
 ) -> Iterator[str]:
     rows = list(zip(targets, predictions, strict=True))
     if any(each.is_cheapest for _, each in rows):
-        yield ("* marks the cheapest." if has_cost else "--samples N gives an epoch's cost.")
+        yield (
+            "* marks the cheapest."
+            if has_cost
+            else "For an epoch's cost, give its number of samples."
+        )
     for target, each in rows:
         if each.break_even_hours is not None:
             rented = "it" if target.price_per_hour is not None else each.break_even_against
@@ -294,7 +298,7 @@ def _assumptions(answer: Answer) -> Iterator[str]:
     for target in answer.shown:
         yield from (*target.notes, *target.memory_notes)
     if model.precision == "bf16" and any(t.half_precision == "fp16" for t in answer.shown):
-        yield "For a GPU without bf16, add --precision fp16."
+        yield "For a GPU without bf16, choose the precision fp16."
     rows = list(zip(answer.shown, answer.predictions, strict=True))
     too_small = [target for target, each in rows if each.fits_in_memory is False]
     if unfused := [
@@ -307,7 +311,7 @@ def _assumptions(answer: Answer) -> Iterator[str]:
     if answer.waits_for_host:
         yield (
             "At this batch size the fastest GPUs mostly wait for their host, so they gain little; "
-            "a larger --batch would fill them."
+            "a larger batch would fill them."
         )
     yield from model.notes
 

@@ -24,7 +24,7 @@ _UNKNOWN_MEMORY = "For whether it fits on a CPU, add its memory, as in 'n100 16g
 def target_named(reader: Reader, name: str, *, files: bool = False) -> Target:
     side = side_of(reader, name, files=files)
     if "precision" in side.asked:
-        raise InputError(f"{name!r}: the precision is the job's; give it with --precision")
+        raise InputError(f"{name!r}: a precision is chosen for the job, not for a device")
     if not (device := device_of_side(reader, side)):
         raise InputError(
             f"{side.title} has no usable timing of the suite, and its hardware is not in the "
