@@ -11,10 +11,18 @@ from benchsuite_runner.errors import InputError
 from benchsuite_runner.manager.reaper import remove_folder
 from benchsuite_runner.manager.revision import changed_files
 from benchsuite_runner.privacy import mask
-from benchsuite_runner.protocol import PROTECTION_VARIABLE, REFUSAL_FILE, ProtectionPlan, Task
+from benchsuite_runner.protocol import PROTECTION_VARIABLE, REFUSAL_VARIABLE, ProtectionPlan, Task
 from benchsuite_runner.script_spec import ScriptSpec
 
 _METHOD_VARIABLE, _METHODS = "BENCHSUITE_FILE_PROTECTION", ("overlay", "guarded-hooks", "hooks")
+# Experiment trackers then log to files, which are thrown away. A user's own value stays.
+_OFFLINE_TRACKERS = {
+    "WANDB_MODE": "offline",
+    "NEPTUNE_MODE": "offline",
+    "SWANLAB_MODE": "offline",
+    "COMET_START_ONLINE": "0",
+    "CLEARML_OFFLINE_MODE": "1",
+}
 
 
 def needs_protection(task: Task) -> bool:
@@ -43,11 +51,19 @@ class ProtectedFiles:
         self.remove = weakref.finalize(self, remove_folder, self.folder)
         plan = ProtectionPlan(method=method, scratch=str(scratch.resolve()), replaced=replaced)
         (self.folder / "plan.json").write_text(json.dumps(plan))
-        self.variables = {PROTECTION_VARIABLE: str(self.folder)}
+        # In `scratch`, the one folder that every method lets a script really write to.
+        self._refusals = scratch.resolve() / self.folder.name
+        self._refusals.mkdir()
+        given = {**os.environ, **spec.variables}
+        self.variables = {
+            **{k: v for k, v in _OFFLINE_TRACKERS.items() if k not in given},
+            PROTECTION_VARIABLE: str(self.folder),
+            REFUSAL_VARIABLE: str(self._refusals),
+        }
 
     def check(self) -> None:
         """Raises if any of its processes was stopped before a write."""
-        if (refusal := self.folder / REFUSAL_FILE).exists():
+        for refusal in self._refusals.glob("*.txt"):
             raise InputError(
                 f"the script was stopped before {mask(refusal.read_text(encoding='utf-8'))}. Your "
                 "files are unchanged. Leave that out while you measure; or use `benchsuite explain "

@@ -14,8 +14,10 @@ from benchsuite_runner.protocol.measuring import (
 )
 from benchsuite_runner.script_spec import ScriptSpec
 
-# The folder for a process's writes. It holds `plan.json`, and says why a write was refused.
-PROTECTION_VARIABLE, REFUSAL_FILE = "BENCHSUITE_PROTECTED_FILES", "refusal.txt"
+# The folder for a process's writes, which holds `plan.json`.
+PROTECTION_VARIABLE = "BENCHSUITE_PROTECTED_FILES"
+# The folder in which a process says why it was stopped before a write.
+REFUSAL_VARIABLE = "BENCHSUITE_REFUSALS"
 
 
 class ProtectionPlan(TypedDict):
@@ -92,6 +94,15 @@ class ScriptTask(TypedDict):
     # An earlier run was seen to train, so calls of the model before that are not its steps.
     trains: bool
     variation: Variation
+
+
+class RankTask(TypedDict):
+    """A rank that such a script started. It saves what it computed in `folder`."""
+
+    task: Literal["rank"]
+    script: ScriptSpec
+    variation: Variation
+    folder: str
 
 
 @dataclass

@@ -18,6 +18,7 @@ from benchsuite_runner.protocol import (
     Failed,
     MeasureTask,
     Progress,
+    RankTask,
     Task,
     Turn,
 )
@@ -33,7 +34,12 @@ _BACKENDS = {"torch": "pytorch", "tensorflow": "tensorflow"}
 
 
 def main(task_file: Path) -> None:
-    task: Task = json.loads(task_file.read_text(encoding="utf-8"))
+    task: Task | RankTask = json.loads(task_file.read_text(encoding="utf-8"))
+    if task["task"] == "rank":
+        from benchsuite_runner.worker.results.rank_results import run_rank
+
+        run_rank(task)
+        return
     protect_files()
     turns = _turns_from_manager()
     # Be the out-of-memory killer's choice, rather than the manager.

@@ -54,7 +54,7 @@ class Patches:
 
         return self.replace(owner, name, wrapped)
 
-    def after_import(self, name: str, action: Callable[[], None]) -> None:
+    def after_import(self, name: str, action: Callable[[], object]) -> None:
         """Importing a framework first would undo what the script sets before its own import."""
         if name in sys.modules:
             action()
@@ -67,7 +67,7 @@ class Patches:
 
 class _ImportListener(importlib.abc.MetaPathFinder):
     def __init__(self) -> None:
-        self.actions: dict[str, Callable[[], None]] = {}
+        self.actions: dict[str, Callable[[], object]] = {}
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> importlib.machinery.ModuleSpec | None:
         if (action := self.actions.pop(name, None)) is None:

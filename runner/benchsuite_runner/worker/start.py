@@ -19,6 +19,9 @@ def load_package() -> None:
     assert spec and spec.loader
     sys.modules[spec.name] = package = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
+    # Here, since a protected script's ranks and other children come this way too.
+    if importlib.import_module("benchsuite_runner.worker.protection.refusal").REFUSALS:
+        importlib.import_module("benchsuite_runner.worker.protection.uploads").block_uploads()
 
 
 def restart_with_cuda_libraries(task_file: Path) -> None:
@@ -42,6 +45,6 @@ if "benchsuite_runner" not in sys.modules:
 if __name__ == "__main__":
     restart_with_cuda_libraries(Path(sys.argv[1]))
     importlib.import_module("benchsuite_runner.worker.main").main(Path(sys.argv[1]))
-elif sampled := globals().get("SAMPLED"):
-    children = importlib.import_module("benchsuite_runner.worker.tracing.children")
-    children.sample_spawned_process(*sampled)
+elif call := globals().get("CALL"):
+    module, function, arguments = call
+    getattr(importlib.import_module(module), function)(*arguments)

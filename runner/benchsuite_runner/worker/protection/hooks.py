@@ -5,13 +5,15 @@ import os
 import sys
 import tempfile
 from collections.abc import Mapping
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
-from benchsuite_runner.protocol import REFUSAL_FILE
+from benchsuite_runner.protocol import REFUSAL_VARIABLE
 from benchsuite_runner.worker.protection.file_hooks import FileHooks
-from benchsuite_runner.worker.protection.layer import WriteLayer, real
+from benchsuite_runner.worker.protection.layer import WriteLayer
 from benchsuite_runner.worker.protection.library_hooks import LibraryHooks
+from benchsuite_runner.worker.protection.native_libraries import check_native_libraries
 from benchsuite_runner.worker.protection.program_hooks import ProgramHooks
+from benchsuite_runner.worker.protection.refusal import REFUSALS
 
 _SETTINGS_VARIABLE = "BENCHSUITE_FILE_HOOKS"
 _SITE = os.path.join(os.path.dirname(__file__), "site")
@@ -28,14 +30,8 @@ class HookSettings(NamedTuple):
         """A child's environment, with what makes Python install the hooks."""
         paths = [_SITE, *(p for p in given.get("PYTHONPATH", "").split(os.pathsep) if p != _SITE)]
         path = os.pathsep.join(filter(None, paths))
-        return {**given, "PYTHONPATH": path, _SETTINGS_VARIABLE: json.dumps(self)}
-
-    def refuse(self, what: str) -> NoReturn:
-        partial = os.path.join(self.folder, str(os.getpid()))
-        with real.open_file(partial, "w", encoding="utf-8", errors="replace") as file:
-            file.write(what)
-        real.replace(partial, os.path.join(self.folder, REFUSAL_FILE))
-        os._exit(1)
+        own = {"PYTHONPATH": path, _SETTINGS_VARIABLE: json.dumps(self), REFUSAL_VARIABLE: REFUSALS}
+        return {**given, **own}
 
 
 def start(settings: HookSettings) -> None:
@@ -54,7 +50,8 @@ def install() -> None:
     settings = HookSettings(*json.loads(os.environ[_SETTINGS_VARIABLE]))
     layer = WriteLayer(settings.folder, [settings.folder, settings.scratch])
     FileHooks(layer).attach()
-    LibraryHooks(layer, settings.refuse).attach()
-    refuse = None if settings.is_guarded else settings.refuse
-    ProgramHooks(layer, settings.variables, refuse).attach()
+    LibraryHooks(layer).attach()
+    ProgramHooks(layer, settings.variables, settings.is_guarded).attach()
+    if not settings.is_guarded:
+        check_native_libraries(layer)
     sys.path_importer_cache.clear()

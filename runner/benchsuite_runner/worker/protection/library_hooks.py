@@ -8,11 +8,12 @@ import re
 import shutil
 import sys
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from benchsuite_runner.worker.patches import Patches
 from benchsuite_runner.worker.protection.layer import WriteLayer, mode_of
+from benchsuite_runner.worker.protection.refusal import refuse
 
 # `folder` and `prefix` are for writers of several files. `mode` is decided by the next argument.
 FileAccess = Literal["read", "write", "folder", "prefix", "read prefix", "mode"]
@@ -42,10 +43,30 @@ _PATHS: dict[str, list[tuple[str, int, str, FileAccess]]] = {
     "cv2": [
         ("imwrite", 0, "filename", "write"),
         ("imread", 0, "filename", "read"),
+        ("FileStorage", 0, "filename", "write"),
         ("VideoWriter", 0, "filename", "write"),
     ],
     "tokenizers": [("Tokenizer.save", 1, "path", "write")],
-    "pyarrow": [("memory_map", 0, "path", "mode"), ("OSFile", 0, "path", "mode")],
+    "pyarrow": [
+        ("memory_map", 0, "path", "mode"),
+        ("OSFile", 0, "path", "mode"),
+        ("output_stream", 0, "source", "write"),
+        ("create_memory_map", 0, "path", "write"),
+    ],
+    "pyarrow.feather": [("write_feather", 1, "dest", "write"), ("read_table", 0, "source", "read")],
+    "pyarrow.csv": [
+        ("write_csv", 1, "output_file", "write"),
+        ("CSVWriter", 0, "sink", "write"),
+        ("read_csv", 0, "input_file", "read"),
+    ],
+    "pyarrow.ipc": [
+        ("RecordBatchFileWriter.__init__", 1, "sink", "write"),
+        ("RecordBatchStreamWriter.__init__", 1, "sink", "write"),
+        ("RecordBatchFileReader.__init__", 1, "source", "read"),
+        ("RecordBatchStreamReader.__init__", 1, "source", "read"),
+    ],
+    "pyarrow.orc": [("ORCWriter.__init__", 1, "where", "write")],
+    "pyarrow.dataset": [("write_dataset", 1, "base_dir", "folder")],
     "pyarrow.parquet": [
         ("ParquetWriter.__init__", 1, "where", "write"),
         ("read_table", 0, "source", "read"),
@@ -73,8 +94,8 @@ _PATHS: dict[str, list[tuple[str, int, str, FileAccess]]] = {
 
 
 class LibraryHooks:
-    def __init__(self, layer: WriteLayer, refuse: Callable[[str], NoReturn]) -> None:
-        self._layer, self._refuse, self._patches = layer, refuse, Patches()
+    def __init__(self, layer: WriteLayer) -> None:
+        self._layer, self._patches = layer, Patches()
 
     def attach(self) -> None:
         for module in _PATHS:
@@ -106,7 +127,7 @@ class LibraryHooks:
         writes, layer = not access.startswith("read"), self._layer
         if writes and type(given).__module__.startswith("tensorflow"):
             if not hasattr(given, "numpy"):
-                self._refuse("a TensorFlow graph wrote to a file, which cannot be redirected here")
+                refuse("a TensorFlow graph wrote to a file, which cannot be redirected here")
             given = given.numpy()
         if not isinstance(given, (str, bytes, os.PathLike)):
             return given  # An open file.
@@ -158,7 +179,7 @@ class LibraryHooks:
 
         def authorize(action: int, file: str | None, *_: object) -> int:
             if action == sqlite.SQLITE_ATTACH and file not in ("", ":memory:"):
-                self._refuse("SQLite attached another database, which cannot be redirected here")
+                refuse("SQLite attached another database, which cannot be redirected here")
             return 0
 
         def connect(real: Any, database: Any, *more: Any, **options: Any) -> Any:

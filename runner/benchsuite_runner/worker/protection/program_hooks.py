@@ -6,10 +6,11 @@ import re
 import shlex
 import subprocess
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 from benchsuite_runner.worker.patches import Patches
 from benchsuite_runner.worker.protection.layer import WriteLayer
+from benchsuite_runner.worker.protection.refusal import refuse
 
 _PYTHON = re.compile(r"python[\d.w]*|torchrun|accelerate")
 _WITHOUT_HOOKS = re.compile(r"-[a-zA-Z]*[IES][a-zA-Z]*")
@@ -24,15 +25,15 @@ _STARTERS = ("execv", "execve", "posix_spawn", "posix_spawnp", "spawnv", "spawnv
 
 
 class ProgramHooks:
-    """`refuse` is None where the kernel blocks other programs' writes, so that any may run."""
+    """`is_guarded` says that the kernel blocks other programs' writes, so that any may run."""
 
     def __init__(
         self,
         layer: WriteLayer,
         with_hooks: Callable[[Mapping[str, str]], dict[str, str]],
-        refuse: Callable[[str], NoReturn] | None,
+        is_guarded: bool,
     ) -> None:
-        self._layer, self._with_hooks, self._refuse = layer, with_hooks, refuse
+        self._layer, self._with_hooks, self._is_guarded = layer, with_hooks, is_guarded
 
     def attach(self) -> None:
         wrap = Patches().wrap
@@ -59,7 +60,7 @@ class ProgramHooks:
         return real(*arguments, **options)
 
     def _check(self, command: Any, shell: bool = False) -> None:
-        if self._refuse is None:
+        if self._is_guarded:
             return
         given = command if isinstance(command, (list, tuple)) else [command]
         words = list(map(os.fsdecode, given))
@@ -70,9 +71,7 @@ class ProgramHooks:
         else:
             is_safe = _is_safe(words)
         if not is_safe:
-            self._refuse(
-                f"it ran `{' '.join(words)[:200]}`, whose writes cannot be redirected here"
-            )
+            refuse(f"it ran `{' '.join(words)[:200]}`, whose writes cannot be redirected here")
 
 
 def _is_safe(words: list[str]) -> bool:

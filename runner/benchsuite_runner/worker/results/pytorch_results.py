@@ -12,7 +12,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.data import DataLoader
 
 from benchsuite_runner.worker.results import samples
-from benchsuite_runner.worker.results.recorder import SEED, ResultRecorder
+from benchsuite_runner.worker.results.recorder import ResultRecorder
 from benchsuite_runner.worker.tracing import pytorch_hooks
 from benchsuite_runner.worker.tracing.tracer import StepKind
 
@@ -37,7 +37,7 @@ class PyTorchResults:
         self._random_state: list[Any] = []
 
     def attach(self) -> None:
-        torch.manual_seed(SEED)
+        torch.manual_seed(self._recorder.seed)
         tracer, patches = self._tracer, self._tracer.patches
         patches.wrap(torch.Tensor, "backward", self._backward)
         patches.wrap(torch, "compile", self._compile)

@@ -18,7 +18,6 @@ from benchsuite_runner.worker.results import samples
 from benchsuite_runner.worker.results.printed import PrintedLines
 from benchsuite_runner.worker.tracing.tracer import Tracer
 
-SEED = 0
 _HOOKS = {"torch": "pytorch_results", "tensorflow": "tensorflow_results", "keras": "keras_results"}
 _MOST_STEPS, _MOST_INPUT_ROWS, _MOST_WEIGHT_SAMPLES = 4096, 100_000, 48
 _MOST_OUTPUTS, _MOST_OUTPUT_ROWS = 64, 512
@@ -27,8 +26,8 @@ _MOST_OUTPUTS, _MOST_OUTPUT_ROWS = 64, 512
 class ResultRecorder:
     """`seconds` is the time that recording has taken, which is not the script's."""
 
-    def __init__(self, tracer: Tracer, variation: Variation) -> None:
-        self.tracer, self.variation = tracer, variation
+    def __init__(self, tracer: Tracer, variation: Variation, seed: int = 0) -> None:
+        self.tracer, self.variation, self.seed = tracer, variation, seed
         self.found = Computed()
         self.seconds = 0.0
         # Keras's own count, where the tracer's steps are several updates or a part of one.
@@ -43,7 +42,8 @@ class ResultRecorder:
 
     def start(self) -> None:
         """A script that sets its own seeds keeps them."""
-        random.seed(SEED)
+        self.tracer.follow_steps()
+        random.seed(self.seed)
         self.printed.start()
         # The tracer waits for the same imports, and one `Patches` has one action for each.
         patches = Patches()
@@ -138,9 +138,9 @@ class ResultRecorder:
 
     def _seed_numpy(self) -> None:
         generators = importlib.import_module("numpy.random")
-        generators.seed(SEED)
+        generators.seed(self.seed)
         # The source of `default_rng()` without a seed. Forked processes get the real one back.
-        seeds = itertools.count(SEED + 1)
+        seeds = itertools.count((self.seed << 32) + 1)
         self.tracer.patches.replace(generators.bit_generator, "randbits", lambda _: next(seeds))
 
     def _attach(self, framework: str) -> None:
@@ -153,7 +153,6 @@ def recorded(variation: Variation) -> Iterator[ResultRecorder]:
     """For a few calls of a function or a model. No hook is left for the calls that are timed."""
     tracer = Tracer(None, None)
     recorder = ResultRecorder(tracer, variation)
-    tracer.follow_steps()
     recorder.start()
     try:
         yield recorder

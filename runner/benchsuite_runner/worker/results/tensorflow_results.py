@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from benchsuite_runner.worker.results.recorder import SEED, ResultRecorder
+from benchsuite_runner.worker.results.recorder import ResultRecorder
 
 _CACHED, _BATCHED = (
     "the number of random maps that are cached",
@@ -30,7 +30,7 @@ class TensorFlowResults:
         seeds = importlib.import_module("tensorflow.python.framework.random_seed")
         if offset := self._recorder.variation.get("seed"):
             wrap(tf.random, "set_seed", lambda real, seed: real((seed or 0) + offset))
-        tf.random.set_seed(SEED)
+        tf.random.set_seed(self._recorder.seed)
         wrap(seeds, "get_seed", self._drew)
         wrap(tf.data.Dataset, "map", self._mapped)
         wrap(tf.data.Dataset, "cache", self._cached)

@@ -18,15 +18,28 @@ from benchsuite_runner.worker.patches import Patches
 from benchsuite_runner.worker.tracing.sampler import StackSampler
 from benchsuite_runner.worker.tracing.stacks import StackTable
 
+START = Path(__file__).parents[1] / "start.py"
 
-class _StartSampler:
-    """Unpickling this starts a sampler, before the child imports the script again."""
 
-    def __init__(self, folder: Path, user_package: str | None, task: WatchTask | None) -> None:
-        self._names = {"SAMPLED": (str(folder), user_package, task)}
+class _CallInChild:
+    """Unpickling this loads benchsuite in the child, and calls one of its functions."""
+
+    def __init__(self, function: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+        self._names = {"CALL": (function.__module__, function.__name__, arguments)}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return runpy.run_path, (str(Path(__file__).parents[1] / "start.py"), self._names)
+        return runpy.run_path, (str(START), self._names)
+
+
+def call_in_spawned(
+    patches: Patches, function: Callable[..., None], arguments: Callable[[], tuple[Any, ...]]
+) -> None:
+    """Each spawned child calls `function` before it imports the script again."""
+
+    def preparation_data(real: Callable[..., Any], name: str) -> Any:
+        return {**real(name), "benchsuite": _CallInChild(function, arguments())}
+
+    patches.wrap(multiprocessing.spawn, "get_preparation_data", preparation_data)
 
 
 def follow_children(
@@ -36,11 +49,8 @@ def follow_children(
     task: WatchTask | None,
     on_rank: Callable[[], None],
 ) -> None:
-    def preparation_data(real: Callable[..., Any], name: str) -> Any:
-        return {**real(name), "benchsuite": _StartSampler(folder, user_package, task)}
-
     def started(real: Callable[..., Any], process: Any) -> Any:
-        if task and _is_rank(process):
+        if task and spawned_rank(process) is not None:
             on_rank()
         return real(process)
 
@@ -49,7 +59,7 @@ def follow_children(
         sampler = _started_sampler(folder, user_package)
         return _run_sampled(sampler, task, real, process, *arguments, **options)
 
-    patches.wrap(multiprocessing.spawn, "get_preparation_data", preparation_data)
+    call_in_spawned(patches, sample_spawned_process, lambda: (str(folder), user_package, task))
     patches.wrap(multiprocessing.process.BaseProcess, "start", started)
     patches.wrap(multiprocessing.process.BaseProcess, "_bootstrap", forked)
 
@@ -65,9 +75,10 @@ def sample_spawned_process(folder: str, user_package: str | None, task: WatchTas
     patches.wrap(multiprocessing.process.BaseProcess, "_bootstrap", spawned)
 
 
-def _is_rank(process: Any) -> bool:
-    target = getattr(process, "_target", None)
-    return getattr(target, "__module__", None) == "torch.multiprocessing.spawn"
+def spawned_rank(process: Any) -> int | None:
+    """Its number, if `torch.multiprocessing.spawn` made this process."""
+    module = getattr(getattr(process, "_target", None), "__module__", None)
+    return process._args[1] if module == "torch.multiprocessing.spawn" else None
 
 
 def _started_sampler(folder: Path, user_package: str | None) -> StackSampler:
@@ -91,7 +102,7 @@ def _run_sampled(
     *arguments: Any,
     **options: Any,
 ) -> Any:
-    if task and _is_rank(process):
+    if task and spawned_rank(process) is not None:
         sampler.discard()
         watch = importlib.import_module(f"{__package__}.script").watch_spawned_rank
         function, *rest = process._args

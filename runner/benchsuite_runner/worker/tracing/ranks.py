@@ -9,14 +9,16 @@ import os
 import subprocess
 import time
 import uuid
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from benchsuite_runner.protocol import WatchTask
 from benchsuite_runner.script_spec import ScriptSpec, python_command
+from benchsuite_runner.worker.patches import Patches
+from benchsuite_runner.worker.tracing.children import START
 from benchsuite_runner.worker.tracing.tracer import Tracer
 
-_START = Path(__file__).parents[1] / "start.py"
 _LAST_STEP_FILE, _STEPPING, _ENDED = "last-step", ".stepping", ".ended"
 _MOST_WAIT_SECONDS = 60.0
 
@@ -29,7 +31,9 @@ class Ranks:
         self._folder = Path(task["plan"]["folder"])
         self._last_step_file = str(self._folder / _LAST_STEP_FILE)
         self._last_step: int | None = None
-        tracer.patches.wrap(subprocess.Popen, "__init__", self._popen)
+        follow_rank_commands(
+            tracer.patches, self._folder, ScriptSpec(*task["script"]), self._rank_task
+        )
         tracer.after_step.append(self._after_step)
 
     @property
@@ -71,19 +75,28 @@ class Ranks:
         if number == 1 and self.are_several:
             (self._folder / f"{os.getpid()}{_STEPPING}").touch()
 
-    def _popen(self, real: Any, process: Any, /, args: Any, *more: Any, **options: Any) -> None:
+    def _rank_task(self, spec: ScriptSpec) -> WatchTask:
+        self._tracer.ranks_started()
+        return {**self._task, "script": spec, "is_rank": True}
+
+
+def follow_rank_commands(
+    patches: Patches,
+    folder: Path,
+    script: ScriptSpec,
+    task_for: Callable[[ScriptSpec], Mapping[str, object]],
+) -> None:
+    """When `script` starts a rank, a worker starts instead, with the task for that command."""
+
+    def popen(real: Any, process: Any, /, args: Any, *more: Any, **options: Any) -> None:
         local_rank = (options.get("env") or {}).get("LOCAL_RANK")
-        is_rank = local_rank not in (None, os.environ.get("LOCAL_RANK"))
+        is_rank = script.is_launcher or local_rank not in (None, os.environ.get("LOCAL_RANK"))
         is_command = isinstance(args, (list, tuple)) and not options.get("shell")
-        if is_command and (is_rank or ScriptSpec(*self._task["script"]).is_launcher):
-            args = self._followed(list(map(os.fsdecode, args))) or args
+        if is_rank and is_command and (command := python_command(list(map(os.fsdecode, args)))):
+            interpreter, spec = command
+            file = folder / f"rank-{uuid.uuid4().hex}.json"
+            file.write_text(json.dumps(task_for(spec)))
+            args = [*interpreter, str(START), str(file)]
         real(process, args, *more, **options)
 
-    def _followed(self, words: list[str]) -> list[str] | None:
-        if (command := python_command(words)) is None:
-            return None
-        interpreter, spec = command
-        file = self._folder / f"rank-{uuid.uuid4().hex}.json"
-        file.write_text(json.dumps({**self._task, "script": spec, "is_rank": True}))
-        self._tracer.ranks_started()
-        return [*interpreter, str(_START), str(file)]
+    patches.wrap(subprocess.Popen, "__init__", popen)

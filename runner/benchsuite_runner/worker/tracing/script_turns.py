@@ -10,6 +10,7 @@ from typing import Any
 from benchsuite_runner.notebooks import source_name
 from benchsuite_runner.protocol import Emit, Failed, ScriptStepped, ScriptTask, StepDescribed, Turn
 from benchsuite_runner.script_spec import ScriptSpec
+from benchsuite_runner.worker.results.rank_results import RankResults
 from benchsuite_runner.worker.results.recorder import ResultRecorder
 from benchsuite_runner.worker.results.run_length import run_steps
 from benchsuite_runner.worker.results.written import written_files
@@ -31,6 +32,7 @@ class ScriptInTurns:
         self._tracer = Tracer(None, None)
         self._tracer.may_stop = self._after_step
         self._recorder = ResultRecorder(self._tracer, task["variation"])
+        self._ranks = RankResults(self._tracer.patches, task)
         self._first_step = self._last_step = _START_UP_STEPS
         self._kind = self._tracer.step_kind
         self._untimed_seconds = 0.0
@@ -43,7 +45,6 @@ class ScriptInTurns:
         places = [os.getcwd(), os.path.dirname(spec.file or ""), *spec.arguments]
         # A file system's clock can lag by a tick.
         since = time.time() - 0.01
-        tracer.follow_steps()
         self._recorder.start()
         tracer.patches.after_import(_ITERATORS, self._skip_iterator_deletion)
         tracer.patches.wrap(importlib._bootstrap, "_find_and_load", self._import)
@@ -127,7 +128,7 @@ class ScriptInTurns:
         described, imports = self._described, self._imports
         self._emit(ScriptStepped(steps, seconds, self._kind, described, active, ended, imports))
         while "report" in (turn := next(self._turns)):
-            self._emit(self._recorder.computed(ended=ended))
+            self._emit(self._ranks.added_to(self._recorder.computed(ended=ended)))
         if turn.get("last"):
             sys.exit()
         self._started = self._now() - active
