@@ -24,7 +24,6 @@ from benchsuite_runner.manager.script_framework import framework_of
 from benchsuite_runner.manager.supervisor import may_work_alone
 from benchsuite_runner.manager.tasks import EnvironmentMode
 from benchsuite_runner.manager.worker_process import Worker, answer_of
-from benchsuite_runner.privacy import mask
 from benchsuite_runner.protocol import (
     CaseMeasured,
     Computed,
@@ -300,11 +299,7 @@ class PairTimer:
 
     def _script_computed(self, run: _RunningScript) -> Computed:
         answer = answer_of([run], Turn(report={}), max(self._seconds_left, _EXIT_SECONDS))
-        computed = self._checked(run.side.letter, Computed, answer)
-        if run.side.spec.is_launcher:
-            # Its ranks print in any order.
-            computed.printed = sorted(mask(run.tail, run.side.spec.secrets).splitlines())
-        return computed
+        return self._checked(run.side.letter, Computed, answer)
 
     def _time_exit(self, run: _RunningScript) -> None:
         if run.latest.ended:
