@@ -4,8 +4,6 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from rich.cells import cell_len, chop_cells
-
 from benchsuite_registry.reports.document import (
     Code,
     Document,
@@ -89,6 +87,8 @@ def wrapped(text: str, width: int | None, indent: str = "") -> list[str]:
 
 def table_lines(table: Table, width: int | None = None) -> list[str]:
     """Nothing is cut short. If the columns cannot fit, each row is printed as a list."""
+    from rich.cells import cell_len
+
     headers, rows = list(map(plain, table.headers)), table.cells()
     is_figure = table.figure_columns()
     name = is_figure.index(False) if False in is_figure else 0
@@ -120,6 +120,8 @@ def _as_lists(headers: list[str], rows: list[list[str]], width: int) -> Iterator
 
 def _cell_lines(cell: str, width: int) -> list[str]:
     """Some characters take two columns, which textwrap does not know."""
+    from rich.cells import cell_len, chop_cells
+
     if cell_len(cell) <= width:
         return [cell]
     lines = textwrap.wrap(cell, width, break_long_words=False, break_on_hyphens=False)
@@ -134,6 +136,8 @@ def _narrowed(
     columns: Sequence[Sequence[str]], widths: list[int], is_figure: list[bool], room: int
 ) -> list[int]:
     """Headers are narrowed first, then text, and then units."""
+    from rich.cells import cell_len
+
     words = [max(map(cell_len, " ".join(column).split()), default=1) for column in columns]
     least = [min(word, _LONGEST_WORD) for word in words]
     of_cells = [

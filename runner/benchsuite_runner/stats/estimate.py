@@ -8,7 +8,6 @@ from benchsuite_runner.stats.t_distribution import t_factor
 
 _MAX_LOG_MARGIN = 50.0
 _ASSUMED_DRIFT = 0.6
-# benchmarks/quick_scatter.py checks this.
 _DRIFT_SHARE = 0.5
 # Other guests change a virtual CPU's speed for many minutes at a time, which one run cannot show.
 # Separate runs on shared virtual machines scatter by about this much, or more.
