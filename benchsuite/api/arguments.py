@@ -13,7 +13,6 @@ from benchsuite_runner.manager.rounds import Listener
 from benchsuite_runner.manager.user_model import factory_reference
 from benchsuite_runner.options import NAMED_MODEL_OPTIONS, RunOptions
 
-Json = dict[str, Any]
 # `FILE.py:factory`, a Keras file, a name such as `hf:NAME`, or the factory itself.
 ModelSource = str | Path | Callable[[], object]
 

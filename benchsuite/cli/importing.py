@@ -58,12 +58,12 @@ def import_(
         receipts = import_paste(paste, overrides, label, store)
     except InputError as error:
         raise InputError(f"{'standard input' if file == '-' else file}: {error}") from None
-    places = scores_of_paste(store.reader(), paste) if store else []
+    scores = scores_of_paste(store.reader(), paste) if store else []
     if as_json:
         stored = [asdict(receipt) for receipt in receipts]
-        show_json({**paste_json(paste), "stored": stored, "places": [p.to_json() for p in places]})
+        show_json({**paste_json(paste), "stored": stored, "places": [p.to_json() for p in scores]})
     else:
-        show(paste_lines(paste, receipts, places))
+        show(paste_lines(paste, receipts, scores))
         for warning in paste.warnings:
             say(f"Warning: {with_option(warning)}")
 

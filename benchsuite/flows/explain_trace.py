@@ -22,7 +22,7 @@ from benchsuite_registry.reports.profiler_file import (
 )
 from benchsuite_registry.reports.trace_changes import changes_report
 from benchsuite_registry.reports.trace_file import is_recording, read_recording
-from benchsuite_runner.errors import InputError
+from benchsuite_runner.errors import InputError, unreadable
 from benchsuite_runner.manager.rounds import Listener
 
 _MOST_FILES = 4096
@@ -74,7 +74,7 @@ def _read_file(path: Path, listener: Listener) -> GpuStep:
             events = read_events(file, lambda: listener.reading(path.name, file.tell() / size))
         return mean_step(events)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}; check the name") from None
+        raise unreadable(path, error) from None
     except InputError as error:
         raise type(error)(f"cannot explain {path}: {error}") from None
 

@@ -1,6 +1,5 @@
 """`fix`: watches a script, tries changes to it, and keeps those that it can prove."""
 
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from benchsuite_registry.analysis.finding import Finding
 from benchsuite_registry.reports.fix_document import fix_document
 from benchsuite_registry.reports.spec_sheet import machine_facts
 from benchsuite_runner.errors import BenchsuiteError, InputError
+from benchsuite_runner.files import check_writable
 from benchsuite_runner.fingerprint.collect import read_fingerprint
 from benchsuite_runner.manager.interpreters import interpreter
 from benchsuite_runner.manager.rounds import Listener
@@ -62,8 +62,7 @@ def fix_request(
         read_code(Path(spec.file))
     if patch_file:
         file = Path(patch_file).expanduser().absolute()
-        if file.is_dir() or not (file.parent.is_dir() and os.access(file.parent, os.W_OK)):
-            raise InputError(f"cannot write {file}; name a file in a folder that you can write to")
+        check_writable(file)
         if file.is_file() and not _holds_a_diff(file):
             raise InputError(f"{file} exists and is no patch; name another file, such as fix.patch")
     spec = spec._replace(python=spec.python or interpreter(framework_of(spec)))

@@ -12,6 +12,7 @@ from benchsuite_registry.analysis.changes.files import ProjectFiles
 from benchsuite_registry.analysis.changes.proposal import EditConflict, Proposal
 from benchsuite_registry.analysis.compare.fix import ChangeOutcome, FixAnswer, RunTimes, TriedChange
 from benchsuite_registry.analysis.compare.same_result import Rerun, SameResult, same_result
+from benchsuite_registry.analysis.diagnosis.sources import location
 from benchsuite_runner.manager.ab import Reruns
 from benchsuite_runner.manager.pairs import (
     AbSide,
@@ -21,7 +22,6 @@ from benchsuite_runner.manager.pairs import (
     TooSlowError,
 )
 from benchsuite_runner.manager.rounds import Listener
-from benchsuite_runner.notebooks import source_name
 from benchsuite_runner.protocol import StepDescribed
 from benchsuite_runner.script_spec import ScriptSpec
 
@@ -124,7 +124,7 @@ class ChangeSearch:
         deadline = self._deadline - final_seconds
         if not self._has_time(self._best, self._best, deadline):
             return
-        self._listener.info(f"Trying: {proposal.title} ({_place(proposal)})")
+        self._listener.info(f"Trying: {proposal.title} ({location(proposal.site)})")
         times = RunTimes(self._answer.final.busy)
         try:
             self._judge(change, side, times, deadline)
@@ -232,7 +232,7 @@ class ChangeSearch:
         times = RunTimes(self._answer.final.busy)
         try:
             side = self._side_with(proposal)
-            self._listener.info(f"Timing advice: {proposal.title} ({_place(proposal)})")
+            self._listener.info(f"Timing advice: {proposal.title} ({location(proposal.site)})")
             self._time_pair(self._timer(best.side, side, self._deadline), times)
         except (EditConflict, IncompletePairError, TooSlowError, SideFailedError):
             return
@@ -314,10 +314,6 @@ class ChangeSearch:
     def _final_pairs(self) -> int:
         seconds = _FINAL_PAIRS * self._pair_seconds(self._original, self._best)
         return _FINAL_PAIRS if seconds < _MOST_FINAL_SHARE * self._allowed else 1
-
-
-def _place(proposal: Proposal) -> str:
-    return f"line {proposal.line} of {source_name(proposal.site.file)}"
 
 
 def _in_words_of_fix(reason: str) -> str:

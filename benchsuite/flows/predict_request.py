@@ -9,7 +9,7 @@ from benchsuite_registry.analysis.predict.fitting import AddedOptions, changed
 from benchsuite_registry.analysis.predict.known_models import workload_count
 from benchsuite_registry.analysis.predict.memory import job_memory
 from benchsuite_registry.analysis.predict.target import ModelJob
-from benchsuite_registry.reports import prediction_tables
+from benchsuite_registry.reports import prediction_text
 from benchsuite_registry.services.targets import targets_named, with_prices
 from benchsuite_registry.store.queries import Reader
 from benchsuite_runner.errors import InputError
@@ -92,8 +92,8 @@ def answer_json(workload: str, answer: Answer) -> dict[str, Any]:
         "steps_per_epoch": job.samples and -(-job.samples // job.batch_size),
         "memory_bytes": job_memory(job.model, job.batch_size, first).needed,
         "model": {name: value for name, value in vars(job.model).items() if name not in hidden},
-        "answer": prediction_tables.headline(answer),
+        "answer": prediction_text.headline(answer),
         "predictions": [dataclasses.asdict(prediction) for prediction in answer.predictions],
         "no_answer": [each._asdict() for each in answer.targets.no_answer],
-        "warnings": prediction_tables.notes(answer),
+        "warnings": prediction_text.notes(answer),
     }

@@ -155,9 +155,8 @@ def _steps_per_epoch(
 ) -> int | None:
     """With several ranks or accumulated gradients, a step takes several batches."""
     facts = evidence.facts
-    batches = max(round(facts.backward_count / facts.step_count), 1)
+    loader, batches = facts.main_loader, facts.batches_per_step
     if not request.samples:
-        loader = max(facts.loaders, key=lambda each: each.batches, default=None)
         return math.ceil(loader.length / batches) if loader and loader.length else None
     ranks = (evidence.gpu and evidence.gpu.world_size) or len(evidence.ranks) or 1
     if size := next(iter(options.batch_sizes), facts.batch_size):

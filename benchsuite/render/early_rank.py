@@ -24,9 +24,11 @@ class RankedProgress(RunProgress):
         self._ranking_of, self._clock = ranking_of, clock
         self._cases, self._said, self._said_at = 0, "", -math.inf
 
-    def measured(self, bundle: Bundle) -> None:
-        cases = sum(bool(case.rounds) for case in bundle.cases)
-        if cases == self._cases or self._clock() - self._said_at < _SECONDS_BETWEEN_RANKS:
+    def measured(self, so_far: Callable[[], Bundle]) -> None:
+        if self._clock() - self._said_at < _SECONDS_BETWEEN_RANKS:
+            return
+        bundle = so_far()
+        if (cases := sum(bool(case.rounds) for case in bundle.cases)) == self._cases:
             return
         self._cases, ranking = cases, self._ranking_of(bundle)
         if not (ranking and ranking.ranks_own):

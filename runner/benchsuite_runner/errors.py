@@ -19,3 +19,7 @@ class BundleError(InputError):
     def __init__(self, message: str, field: str | None = None) -> None:
         super().__init__(f"{field}: {message}" if field else message)
         self.field = field
+
+
+def unreadable(path: object, error: OSError) -> InputError:
+    return InputError(f"cannot read {path}: {error.strerror or error}; check the name")

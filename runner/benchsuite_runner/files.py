@@ -9,6 +9,8 @@ from pathlib import Path
 
 import platformdirs
 
+from benchsuite_runner.errors import InputError
+
 TEMPORARY_SUFFIX = ".tmp"
 _RETRY_WAITS_SECONDS = (0.01, 0.04, 0.15, 0.3, 0.5, 1.0)
 
@@ -16,6 +18,12 @@ _RETRY_WAITS_SECONDS = (0.01, 0.04, 0.15, 0.3, 0.5, 1.0)
 def data_folder() -> Path:
     named = os.environ.get("BENCHSUITE_DATA_DIR")
     return Path(named) if named else platformdirs.user_data_path("benchsuite", appauthor=False)
+
+
+def check_writable(file: Path) -> None:
+    folder = file.absolute().parent
+    if file.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"cannot write {file}; name a file in a folder that you can write to")
 
 
 def temporary_beside(path: Path) -> Path:

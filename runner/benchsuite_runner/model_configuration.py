@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchsuite_runner.errors import InputError
+from benchsuite_runner.errors import InputError, unreadable
 
 MAX_BYTES, MAX_DEPTH, MAX_LAYERS, MAX_SIZE = 2**23, 20, 1000, 2**24
 _TYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
@@ -33,7 +33,7 @@ def read_configuration(file: Path) -> dict[str, Any]:
         with file.open("rb") as opened:
             content = opened.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from None
+        raise unreadable(file, error) from None
     try:
         if len(content) > MAX_BYTES:
             raise ValueError(f"a configuration may have {MAX_BYTES // 2**20} MiB")

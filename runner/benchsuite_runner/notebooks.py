@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from benchsuite_runner.errors import InputError
+from benchsuite_runner.errors import InputError, unreadable
 
 # In place of a path, for the cells of a running notebook. Their number is that of `In [N]`.
 RUNNING_NOTEBOOK = "notebook"
@@ -73,7 +73,7 @@ def read_notebook(path: Path) -> dict[str, Any]:
         for cell in notebook["cells"]:
             cell["source"] = "".join(cell["source"] if cell["cell_type"] == "code" else "")
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the name") from None
+        raise unreadable(path, error) from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise InputError(
             f"{path.name} is not a whole Jupyter notebook of format 4; save it again in Jupyter"

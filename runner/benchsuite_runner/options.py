@@ -10,6 +10,7 @@ from benchsuite_runner.errors import InputError
 from benchsuite_runner.protocol import Device, Framework, ModelTask, Optimizer, Precision, Variant
 from benchsuite_runner.suite.profiles import PROFILES
 from benchsuite_runner.suite.workloads import WORKLOADS
+from benchsuite_runner.wording import listed
 
 if TYPE_CHECKING:
     from benchsuite_runner.schema.case import CaseKey
@@ -62,8 +63,7 @@ def _option(flag: str, metavar: str | None, text: str, default: object = None) -
 
 
 def _one_of(names: Iterable[str]) -> str:
-    *first, last = names
-    return f"{', '.join(first)} or {last}."
+    return f"{listed(names, 'or')}."
 
 
 @dataclass

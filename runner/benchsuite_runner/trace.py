@@ -233,6 +233,15 @@ class ScriptFacts:
     # How many times faster the script's own operators ran with one setting changed.
     speedups: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def main_loader(self) -> LoaderInfo | None:
+        return max(self.loaders, key=lambda each: each.batches, default=None)
+
+    @property
+    def batches_per_step(self) -> int:
+        """More than 1 where gradients are accumulated."""
+        return max(round(self.backward_count / max(self.step_count, 1)), 1)
+
 
 MAIN_THREAD = "main"
 Stack = tuple[Frame, ...]

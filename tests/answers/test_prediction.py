@@ -23,7 +23,7 @@ from benchsuite_registry.analysis.predict.known_models import (
     workload_count,
 )
 from benchsuite_registry.analysis.predict.memory import job_memory
-from benchsuite_registry.reports import prediction_tables
+from benchsuite_registry.reports import prediction_tables, prediction_text
 from benchsuite_registry.reports.prediction_document import prediction_document
 from benchsuite_registry.reports.text import to_text
 from benchsuite_registry.services.targets import target_named, targets_named, with_prices
@@ -139,7 +139,16 @@ def test_two_cards_hold_what_one_cannot_but_are_no_faster_for_it(answer):
     one, two = found.predictions
     assert (one.fits_in_memory, two.fits_in_memory) == (False, True)
     assert two.step_seconds == pytest.approx(one.step_seconds)
-    assert "share the layers" in " ".join(prediction_tables.notes(found))
+    assert "share the layers" in " ".join(prediction_text.notes(found))
+
+
+def test_cards_that_share_the_layers_share_the_key_value_cache(reference):
+    model = known(LARGE, task="generate", precisions="fp16").count
+    one, two = (target_named(reference.reader(), name) for name in ("t4", "2x t4"))
+    whole, half = (job_memory(model, 4, each).parts.key_value_cache for each in (one, two))
+    assert half == whole / 2 > 0
+    most = job_memory(model, 1, two).largest_batch
+    assert [job_memory(model, most + more, two).fits for more in (0, 1)] == [True, False]
 
 
 def test_each_card_has_its_own_kernels_and_memory(reference):
@@ -158,7 +167,7 @@ def test_an_engine_is_named_and_follows_bandwidth(answer):
     laptop, mac, card = (each.engine_tokens_per_second for each in found.predictions)
     assert 30 < laptop < 50 and 12 < mac < 22 and 90 < card < 160
     assert all(each.fits_in_memory for each in found.predictions)
-    assert "llama.cpp" in prediction_tables.headline(found)
+    assert "llama.cpp" in prediction_text.headline(found)
 
 
 def test_any_lists_what_fits_fastest_first_and_marks_the_cheapest(answer):
@@ -188,7 +197,7 @@ def test_buying_beats_renting_after_the_hours_in_which_both_cost_the_same(answer
     bought, rented = found.predictions
     steps = bought.break_even_hours * 3600 / bought.step_seconds
     assert steps * rented.step_seconds / 3600 * 1.5 == pytest.approx(700)
-    assert "beats renting A100" in prediction_tables.notes(found)[0]
+    assert "beats renting A100" in prediction_text.notes(found)[0]
     same = answer("ResNet-50", on, 64, {"rtx 3090": 0.25}, {"rtx 3090": 700}, **wanted)
     assert same.predictions[0].break_even_hours == pytest.approx(2800)
 
@@ -220,8 +229,8 @@ def test_the_answer_says_where_a_gpu_waits_or_a_memory_is_unknown(answer):
     on, wanted = ["h100", "h200", "7840hs"], {"task": "train", "precisions": "fp32"}
     small, large = (answer("ResNet-50", on, batch, **wanted) for batch in (2, 256))
     assert [each.waits_for_host for each in (small, large)] == [True, False]
-    assert "2 of the 3 devices, and may fit on 1" in prediction_tables.headline(small)
-    assert "1 other about as fast" in prediction_tables.headline(small)
+    assert "2 of the 3 devices, and may fit on 1" in prediction_text.headline(small)
+    assert "1 other about as fast" in prediction_text.headline(small)
 
 
 @pytest.mark.parametrize(

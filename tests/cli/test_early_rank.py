@@ -10,7 +10,7 @@ def test_the_rank_comes_with_the_first_figure_and_again_when_more_cases_have_one
 
     def said(seconds, *cases):
         now[0] = seconds
-        progress.measured(parsed(bundle(*cases)))
+        progress.measured(lambda: parsed(bundle(*cases)))
         return capsys.readouterr().err
 
     early = said(10, first)

@@ -1,6 +1,9 @@
 """Record five steps of a small training job with `torch.profiler`, as docs/traces.md shows."""
 
+import gzip
+import socket
 import sys
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -20,3 +23,8 @@ with torch.profiler.profile(
         nn.functional.cross_entropy(model(inputs.to(device)), labels.to(device)).backward()
         optimizer.step()
         profiler.step()
+
+# The profiler writes the host's name, and the kit's results are meant to be shared.
+file = Path(sys.argv[1])
+text = gzip.decompress(file.read_bytes()).decode()
+file.write_bytes(gzip.compress(text.replace(f'"{socket.gethostname()}"', '"host"').encode()))

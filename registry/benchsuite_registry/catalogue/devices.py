@@ -20,6 +20,7 @@ from benchsuite_registry.catalogue.spec import (
 )
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.hardware.names import words
+from benchsuite_runner.wording import listed
 
 MAX_GPUS = 64
 _NEAREST = 3
@@ -128,7 +129,11 @@ def _offered(service: str, text: str) -> NamedDevice | None:
         known = ", ".join(each.title for each in offers.values())
         raise InputError(f"{service} offers {known}; for another device, leave out {service!r}")
     count = asked.count if any(each.fullmatch(text) for each in _COUNTED) else offer.count
-    notes = () if text else (f"{service} is taken as {offer.title}; it also has {_either(names)}.",)
+    notes = (
+        ()
+        if text
+        else (f"{service} is taken as {offer.title}; it also has {listed(names, 'or')}.",)
+    )
     return replace(offer, count=count, service=service, notes=notes, memory_notes=())
 
 
@@ -195,7 +200,7 @@ def _gpu(versions: Sequence[GpuSpec], gib: float | None, *, is_desktop: bool) ->
         if gib / spec.dies in spec.memory_sizes:
             return NamedDevice(spec, spec.dies, gib / spec.dies)
     sizes = sorted({size for spec in versions for size in spec.memory_sizes})
-    sold = f"; it has {_either([f'{size:g}' for size in sizes])} GB" if sizes else ""
+    sold = f"; it has {listed([f'{size:g}' for size in sizes], 'or')} GB" if sizes else ""
     raise InputError(f"no {_model(first)} was sold with {gib:g} GB{sold}")
 
 
@@ -211,7 +216,7 @@ def _size_note(taken: GpuSpec, versions: Sequence[GpuSpec]) -> Iterator[str]:
     alike = (spec for spec in versions if spec.is_laptop == taken.is_laptop)
     sizes = sorted({size for spec in alike for size in spec.memory_sizes} - {taken.memory_gib})
     if sizes and not taken.shares_memory:
-        others = _either([f"'{size:g}gb'" for size in sizes])
+        others = listed([f"'{size:g}gb'" for size in sizes], "or")
         yield f"The {_model(taken)} is taken with {taken.memory_gib:g} GB; or add {others}."
 
 
@@ -226,7 +231,3 @@ def _die_note(taken: GpuSpec) -> Iterator[str]:
 def _model(spec: Spec) -> str:
     name = re.sub(r" \(\d+-core GPU\)", "", split_memory(spec.name)[0])
     return " ".join(name.split())
-
-
-def _either(choices: Sequence[str]) -> str:
-    return " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))

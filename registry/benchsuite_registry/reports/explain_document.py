@@ -29,6 +29,7 @@ from benchsuite_registry.reports.explain_findings import finding_blocks, percent
 from benchsuite_registry.reports.saving import masked_document
 from benchsuite_registry.reports.script_flame_graph import flame_graph
 from benchsuite_registry.reports.spec_sheet import machine_facts
+from benchsuite_runner.wording import listed
 
 _LIBRARY_NAMES = {
     "transformers": "the Hugging Face Trainer",
@@ -93,7 +94,7 @@ def document_of(
             *details,
             Notes(unseen, "Not seen"),
         ],
-        " and ".join(", ".join(filter(None, hints)).rsplit(", ", 1)),
+        listed(hints),
         facts_of(explanation, arguments),
     )
     return masked_document(document)
@@ -229,7 +230,7 @@ def _script_summary(budget: StepEvidence) -> Iterator[str]:
     yield f"{steps} with {_LIBRARY_NAMES[budget.library]} on {facts.device}{each}."
     if len(budget.ranks) > 1:
         yield f"{len(budget.ranks):,} ranks were followed. The times are of rank {budget.rank}."
-    if (passes := round(facts.backward_count / facts.step_count)) > 1:
+    if (passes := facts.batches_per_step) > 1:
         yield f"A step is one update of the weights, after {passes} backward passes."
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.compare.fix import FixAnswer, TriedChange
+from benchsuite_registry.analysis.diagnosis.sources import location
 from benchsuite_registry.analysis.formatting import count, duration, figure
 from benchsuite_registry.reports.document import (
     Code,
@@ -14,8 +15,6 @@ from benchsuite_registry.reports.document import (
     Table,
     Text,
 )
-from benchsuite_runner.notebooks import source_name
-from benchsuite_runner.trace import CallSite
 
 
 def fix_document(
@@ -26,12 +25,16 @@ def fix_document(
     # The fresh timing is the better figure for a patch of one change.
     ratios = [answer.ratio] if len(kept) == 1 else [each.ratio for each in kept]
     rows = [
-        (each.proposal.title, _place(each.proposal.site), ratio and formatting.times(ratio.speedup))
+        (
+            each.proposal.title,
+            location(each.proposal.site),
+            ratio and formatting.times(ratio.speedup),
+        )
         for each, ratio in zip(kept, ratios, strict=True)
     ]
     dropped = [each for each in answer.changes if each.outcome not in ("kept", "not_tried")]
     untried = [each for each in answer.changes if each.outcome == "not_tried"]
-    reasons = [f"{_place(each.proposal.site)}: {each.proposal.reason}" for each in kept]
+    reasons = [f"{location(each.proposal.site)}: {each.proposal.reason}" for each in kept]
     pairs = [
         (number, duration(a), duration(b), formatting.times(a / b))
         for number, (a, b) in enumerate(answer.final.pairs, 1)
@@ -60,7 +63,8 @@ def _answer(answer: FixAnswer) -> str:
     if (ratio := answer.ratio) is None:
         tried = sum(each.outcome != "not_tried" for each in answer.changes)
         why = f"{count(tried, 'change')} tried, none kept" if tried else "no change was tried"
-        return f"Nothing was proven for {answer.name}: {why if answer.changes else _NONE_APPLIES}."
+        why = why if answer.changes else "none of the known changes applies"
+        return f"Nothing was proven for {answer.name}: {why}."
     interval = f"{figure(ratio.low or 0)} to {figure(ratio.high or 0)}"
     return (
         f"{answer.name} is {formatting.times(ratio.speedup)} as fast with "
@@ -68,33 +72,25 @@ def _answer(answer: FixAnswer) -> str:
     )
 
 
-_NONE_APPLIES = "none of the known changes applies"
-
-
-def _place(site: CallSite) -> str:
-    name = source_name(site.file)
-    return f"line {site.line} of {name}" if name.startswith("cell ") else f"{name}:{site.line}"
-
-
 def _outcome(change: TriedChange) -> str:
     gain = f": {formatting.speedup(change.ratio)}" if change.ratio else ""
     reason = change.reason.rstrip(".")
     if change.outcome == "changes_result":
         reason = f"It changes the result. {reason}"
-    return f"{change.proposal.title} ({_place(change.proposal.site)}){gain}. {reason}."
+    return f"{change.proposal.title} ({location(change.proposal.site)}){gain}. {reason}."
 
 
 def _for_a_person(answer: FixAnswer) -> Iterator[ReportBlock]:
     if answer.advice or answer.findings:
         yield Heading("For you to decide")
     for advice in answer.advice:
-        yield Heading(f"{advice.proposal.title} ({_place(advice.proposal.site)})", 2)
+        yield Heading(f"{advice.proposal.title} ({location(advice.proposal.site)})", 2)
         worth = f"Measured: {formatting.speedup(advice.ratio)}." if advice.ratio else "Not timed."
         yield Text(f"{advice.proposal.reason} This changes what you get. {worth}")
         yield Code(advice.diff, "diff")
     for finding in answer.findings:
-        place = f" ({_place(finding._site)})" if finding._site else ""
-        yield Heading(f"{finding.title or finding.code}{place}", 2)
+        where = f" ({location(finding._site)})" if finding._site else ""
+        yield Heading(f"{finding.title or finding.code}{where}", 2)
         yield Text(finding.evidence)
         yield Text(finding.fix, "Fix")
 

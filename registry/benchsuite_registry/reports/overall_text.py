@@ -12,9 +12,10 @@ from benchsuite_registry.analysis.compare.overall import (
     timing_pairs,
 )
 from benchsuite_runner.schema.series import Job
+from benchsuite_runner.stats.ratio import MIN_RATIO
 
-# Scores that differ by less than these are called equal, and close.
-_EQUAL, _CLOSE = 1.05, 1.15
+# Scores that differ by less than this are called close.
+_CLOSE = 1.15
 _CAUSES = {
     "shared batch": "a small batch does not fill several cards, which must also exchange weights",
     "small batch": "this batch is too small to fill it, so it waits for its host",
@@ -30,7 +31,7 @@ def opening(comparison: Comparison) -> str:
         rest = _clearest_job(comparison) or ", so only shared jobs compare"
         return f"Too little is known of {names} for a speed score{rest}."
     best, second, last = known[0], known[1], known[-1]
-    if _gain(best, last) < _EQUAL:
+    if _gain(best, last) < MIN_RATIO:
         is_guess = any(each.known and each.known.basis != "measured" for each in known)
         rest = "; the shared jobs may tell them apart" if is_guess and comparison.rows else ""
         return f"{_names(known)} train about equally fast{_clearest_job(comparison) or rest}."
@@ -69,7 +70,7 @@ def cost_sentences(comparison: Comparison, prices: Mapping[str, float]) -> Itera
         return
     best, second = costs[:2]
     names = best.side.title, second.side.title
-    if second.cost <= best.cost * _EQUAL:
+    if second.cost <= best.cost * MIN_RATIO:
         yield "For the same training, {} and {} cost about the same.".format(*names)
     elif best.cost == 0:
         yield f"{names[0]} is the cheapest, since it is free."

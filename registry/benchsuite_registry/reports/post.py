@@ -22,8 +22,8 @@ _PACKED = (
 )
 
 
-def post_of(received: Received, places: Sequence[str]) -> str:
-    """`places` are sentences on where the machine stands."""
+def post_of(received: Received, standing: Sequence[str]) -> str:
+    """`standing` are sentences on the machine's rank."""
     bundle = received.bundle
     labels = [bundle.label] if bundle.label else []
     opening = OPENING if bundle.origin == "measured" else "Reported figures, stored with benchsuite"
@@ -42,7 +42,7 @@ def post_of(received: Received, places: Sequence[str]) -> str:
     measured = {"Measured on": f"{bundle.started_at:%Y-%m-%d}"} if bundle.started_at else {}
     document = Document(
         f"{opening}: {'; '.join([machine_of(bundle).machine, *labels])}",
-        " ".join(places),
+        " ".join(standing),
         [Table(title, ("Job", "Device", "Figure", "95% interval"), rows)],
         [Text(_PACKED), Code("\n".join(pack(received.content)), "text")],
         facts=machine_facts(bundle.fingerprint) | measured,

@@ -6,18 +6,19 @@ from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.predict.answer import Answer, NoAnswer
 from benchsuite_registry.analysis.predict.prediction import Prediction
 from benchsuite_registry.analysis.predict.target import Target
-from benchsuite_registry.reports import prediction_tables
+from benchsuite_registry.reports import prediction_tables, prediction_text
 from benchsuite_registry.reports.document import Chart, ChartRow, Document, Notes, Text
 from benchsuite_registry.reports.prediction_tables import amount
+from benchsuite_runner.wording import listed
 
 _MOST_ADVICE = 3
 
 
 def prediction_document(answer: Answer, name: str = "") -> Document:
-    job = f"{name}. " * bool(name) + prediction_tables.description(answer)
+    job = f"{name}. " * bool(name) + prediction_text.description(answer)
     advice = [
         Notes(ways, heading) if ways else Text(heading)
-        for heading, ways in prediction_tables.ways_to_fit(answer)
+        for heading, ways in prediction_text.ways_to_fit(answer)
     ]
     typed, stored = no_answer_texts(answer.targets.no_answer)
     hint = ["rates", "the parts of memory", "the largest batch"]
@@ -25,22 +26,22 @@ def prediction_document(answer: Answer, name: str = "") -> Document:
     hint += [f"{formatting.count(len(stored), 'stored machine')} with no answer"] * bool(stored)
     return Document(
         f"Estimates for {name or 'a model'}",
-        prediction_tables.headline(answer),
+        prediction_text.headline(answer),
         [
             _chart(answer),
             prediction_tables.main_table(answer),
             Text(job),
             *advice[:_MOST_ADVICE],
             *map(Text, typed),
-            Notes(prediction_tables.notes(answer)),
+            Notes(prediction_text.notes(answer)),
         ],
         [
             *advice[_MOST_ADVICE:],
             *prediction_tables.detail_tables(answer),
-            Notes(prediction_tables.basis_meanings(answer.predictions)),
+            Notes(prediction_text.basis_meanings(answer.predictions)),
             Notes(stored),
         ],
-        f"{', '.join(hint[:-1])} and {hint[-1]}",
+        listed(hint),
         {
             "Job": job,
             **({"Samples in an epoch": f"{answer.job.samples:,}"} if answer.job.samples else {}),

@@ -6,7 +6,7 @@ from benchsuite_registry.analysis.formatting import rough, rough_duration
 from benchsuite_registry.analysis.predict.prices import cost
 from benchsuite_registry.analysis.predict.recorded_answer import RecordedAnswer, RecordedPrediction
 from benchsuite_registry.analysis.predict.recorded_job import HostWork
-from benchsuite_registry.reports import prediction_tables
+from benchsuite_registry.reports import prediction_text
 from benchsuite_registry.reports.document import Chart, ChartRow, Document, Notes, Table, Text
 from benchsuite_registry.reports.prediction_document import no_answer_texts, price_facts
 from benchsuite_registry.reports.prediction_tables import (
@@ -14,9 +14,10 @@ from benchsuite_registry.reports.prediction_tables import (
     table_of,
     unit_for,
 )
+from benchsuite_runner.stats.ratio import MIN_RATIO
 
-# Times that differ by less than these are called equal, and near.
-_EQUAL, _NEAR = 1.05, 1.25
+# Times that differ by less than this are called near.
+_NEAR = 1.25
 _PRICED_STEPS = 100_000
 _LIMITS: dict[HostWork, str] = {
     "loader": "until the loader is fixed",
@@ -52,7 +53,7 @@ def recorded_document(answer: RecordedAnswer, facts: Mapping[str, str]) -> Docum
         ],
         [
             Table("The recorded step", ("Part", "Time"), rows),
-            Notes(prediction_tables.basis_meanings(answer.predictions)),
+            Notes(prediction_text.basis_meanings(answer.predictions)),
         ],
         "the parts of the recorded step",
         {"Job": job.name, "Recorded on": job.device.title, **facts, **price_facts(answer.shown)},
@@ -70,11 +71,11 @@ def headline(answer: RecordedAnswer) -> str:
 
 
 def _gain(each: RecordedPrediction) -> str:
-    if each.speedup < 1 / _EQUAL:
+    if each.speedup < 1 / MIN_RATIO:
         return f"{rough(1 / each.speedup)}× slower"
     is_held_back = each.model_speedup > _NEAR * each.speedup
     alone, limit = f"{rough(each.model_speedup)}×", _LIMITS[each.limit]
-    if each.speedup < _EQUAL:
+    if each.speedup < MIN_RATIO:
         held_back = f"{',' * limit.startswith('because')} {limit}; the model alone gains {alone}"
         return "no faster" + held_back * is_held_back
     return f"{rough(each.speedup)}× faster" + f", not {alone}, {limit}" * is_held_back
@@ -126,7 +127,7 @@ def _table(answer: RecordedAnswer) -> Table:
 def notes(answer: RecordedAnswer) -> list[str]:
     """At most three: on the host, on names and prices, and on what the estimates rest on."""
     names = (note for target in answer.shown for note in target.notes)
-    prices = prediction_tables.price_sentences(answer.shown, answer.predictions, has_cost=True)
+    prices = prediction_text.price_sentences(answer.shown, answer.predictions, has_cost=True)
     groups = (_host_sentences(answer), (*prices, *names), _evidence(answer))
     return [text for group in groups if (text := " ".join(dict.fromkeys(group)))]
 

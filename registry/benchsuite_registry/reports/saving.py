@@ -9,8 +9,9 @@ from benchsuite_registry.reports.document import Document
 from benchsuite_registry.reports.html import to_html
 from benchsuite_registry.reports.markdown import to_markdown
 from benchsuite_runner.errors import InputError
-from benchsuite_runner.files import write_atomically
+from benchsuite_runner.files import check_writable, write_atomically
 from benchsuite_runner.privacy import masked
+from benchsuite_runner.wording import listed
 
 _RENDERERS = {".md": to_markdown, ".html": to_html}
 SUFFIXES = tuple(_RENDERERS)
@@ -20,11 +21,9 @@ def checked_path(path: str | Path, suffixes: Sequence[str] = SUFFIXES) -> Path:
     """Call it before the work, so that no result is lost for want of a place to save it."""
     file = Path(os.path.expanduser(path))
     if file.suffix.lower() not in suffixes:
-        endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        endings = listed(suffixes, "or")
         raise InputError(f"cannot save a report as {file.name}; end its name in {endings}")
-    folder = file.absolute().parent
-    if file.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"cannot write {file}; name a file in a folder that you can write to")
+    check_writable(file)
     return file
 
 

@@ -7,6 +7,7 @@ from benchsuite_registry.analysis.scale.ranking import LEFT_OUT_REASONS, Ranking
 from benchsuite_registry.analysis.scale.score import REFERENCE_GPU, SpeedScore
 from benchsuite_registry.analysis.scale.unchecked import unchecked_subjects
 from benchsuite_registry.catalogue.spec import GpuSpec
+from benchsuite_runner.wording import listed
 
 _BASES = {
     "measured": "benchsuite's own runs",
@@ -52,7 +53,7 @@ def basis_note(scores: Iterable[SpeedScore]) -> str:
 
 def unchecked_note(scores: Sequence[SpeedScore]) -> list[str]:
     subjects = unchecked_subjects([(s.device, s.precision) for s in scores if s.is_known])
-    return [f"No data checks {_listed(subjects, 'or')}."] if subjects else []
+    return [f"No data checks {listed(subjects, 'or')}."] if subjects else []
 
 
 def left_out_note(ranking: Ranking) -> list[str]:
@@ -60,15 +61,11 @@ def left_out_note(ranking: Ranking) -> list[str]:
     ordered = sorted(ranking.left_out, key=lambda each: each.machine_id not in ranking.own)
     names = [f"{each.title} ({LEFT_OUT_REASONS[each.reason]})" for each in ordered[:_LISTED]]
     more = [f"{len(ordered) - _LISTED:,} more"] if len(ordered) > _LISTED else []
-    return [f"Left out: runs of {_listed(names + more, 'and')}."] if names else []
+    return [f"Left out: runs of {listed(names + more)}."] if names else []
 
 
 def notes(ranking: Ranking, shown: Sequence[SpeedScore]) -> list[str]:
     return [*left_out_note(ranking), *unchecked_note(shown), basis_note(shown)]
-
-
-def _listed(items: Sequence[str], word: str) -> str:
-    return f" {word} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def own_sentences(ranking: Ranking) -> Iterator[str]:

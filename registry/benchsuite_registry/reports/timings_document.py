@@ -48,14 +48,14 @@ def timings_document(
         for low, high in [t.estimate.interval or (None, None)]
     ]
     rows = [(n, name(t), formatting.headline(t), formatting.margin(t), t.origin) for n, t in shown]
-    place = next(iter(hits or mine), 0)
+    index = next(iter(hits or mine), 0)
     standing = (
-        f"number {place + 1:,} of {len(ranked):,}" if place else f"the fastest of {len(ranked):,}"
+        f"number {index + 1:,} of {len(ranked):,}" if index else f"the fastest of {len(ranked):,}"
     )
     standing = standing if ranked[1:] else "the only result"
     answer = (
-        f"{name(ranked[place])}, is {standing} on {formatting.job_name(job)}: "
-        f"{formatting.headline(ranked[place])}."
+        f"{name(ranked[index])}, is {standing} on {formatting.job_name(job)}: "
+        f"{formatting.headline(ranked[index])}."
     )
     cut = f"{len(shown)} of {len(ranked):,} results. Search for a machine to see its place."
     notes = [_ONE_JOB, *[formatting.REPORTED_NOTE] * any(not t.is_measured for _, t in shown)]

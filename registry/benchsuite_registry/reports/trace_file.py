@@ -20,7 +20,7 @@ from benchsuite_registry.analysis.doctor.diagnosis import Diagnosis
 from benchsuite_registry.analysis.gpu_trace.division import mean_step
 from benchsuite_registry.analysis.gpu_trace.gpu_step import GpuStep
 from benchsuite_registry.reports.profiler_file import read_events, unpacked
-from benchsuite_runner.errors import InputError, TooLargeError
+from benchsuite_runner.errors import InputError, TooLargeError, unreadable
 from benchsuite_runner.privacy import mask, masked
 from benchsuite_runner.schema.fingerprint import Fingerprint
 from benchsuite_runner.trace import Trace
@@ -98,5 +98,5 @@ def read_recording(path: Path) -> Recording:
             "`explain --script FILE --save NAME.trace` saves one"
         ) from None
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the name") from None
+        raise unreadable(path, error) from None
     return recording

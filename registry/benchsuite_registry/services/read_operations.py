@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from benchsuite_runner.schema.evidence import ProbeResults
 
 MAX_SIDES = 20
-_QUERY_ATTEMPTS = 2
 
 
 def comparison_of(
@@ -65,9 +64,9 @@ def standings_of(reader: Reader, bundle: Bundle) -> list[Standing]:
 
 
 def answer_of(store: Store, query: str, *, seconds: float = MAX_SECONDS) -> QueryResult:
-    for _ in range(_QUERY_ATTEMPTS - 1):
-        with contextlib.suppress(IndexGoneError):
-            return run_query(store.reader().path, query, seconds=seconds)
+    """A writer may replace the index before the query opens it, so it gets a second try."""
+    with contextlib.suppress(IndexGoneError):
+        return run_query(store.reader().path, query, seconds=seconds)
     return run_query(store.reader().path, query, seconds=seconds)
 
 

@@ -121,8 +121,8 @@ class Store:
                 receipts.append(Receipt(REMOVED_FILE, "removed", run_id, note=note))
         return receipts
 
-    def keep(self, received: Received, wait_seconds: float = LOCK_SECONDS) -> Action:
-        with self.writing(wait_seconds) as transaction:
+    def keep(self, received: Received) -> Action:
+        with self.writing() as transaction:
             return transaction.ingest(received)
 
     @contextlib.contextmanager

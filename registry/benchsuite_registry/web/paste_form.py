@@ -131,7 +131,7 @@ def _machines(found: Sequence[tuple[PasteRecord, Bundle]], draft: Draft) -> list
 def _offer_to_save(
     content: bytes, paste: Paste, machines: Sequence[PastedMachine], earlier: Sequence[RunState]
 ) -> None:
-    _places_and_notes(paste, machines)
+    _scores_and_notes(paste, machines)
     found = [
         (doubt, title_of(machine_name(bundle.fingerprint), bundle.label))
         for _, read, bundle in machines
@@ -160,14 +160,14 @@ def _offer_to_save(
     st.caption("It is marked as reported, since benchsuite did not measure it.")
 
 
-def _places_and_notes(paste: Paste, machines: Sequence[PastedMachine]) -> None:
+def _scores_and_notes(paste: Paste, machines: Sequence[PastedMachine]) -> None:
     records = [replace(m.record, fingerprint=m.corrected.fingerprint) for m in machines]
-    places = scores_of_paste(context.store().reader(), replace(paste, records=records))
-    for place in places[:_OPEN_NOTES]:
-        notice("info", str(place))
+    scores = scores_of_paste(context.store().reader(), replace(paste, records=records))
+    for score in scores[:_OPEN_NOTES]:
+        notice("info", str(score))
     # These are checked again on the corrected figures.
     checked = {doubt for machine in machines for doubt in doubts(machine.read)}
-    notes = [*map(str, places[_OPEN_NOTES:]), *(w for w in paste.warnings if w not in checked)]
+    notes = [*map(str, scores[_OPEN_NOTES:]), *(w for w in paste.warnings if w not in checked)]
     notes += [f"{finding.evidence} {finding.fix}" for finding in paste.findings]
     if notes:
         with st.expander(f"{formatting.count(len(notes), 'note')} on this text"):

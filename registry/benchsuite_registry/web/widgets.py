@@ -103,17 +103,13 @@ def number(
     most: float = 1e12,
     whole: bool = False,
     large: bool = False,
-    in_url: bool = True,
     example: str | None = None,
 ) -> float | None:
     """None if the field is empty, or holds no such number, which a message under it then says.
 
     A `whole` number starts at 1. `large` is that of `read_number`.
     """
-    if in_url:
-        typed = text(label, key, default, example=example)
-    else:
-        typed = st.text_input(label, default, key=key, placeholder=example)
+    typed = text(label, key, default, example=example)
     if not typed.strip():
         return None
     value = read_number(typed, large=large or whole)

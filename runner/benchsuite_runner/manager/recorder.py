@@ -122,7 +122,7 @@ def _speed(one: Round) -> RoundSpeed:
     if (seen := one.conditions) is None:
         return RoundSpeed(one.step_seconds)
     mhz = seen.gpus[0].mhz if seen.gpus else seen.cpu_mhz
-    return RoundSpeed(one.step_seconds, mhz, (seen.other_load or 0) + (seen.steal or 0))
+    return RoundSpeed(one.step_seconds, mhz, seen.competing_load)
 
 
 def start_run(

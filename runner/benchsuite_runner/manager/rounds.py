@@ -40,8 +40,8 @@ class Listener:
         `done` and `total` count rounds of cases; the total grows when one is repeated.
         """
 
-    def measured(self, bundle: Bundle) -> None:
-        """All that is known so far, after each figure. No worker runs meanwhile."""
+    def measured(self, so_far: Callable[[], Bundle]) -> None:
+        """After each figure. `so_far` builds all that is known. No worker runs meanwhile."""
 
 
 def run_rounds(
@@ -111,4 +111,4 @@ class _ProgressCounter:
         typical = statistics.fmean(known.values())
         seconds_left = sum(known.get(case, typical) * count for case, count in left.items())
         self._listener.figure(outcome, self._done, self._done + sum(left.values()), seconds_left)
-        self._listener.measured(recorder.so_far(self._begun.values()))
+        self._listener.measured(lambda: recorder.so_far(self._begun.values()))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import CodeType
 
-from benchsuite_runner.errors import InputError
+from benchsuite_runner.errors import InputError, unreadable
 from benchsuite_runner.files import data_folder, write_atomically
 from benchsuite_runner.manager.named_model import is_named, named_workload
 from benchsuite_runner.manager.project_modules import (
@@ -104,7 +104,7 @@ def read_source(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the name") from None
+        raise unreadable(path, error) from None
 
 
 def frameworks_imported(source: bytes) -> list[Framework]:

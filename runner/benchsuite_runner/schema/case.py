@@ -48,6 +48,11 @@ class Conditions(Model):
     power_source: Literal["mains", "battery"] | None = None
     gpus: Annotated[list[GpuConditions], Field(max_length=64)] = []
 
+    @property
+    def competing_load(self) -> float:
+        """Of other programs, and of other guests of the host."""
+        return (self.other_load or 0) + (self.steal or 0)
+
 
 class Round(Model):
     """One case in one worker. A block is [steps, seconds]."""

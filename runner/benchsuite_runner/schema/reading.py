@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from pydantic import ValidationError
 
-from benchsuite_runner.errors import BundleError, InputError, TooLargeError
+from benchsuite_runner.errors import BundleError, InputError, TooLargeError, unreadable
 from benchsuite_runner.schema import canonical
 from benchsuite_runner.schema.bundle import FORMAT_VERSION, Bundle
 
@@ -65,7 +65,7 @@ def read_bundle_file(path: str | Path) -> Received:
         with open(path, "rb") as file:
             return read_bundle(read_limited(file))
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        raise unreadable(path, error) from None
     except InputError as error:
         raise InputError(f"{path} is not a usable bundle: {error}") from None
 

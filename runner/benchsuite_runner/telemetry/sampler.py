@@ -80,8 +80,7 @@ def other_load(seconds: float = 0.4) -> float:
     host, pids = HostMonitor(), [os.getpid()]
     first = Sample(time.time(), host.read(pids))
     time.sleep(seconds)
-    conditions = summarise([first, Sample(time.time(), host.read(pids))])
-    return (conditions.other_load or 0) + (conditions.steal or 0)
+    return summarise([first, Sample(time.time(), host.read(pids))]).competing_load
 
 
 def _gpu(readings: Sequence[GpuReading], seconds: float) -> GpuConditions:

@@ -35,14 +35,14 @@ def propose(sources: Mapping[str, str], evidence: StepEvidence) -> list[Proposal
 def _in_order(waiting: list[Proposal]) -> list[Proposal]:
     """One that would save the same time as an earlier one goes further back."""
     ordered: list[Proposal] = []
-    claimed: set[float] = set()
+    already_saved: set[float] = set()
 
     def worth(each: Proposal) -> float:
-        shared = len(each.samples & claimed) / (len(each.samples) or 1)
+        shared = len(each.samples & already_saved) / (len(each.samples) or 1)
         return each.saves * (1 - _OVERLAP * shared)
 
     while waiting:
         ordered.append(best := max(waiting, key=worth))
         waiting.remove(best)
-        claimed |= best.samples if best.kind == "preserving" else set()
+        already_saved |= best.samples if best.kind == "preserving" else set()
     return ordered

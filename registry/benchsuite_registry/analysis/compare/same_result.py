@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 from benchsuite_registry.analysis.compare.printed import TextComparison, TextScatter, compare_text
 from benchsuite_registry.analysis.formatting import count
 from benchsuite_runner.protocol import Computed, Variation
+from benchsuite_runner.wording import listed
 
 Sameness = Literal["identical", "close", "different"]
 # A run and its repetition with a variation, or None if there is no time for one.
@@ -250,8 +251,8 @@ def _what_was_compared(
     parts: list[str] = [kind for kind in ("losses", "weights", "outputs") if kind in kinds]
     if not (parts := parts + ["reported numbers"] * bool(text.compared)):
         return ""
-    listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if parts[1:] else parts[0]
+    what = listed(parts)
     if a.ended and b.ended:
-        return f"The {listed} of the whole run"
+        return f"The {what} of the whole run"
     steps = max((each.step for each in distances), default=0)
-    return f"The {listed} of {count(steps, 'step')}" if steps else f"The first {listed}"
+    return f"The {what} of {count(steps, 'step')}" if steps else f"The first {what}"

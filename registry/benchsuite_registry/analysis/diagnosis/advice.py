@@ -105,8 +105,7 @@ def for_the_line(budget: Budget, site: CallSite | None, cause: Cause) -> Cause:
 def loading(budget: Budget, group: Group) -> str:
     """What to change in the loader, beside the slow line itself."""
     facts = budget.facts
-    if facts.loaders and any(i.reading.activity == "data" for i in group.intervals):
-        loader = max(facts.loaders, key=lambda each: each.batches)
+    if (loader := facts.main_loader) and any(i.reading.activity == "data" for i in group.intervals):
         name = "dataloader_num_workers" if budget.library == "transformers" else "num_workers"
         workers = (
             f"more workers than {name}={loader.workers}"
@@ -134,8 +133,8 @@ def loading(budget: Budget, group: Group) -> str:
 
 def loader_line(budget: Budget) -> CallSite | None:
     facts = budget.facts
-    if facts.loaders:
-        return max(facts.loaders, key=lambda each: each.batches).site
+    if loader := facts.main_loader:
+        return loader.site
     if pipeline_operators(budget):
         return next(iter(facts.serial_maps), None) or budget.sources.find(r"\.map\(")
     return None

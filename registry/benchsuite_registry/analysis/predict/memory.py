@@ -59,14 +59,18 @@ def job_memory(model: ModelCount, batch_size: int, target: Target) -> JobMemory:
     # The activations are not divided: the largest of them, the logits, are all on one card.
     lasting = step.weight_bytes + step.gradient_bytes + step.optimizer_bytes
     elsewhere = lasting * (cards - 1) / cards
+    # Each layer's key-value cache is on that layer's card.
+    cache_elsewhere = step.cache_bytes_per_sample * (cards - 1) / cards
+    split_peaks = [Linear(a, max(b - cache_elsewhere, 0)) for a, b in step.peak_bytes]
     largest = max(
         min(cards * _largest_batch(step.peak_bytes, usable - sent), MAX_BATCH),
-        _largest_batch(step.peak_bytes, usable + elsewhere),
+        _largest_batch(split_peaks, usable + elsewhere),
     )
     whole = _parts(step, batch_size)
     split = whole._replace(
         weights=whole.weights / cards,
         gradients=whole.gradients / cards,
+        key_value_cache=whole.key_value_cache / cards,
         optimizer=whole.optimizer - step.optimizer_bytes * (cards - 1) / cards,
     )
     is_split = sum(parts) > usable and sum(split) < sum(parts)

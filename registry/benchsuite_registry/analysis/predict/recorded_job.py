@@ -139,7 +139,7 @@ def _worker_seconds(evidence: StepEvidence) -> float:
             end = min(sample.start + sample.seconds, steps[-1].time)
             busy[sample.thread] += max(end - max(sample.start, steps[0].time), 0)
     # A loader starts new processes in each epoch. Of other threads, some only pass batches on.
-    loader = max(evidence.facts.loaders, key=lambda each: each.batches, default=None)
+    loader = evidence.facts.main_loader
     working = sum(seconds > max(busy.values()) / 4 for seconds in busy.values())
     count = (loader and loader.workers) or working
     return sum(busy.values()) / count / (len(steps) - 1) if busy and count else 0.0

@@ -15,7 +15,7 @@ _LEAST_CPUS = 0.3
 
 def median_other_load(conditions: Iterable[Conditions | None]) -> float:
     """In CPUs. It includes what other guests of the host took."""
-    loads = [c.other_load + (c.steal or 0) for c in conditions if c and c.other_load is not None]
+    loads = [c.competing_load for c in conditions if c and c.other_load is not None]
     return statistics.median(loads or [0.0])
 
 

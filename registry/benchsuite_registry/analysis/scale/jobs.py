@@ -7,17 +7,17 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from benchsuite_registry.analysis.scale.components import STRICT_FP32, FloatArray, amounts_of
-from benchsuite_runner.protocol import Linear, PassCount
+from benchsuite_runner.protocol import NOTHING, Linear, PassCount
 from benchsuite_runner.suite.workloads import WORKLOADS
 
 JOBS_FILE = resources.files("benchsuite_registry.analysis.scale") / "jobs.json"
 # The batches of the score's ResNet-50 and BERT-base, on each card.
 _IMAGE_BATCH, _TEXT_BATCH = 128, 32
 
-_NOTHING, _PROBE_WORK = Linear(0, 0), Linear(1e9, 0)
+_PROBE_WORK = Linear(1e9, 0)
 _PROBES = {
-    "FLOP/s": PassCount(_NOTHING, _PROBE_WORK, _NOTHING, _NOTHING, 0),
-    "B/s": PassCount(_NOTHING, _NOTHING, _PROBE_WORK, _NOTHING, 0),
+    "FLOP/s": PassCount(NOTHING, _PROBE_WORK, NOTHING, NOTHING, 0),
+    "B/s": PassCount(NOTHING, NOTHING, _PROBE_WORK, NOTHING, 0),
 }
 
 

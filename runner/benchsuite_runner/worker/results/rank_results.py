@@ -61,7 +61,8 @@ class RankResults:
 
 def run_rank(task: RankTask) -> None:
     """In place of the rank's own command."""
-    with _recording(task, int(os.environ.get("RANK") or os.environ.get("LOCAL_RANK", "0"))) as tracer:
+    rank = int(os.environ.get("RANK") or os.environ.get("LOCAL_RANK", "0"))
+    with _recording(task, rank) as tracer:
         if run_script(ScriptSpec(*task["script"]), tracer) and tracer.facts.failure:
             raise SystemExit(1)
 

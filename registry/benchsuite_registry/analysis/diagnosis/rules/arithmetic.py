@@ -132,7 +132,7 @@ def _looping_line(evidence: StepEvidence) -> CallSite | None:
             for other, count in calls.items()
             if evidence.readings[other].site == site and _is_in_a_layer(stacks[other])
         )
-    accumulated = max(round(facts.backward_count / max(facts.step_count, 1)), 1)
+    accumulated = facts.batches_per_step
     return site.site if repeats / accumulated >= 32 else None
 
 
