@@ -1,10 +1,14 @@
+import compileall
+import gc
 import os
+import shutil
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from benchsuite_registry.store.store import Store
+from benchsuite_runner.telemetry import sampler
 
 settings.register_profile(
     "seeded",
@@ -29,6 +33,18 @@ _SKIPPED = {
 }
 # This file names SIGKILL as it is imported.
 collect_ignore = ["cli/test_run.py"] if sys.platform == "win32" else []
+
+
+def pytest_sessionstart(session):
+    """Under PYTHONDONTWRITEBYTECODE, each of some hundred processes would compile the source."""
+    if not hasattr(session.config, "workerinput"):
+        for package in ("benchsuite", "registry", "runner"):
+            compileall.compile_dir(session.config.rootpath / package, quiet=2)
+
+
+def pytest_collection_finish():
+    """Keeps the frameworks' millions of objects out of every later garbage collection."""
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):
@@ -66,6 +82,22 @@ def data_dir(tmp_path, monkeypatch):
     return tmp_path / "data"
 
 
+@pytest.fixture(autouse=True)
+def _no_first_look_at_the_load(monkeypatch):
+    """It waits, and would see the other tests. A command in a process of its own still looks."""
+    monkeypatch.setattr("benchsuite.flows.run.other_load", lambda: 0.0)
+
+
+@pytest.fixture
+def idle_machine(monkeypatch):
+    """A run in this process does not count the other tests as load."""
+
+    def summarise(*stretches, real=sampler.summarise):
+        return real(*stretches).model_copy(update={"other_load": 0.0, "steal": 0.0})
+
+    monkeypatch.setattr(sampler, "summarise", summarise)
+
+
 @pytest.fixture
 def two_pairs(monkeypatch):
     """`ab` in this process ends after them, however slow the machine is."""
@@ -82,3 +114,10 @@ def store(tmp_path):
 def reference(tmp_path_factory):
     """A fresh registry, which tests must only read."""
     return Store(tmp_path_factory.mktemp("reference"))
+
+
+@pytest.fixture
+def built_registry(reference, data_dir):
+    """The default registry begins as a copy of a fresh one, which is quicker than building it."""
+    reference.reader()
+    shutil.copytree(reference.folder.path, data_dir / "registry")

@@ -27,7 +27,7 @@ def device():
     if named := os.environ.get("BENCHSUITE_TEST_DEVICE"):
         return named
     devices = {
-        r["device"] for r in as_json("run", "--workload", "launch", "--rounds", 1)["results"]
+        r["device"] for r in as_json("run", "--workload", "launch", "--rounds", 1, process=True)["results"]
     }
     assert devices - {"cpu"}, "no framework can use an accelerator here"
     return (devices - {"cpu"}).pop()
@@ -45,7 +45,7 @@ def whole_suite(device):
 
 
 def cases_of(device, *arguments):
-    run = as_json("run", "--device", device, "--rounds", 1, *arguments)
+    run = as_json("run", "--device", device, "--rounds", 1, *arguments, process=True)
     cases = read_bundle_file(run["bundle"]).bundle.cases
     return [case for case in cases if case.status != "unsupported"], run
 

@@ -101,6 +101,7 @@ def built_wheel(clone, tmp_path):
     return next((tmp_path / "dist").glob("*.whl"))
 
 
+@pytest.mark.long
 def test_the_wheel_works_with_only_its_declared_dependencies(
     clone, torch_only, tmp_path, monkeypatch
 ):

@@ -116,6 +116,7 @@ def test_stored_results_say_why_one_machine_wins_one_job_and_loses_another(store
     ]
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_reported_results_get_only_what_their_figures_support():
     def first(*sides):
         finding = as_json("explain", *sides)["findings"][0]

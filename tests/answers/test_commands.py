@@ -16,7 +16,7 @@ long = pytest.mark.long
 
 def explain(factory, *options, file="torch", **settings):
     model = f"{MODELS}/{file}_models.py:{factory}"
-    return as_json("explain", "--model", model, "--device", "cpu", *options, **settings)
+    return as_json("explain", "--model", model, "--device", "cpu", *options, process=True, **settings)
 
 
 def codes(result):
@@ -25,10 +25,9 @@ def codes(result):
 
 
 def doctor(**environment):
-    return as_json("doctor", "--framework", "torch", "--device", "cpu", env=environment)
+    return as_json("doctor", "--framework", "torch", "--device", "cpu", process=True, env=environment)
 
 
-@pytest.mark.alone
 @pytest.mark.long
 def test_a_starved_model_is_input_bound_and_workers_are_measured_to_help():
     result = explain("starved")
@@ -46,7 +45,7 @@ def test_a_starved_model_is_input_bound_and_workers_are_measured_to_help():
     ("factory", "message"),
     [
         ("raises", "failed at line"),
-        ("hangs", "no result in 5 s while loading"),
+        pytest.param("hangs", "no result in 5 s while loading", marks=long),
         pytest.param("returns_a_model_alone", "must return (model, example_batch)", marks=long),
         pytest.param("wrong_shape", "shapes cannot be multiplied", marks=long),
         pytest.param("absent", "no function absent", marks=long),
@@ -92,7 +91,7 @@ def test_an_own_model_is_stored_without_its_path_and_predicted(tmp_path, data_di
 
 @long
 def test_ten_runs_of_doctor_on_an_idle_machine_never_blame_the_setup():
-    results = [as_json("doctor") for _ in range(10)]
+    results = [as_json("doctor", process=True) for _ in range(10)]
     assert [codes(result) for result in results] == [[]] * 10
 
 

@@ -30,6 +30,7 @@ def needs_the_notebook():
 """
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_doctor_returns_what_the_command_prints_and_obeys_its_options():
     result = benchsuite.doctor(VM, framework="torch")
     assert isinstance(result, benchsuite.DoctorResult)
@@ -40,6 +41,7 @@ def test_doctor_returns_what_the_command_prints_and_obeys_its_options():
         benchsuite.doctor(VM, device="cuda")
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_explain_of_stored_sides_obeys_its_options_or_refuses_them(tmp_path):
     def machine(name, gpu_seconds):
         on_gpu = [case(seconds=gpu_seconds * n, device="cuda", batch_size=n) for n in (4, 8)]
@@ -57,6 +59,7 @@ def test_explain_of_stored_sides_obeys_its_options_or_refuses_them(tmp_path):
     assert benchsuite.explain("p100", "t4").to_json()["findings"][0]["inferred"] is True
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_a_function_from_a_notebook_is_a_model(tmp_path, monkeypatch):
     (cell := tmp_path / "cell.py").write_text(NOTEBOOK)
     defined = runpy.run_path(str(cell), run_name="__main__")

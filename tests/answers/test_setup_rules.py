@@ -145,6 +145,7 @@ def test_every_rule_is_listed_tested_and_documented():
     assert [code for code, _ in FAULTS + NOTES if f"`{code}`" not in page] == []
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_someone_elses_bundle_is_judged_or_is_inconclusive(tmp_path):
     slow = tmp_path / "slow.json"
     slow.write_text(machine(20).to_json())

@@ -1,4 +1,4 @@
-"""`ab`, on real scripts and models whose difference is far larger than any noise."""
+"""`ab`, on real scripts and models. The scripts spend their time on a clock of their own."""
 
 import contextlib
 import functools
@@ -19,6 +19,7 @@ from benchsuite_registry.analysis.compare.gate import gate_answer
 from benchsuite_runner.manager.pairs import PairTimer
 from benchsuite_runner.script_spec import Change, Edit
 from benchsuite_runner.stats.sequential import ratio_of_pairs
+from tests.support.clock import CLOCK
 from tests.support.commands import (
     BENCHSUITE,
     ROOT,
@@ -28,20 +29,21 @@ from tests.support.commands import (
     wait_for,
 )
 from tests.support.files import hashes, write
+from tests.support.interpreters import numpy_interpreter
 
 long = pytest.mark.long
 
 # No framework, so it has no steps and is timed whole.
-PLAIN = """
-import os, time
+PLAIN = f"""{CLOCK}
+import os
 from settings import SECONDS
 open("data.txt").read(), open("../outside.txt").read()
 open("model.pt", "w").write("half-trained")
-time.sleep(SECONDS * float(os.environ.get("FACTOR", 1)))
+spend(SECONDS * float(os.environ.get("FACTOR", 1)))
 """
 # Its first steps are backward passes, until the first update shows that it accumulates.
-TRAINING = """
-import sys, time, torch
+TRAINING = f"""{CLOCK}
+import torch
 batch, pause = int(sys.argv[1]), float(sys.argv[2])
 model = torch.nn.Linear(8, 1)
 optimizer = torch.optim.SGD(model.parameters(), 0.01)
@@ -49,8 +51,7 @@ for number in range(4 * int(sys.argv[3])):
     model(torch.ones(batch, 8)).sum().backward()
     if number % 4 == 3:
         optimizer.step()
-    if number % 20 == 19:
-        time.sleep(5 * pause)
+    spend(4 * pause if number % 20 == 19 else pause / 19)
 """
 MODEL = """
 import torch
@@ -73,17 +74,17 @@ def project(tmp_path):
     (folder := tmp_path / "my project").mkdir()
     (tmp_path / "outside.txt").touch()
     (folder / "train.py").write_text(PLAIN)
-    (folder / "settings.py").write_text("SECONDS = 0.1")
+    (folder / "settings.py").write_text("SECONDS = 100")
     (folder / "model.pt").write_text("trained")
     git(folder, "init")
     git(folder, "add", ".")
     git(folder, "commit", "-m", "First")
-    (folder / "settings.py").write_text("SECONDS = 0.5")
+    (folder / "settings.py").write_text("SECONDS = 500")
     (folder / "data.txt").touch()
     return folder
 
 
-def test_a_revision_is_compared_with_the_work_tree_which_is_never_touched(project):
+def test_a_revision_is_compared_with_the_work_tree_which_is_never_touched(project, two_pairs):
     before = hashes(project)
     done = benchsuite(
         "ab", "train.py", "--rev", "HEAD", "--fail-if-slower", 20, cwd=project, status=3
@@ -94,7 +95,7 @@ def test_a_revision_is_compared_with_the_work_tree_which_is_never_touched(projec
     assert hashes(project) == before
 
 
-def test_each_side_has_its_own_environment_and_interpreter(project, tmp_path):
+def test_each_side_has_its_own_environment_and_interpreter(project, tmp_path, two_pairs):
     venv.create(tmp_path / "bare")
     options = ("--env", "FACTOR=1", "--env", "FACTOR=0.1", "--python", tmp_path / "bare")
     result = as_json("ab", "train.py", *options, "--fail-if-slower", 5, cwd=project)
@@ -103,14 +104,15 @@ def test_each_side_has_its_own_environment_and_interpreter(project, tmp_path):
         "run",
         "passed",
     )
-    assert result["a_seconds"] > 0.5 and result["b_seconds"] > 0.05
+    assert (result["a_seconds"], result["b_seconds"]) == pytest.approx((500, 50), abs=5)
     (project / "train.py").write_text("import pydantic")
     said = benchsuite("ab", "train.py", "--python", tmp_path / "bare", cwd=project, status=1).stderr
     assert "B cannot be timed" in said and "line 1 of train.py" in said and "bare" in said
 
 
 def test_a_script_that_outlasts_the_limit_compares_nothing(project):
-    done = benchsuite("ab", "train.py", "--env", "FACTOR=99", "--seconds", 2, cwd=project, status=1)
+    (project / "train.py").write_text("import time; time.sleep(600)")
+    done = benchsuite("ab", "train.py", "train.py", "--seconds", 1, cwd=project, status=1)
     assert "raise --seconds" in done.stderr
 
 
@@ -137,13 +139,13 @@ def test_a_revision_has_its_own_files_at_the_work_trees_paths(
 
 
 RESUMING = """
-import os, sys, time
+import os
 done = int(open("last").read()) if os.path.exists("last") else 0
 os.mkdir("run1")
 {setup}
 for epoch in range(done, {steps}):
     {step}
-    time.sleep(float(sys.argv[1]))
+    spend(float(sys.argv[1]))
     open("last", "w").write(str(epoch + 1))
 """
 
@@ -151,7 +153,7 @@ for epoch in range(done, {steps}):
 @pytest.mark.parametrize(
     ("unit", "parts", "pause"),
     [
-        ("run", {"setup": "", "steps": 5, "step": ""}, 0.03),
+        ("run", {"setup": "", "steps": 5, "step": ""}, 100),
         pytest.param(
             "step",
             {
@@ -165,13 +167,13 @@ for epoch in range(done, {steps}):
     ],
 )
 def test_a_script_that_would_resume_starts_from_the_same_files_in_every_pair(
-    tmp_path, unit, parts, pause
+    tmp_path, two_pairs, unit, parts, pause
 ):
-    write(tmp_path / "train.py", RESUMING.format(**parts))
+    write(tmp_path / "train.py", CLOCK + RESUMING.format(**parts))
     sides = f"train.py {pause}", f"train.py {3 * pause}"
     result = as_json("ab", *sides, "--fail-if-slower", 20, cwd=tmp_path, status=3)
     assert (result["verdict"], result["unit"], result["dropped_pairs"]) == ("slower", unit, 0)
-    assert result["b_seconds"] > 3 * pause * (5 if unit == "run" else 1)
+    assert result["b_seconds"] == pytest.approx(3 * pause * (5 if unit == "run" else 1), rel=0.01)
 
 
 def test_a_pair_that_is_not_counted_is_reported(project, monkeypatch, two_pairs):
@@ -191,12 +193,13 @@ def test_a_pair_that_is_not_counted_is_reported(project, monkeypatch, two_pairs)
 
 def test_a_change_is_timed_without_touching_the_file(project, monkeypatch, two_pairs):
     monkeypatch.chdir(project)
-    before, change = hashes(project), Change([Edit(str(project / "settings.py"), 1, "0.5", "0.0")])
+    before, change = hashes(project), Change([Edit(str(project / "settings.py"), 1, "500", "250")])
     result = api.ab("train.py", change=change)
-    assert result.speedup > 1.3 and result.to_json()["b"] == "train.py, with the change"
+    assert result.speedup == pytest.approx(2, rel=0.02)
+    assert result.to_json()["b"] == "train.py, with the change"
     assert hashes(project) == before
     with pytest.raises(api.InputError, match="no longer holds"):
-        api.ab("train.py", change=Change([change.edits[0]._replace(old="0.7")]))
+        api.ab("train.py", change=Change([change.edits[0]._replace(old="700")]))
 
 
 @pytest.mark.parametrize(("gains", "status"), [([0.3, 1.2, 0.4], 3), ([0.7, 1.4, 1.0], 0)])
@@ -216,8 +219,9 @@ def test_a_scripts_step_holds_its_occasional_work_and_different_work_is_named(tm
         process.send_signal(signal.SIGINT)
         result = json.load(process.stdout)
     assert (result["pairs"], result["low"], result["verdict"]) == (1, None, "inconclusive")
-    assert result["unit"] == "step" and result["speedup"] < 0.7
-    assert 0.015 < result["b_seconds"] < 0.06
+    assert (result["unit"], result["speedup"]) == ("step", pytest.approx(0.25, rel=0.01))
+    # Four of five steps take a fifth of the mean, and the timed steps need not end with the fifth.
+    assert result["b_seconds"] == pytest.approx(0.02, rel=0.08)
     assert "A's batch size is 4 and B's is 8" in result["warnings"][0]
 
 
@@ -239,9 +243,10 @@ def test_keras_scripts_and_workloads_in_two_frameworks():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_a_paused_worker_ends_when_its_manager_is_killed():
+def test_a_paused_worker_ends_when_its_manager_is_killed(tmp_path):
     command = [*BENCHSUITE, "ab", "launch", "--framework", "torch"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as manager:
+    options = {"env": os.environ | numpy_interpreter(tmp_path), "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, start_new_session=True, **options) as manager:
         children = functools.partial(psutil.Process(manager.pid).children, recursive=True)
 
         def paused():

@@ -28,6 +28,12 @@ def test_an_unknown_name_lists_the_nearest_ones(known):
     assert "no device or machine is called 'n1000'" in unknown and "N100" in unknown
 
 
+def test_an_ambiguous_name_says_which_card_was_taken(known):
+    lines = benchsuite("compare", "n100", "titan", *known).stdout.splitlines()
+    assert lines[0].startswith("TITAN RTX trains about")
+    assert "- The TITAN RTX is taken; there are also the TITAN V, Xp and X." in lines
+
+
 def test_the_api_returns_what_the_commands_print(known):
     registry = api.Registry(known[1])
     query = "SELECT origin, count(*) AS n FROM results GROUP BY ALL ORDER BY ALL"
@@ -42,9 +48,10 @@ def test_the_api_returns_what_the_commands_print(known):
         registry.compare("p100", "nothing like it")
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_a_broken_bundle_gets_one_message_and_changes_nothing(tmp_path):
     good = write(tmp_path / "good.json", bundle())
-    benchsuite("ingest", "-", input=good.read_text())
+    benchsuite("ingest", "-", input=good.read_text(), process=True)
     before = as_json("machines")
     (tmp_path / "cut.json").write_text(good.read_text()[:200])
     message = refusal("ingest", tmp_path / "cut.json")
@@ -54,15 +61,17 @@ def test_a_broken_bundle_gets_one_message_and_changes_nothing(tmp_path):
     assert as_json("machines") == before
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_a_label_cannot_send_terminal_escapes(tmp_path):
     label = "\x1b[2J[red]赤[/red]\nnext"
     benchsuite("ingest", write(tmp_path / "a.json", bundle(label=label)))
     for command in (["machines"], ["sql", "FROM runs"], ["compare", label, "n100"]):
         text = benchsuite(*command).stdout
         assert "\x1b" not in text and r"\x1b[2J[red]赤[/red]\nnext" in text
-    assert "\\u8d64" in benchsuite("machines", env={"PYTHONIOENCODING": "ascii"}).stdout
+    assert "\\u8d64" in benchsuite("machines", encoding="ascii").stdout
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_a_redirected_file_format_is_utf_8_whatever_the_code_page(tmp_path):
     benchsuite("ingest", write(tmp_path / "a.json", bundle(label="Büro 赤")))
     for command in (
@@ -70,7 +79,7 @@ def test_a_redirected_file_format_is_utf_8_whatever_the_code_page(tmp_path):
         ["export", "-"],
         ["compare", "Büro 赤", "n100", "--format", "markdown"],
     ):
-        done = benchsuite(*command, env={"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
+        done = benchsuite(*command, encoding="cp1252")
         assert "Büro 赤" in done.stdout
 
 

@@ -1,12 +1,15 @@
-"""Real runs, through the command line."""
+"""Real runs, through the command line. Where the framework plays no part, NumPy stands in."""
 
 import json
+import math
 import os
 import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import psutil
@@ -23,32 +26,52 @@ from tests.support.commands import (
     refusal,
     wait_for,
 )
-from tests.support.interpreters import interpreter
+from tests.support.interpreters import interpreter, numpy_interpreter
 
 LIGHT = ("--framework", "torch", "--device", "cpu", "--workload", "launch")
+pytestmark = pytest.mark.usefixtures("built_registry", "idle_machine")
 
 
 def unwrapped(done):
     return " ".join(done.stdout.split())
 
 
-def test_a_run_in_both_frameworks_is_stored_and_is_compared_with_known_machines(tmp_path):
+@pytest.fixture
+def one_cpu():
+    """Restricts this process and its children as `taskset` does. False where a system cannot."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield False
+        return
+    usable = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(usable)])
+    yield True
+    os.sched_setaffinity(0, usable)
+
+
+@pytest.mark.parametrize("rounds", [1, pytest.param(2, marks=pytest.mark.long)])
+def test_a_run_in_both_frameworks_is_stored_and_is_compared_with_known_machines(
+    tmp_path, one_cpu, rounds
+):
     out = tmp_path / "run.json"
     done = benchsuite(
-        *("run", "--workload", "mlp-mnist-train", "--device", "cpu", "--rounds", 2),
+        *("run", "--workload", "mlp-mnist-train", "--device", "cpu", "--rounds", rounds),
         *("--label", "my laptop", "--out", out, "--details"),
     )
     for expected in ("Epoch", "Warm step", "First step", ">> this machine", "GTX 1650", "reported"):
         assert expected in done.stdout
     assert "left" in done.stderr
-    assert re.search(r"This machine's CPU is number|on mlp-mnist-train: ", unwrapped(done)[:300])
+    assert re.match(r"This machine's CPU is number \d+ of \d+", unwrapped(done))
     assert max(map(len, done.stdout.splitlines())) <= 80
     assert not any(noise in done.stderr for noise in ("oneDNN", "cpu_feature_guard", "WARNING"))
     schema = json.loads((ROOT / "docs/bundle.schema.json").read_text())
     jsonschema.validate(json.loads(out.read_text()), schema)
-    cases = read_bundle_file(out).bundle.cases
-    assert all(one.cold and len(one.blocks) >= 3 for case in cases for one in case.rounds)
-    assert [[one.turn_group for one in case.rounds] for case in cases] == [[1, 2], [1, 2]]
+    bundle = read_bundle_file(out).bundle
+    for case in bundle.cases:
+        assert all(one.cold and len(one.blocks) >= 3 for one in case.rounds)
+        assert [one.turn_group for one in case.rounds] == [1, 2][:rounds]
+    if one_cpu:
+        assert bundle.fingerprint.limits.affinity_cpus == 1
+        assert [(c.threads, c.settings["intra_op_threads"]) for c in bundle.cases] == [(1, 1)] * 2
 
     rows = as_json("sql", "SELECT * FROM results WHERE label = 'my laptop' ORDER BY framework")
     assert [(row["framework"], row["status"], row["flags"]) for row in rows] == [
@@ -56,49 +79,50 @@ def test_a_run_in_both_frameworks_is_stored_and_is_compared_with_known_machines(
         ("torch", "ok", []),
     ]
     for row in rows:
-        assert row["step_seconds_low"] <= row["step_seconds"] <= row["step_seconds_high"]
         assert row["epoch_seconds"] == pytest.approx(1875 * row["step_seconds"])
-        assert row["host_id"] and row["framework_version"]
+        software = bundle.fingerprint.software.frameworks[row["framework"]]
+        assert (row["host_id"], row["framework_version"]) == (bundle.host_id, software.version)
+    assert re.fullmatch("[0-9a-f]{16}", bundle.host_id)
     (row,) = as_json("compare", "My-Laptop@framework=torch", f"{out}@framework=tensorflow")["rows"]
     assert row["speedup"] == pytest.approx(rows[1]["step_seconds"] / rows[0]["step_seconds"])
 
 
-@pytest.mark.skipif(not shutil.which("taskset"), reason="needs taskset")
-def test_under_taskset_one_cpu_is_usable_and_both_frameworks_use_one_thread(tmp_path):
-    done = benchsuite(
-        *("run", "--workload", "launch", "--rounds", 1, "--out", "-", "--no-ingest"),
-        prefix=["taskset", "-c", str(min(os.sched_getaffinity(0)))],
-        env=interpreter(tmp_path),
-    )
-    bundle = json.loads(done.stdout)
-    assert bundle["fingerprint"]["limits"]["affinity_cpus"] == 1
-    used = {
-        (c["framework"], c["threads"], c["settings"]["intra_op_threads"]) for c in bundle["cases"]
-    }
-    assert used == {("torch", 1, 1), ("tensorflow", 1, 1)}
+def test_a_bundle_can_go_to_standard_output_and_stay_out_of_the_registry(tmp_path):
+    options = ("--rounds", 1, "--out", "-", "--no-ingest")
+    bundle = json.loads(benchsuite("run", *LIGHT, *options, env=numpy_interpreter(tmp_path)).stdout)
+    assert [(case["workload"], len(case["rounds"])) for case in bundle["cases"]] == [("launch", 1)]
     assert as_json("sql", f"FROM runs WHERE run_id = '{bundle['run_id']}'") == []
 
 
-@pytest.mark.alone
-def test_a_worker_that_is_killed_hangs_or_runs_out_of_memory_costs_one_case(tmp_path):
-    faults = """
+def test_a_worker_that_is_killed_hangs_or_runs_out_of_memory_costs_one_case(tmp_path, monkeypatch):
+    hanging, skipped = tmp_path / "hanging", [0]
+    faults = f"""
         if workload == "matmul":
             os.kill(os.getpid(), signal.SIGKILL)
         if workload == "dqn-cartpole":
+            Path({str(hanging)!r}).write_text(str(os.getpid()))
             time.sleep(1000)
         if workload == "membw":
             resource.setrlimit(resource.RLIMIT_AS, (2**20, 2**20))
     """
-    workloads = "matmul,dqn-cartpole,membw,input-pipeline"
-    arguments = ("run", *LIGHT, "--workload", workloads, "--rounds", 2, "--timeout", 8)
-    run = as_json(*arguments, env=interpreter(tmp_path, faults))
+
+    def clock():
+        """It races while a worker hangs."""
+        pid = hanging.exists() and hanging.read_text()
+        skipped[0] += 100 * bool(pid and psutil.pid_exists(int(pid)))
+        return time.monotonic() + skipped[0]
+
+    racing = SimpleNamespace(monotonic=clock)
+    monkeypatch.setattr("benchsuite_runner.manager.worker_process.time", racing)
+    workloads = "matmul,dqn-cartpole,membw"
+    arguments = ("run", *LIGHT, "--workload", workloads, "--rounds", 2, "--timeout", 80)
+    run = as_json(*arguments, env=numpy_interpreter(tmp_path, faults))
     results, log = run["results"], Path(run["log"])
     assert log.parent == Path(run["bundle"]).parent
-    for expected in ("Measuring matmul", "signal 9", "no result in 8 s", "most recent call first"):
+    for expected in ("Measuring matmul", "signal 9", "no result in 80 s", "most recent call first"):
         assert expected in log.read_text()
     assert {r["workload"]: (r["status"], min(r["rounds"], 2)) for r in results} == {
         "launch": ("ok", 2),
-        "input-pipeline": ("ok", 2),
         "matmul": ("error", 0),
         "dqn-cartpole": ("timeout", 0),
         "membw": ("oom", 0),
@@ -113,7 +137,12 @@ def test_a_busy_machine_is_announced_before_the_wait_and_marks_the_result(tmp_pa
     one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
     with subprocess.Popen([*one_cpu, "sh", "-c", "while :; do :; done"]) as neighbour:
         try:
-            done = benchsuite("run", *LIGHT, "--rounds", 1, "--label", "loaded", prefix=one_cpu)
+            done = benchsuite(
+                *("run", *LIGHT, "--rounds", 1, "--label", "loaded"),
+                process=True,
+                prefix=one_cpu,
+                env=numpy_interpreter(tmp_path, 'case["timing"]["block_seconds"] = 0.07'),
+            )
         finally:
             neighbour.kill()
     assert done.stderr.index("This machine is busy") < done.stderr.index("[1/1]")
@@ -121,17 +150,16 @@ def test_a_busy_machine_is_announced_before_the_wait_and_marks_the_result(tmp_pa
     assert as_json("sql", "SELECT busy FROM results WHERE label = 'loaded'") == [{"busy": True}]
 
 
-@pytest.mark.long
 def test_a_case_that_runs_out_of_memory_beside_others_is_tried_alone(tmp_path):
     fault = 'if not options["alone"]: raise MemoryError'
-    arguments = ("run", *LIGHT, "--workload", "matmul", "--rounds", 1)
-    results = as_json(*arguments, env=interpreter(tmp_path, fault))["results"]
+    arguments = ("run", *LIGHT, "--workload", "membw", "--rounds", 1)
+    results = as_json(*arguments, env=numpy_interpreter(tmp_path, fault))["results"]
     assert [(result["status"], result["rounds"]) for result in results] == [("ok", 1)] * 2
 
 
 def test_a_worker_that_cannot_start_fails_its_cases_and_the_run(tmp_path):
     crash = 'if "measure" in Path(sys.argv[2]).read_text(): sys.exit("no such library")'
-    done = benchsuite("run", *LIGHT, env=interpreter(tmp_path, at_start=crash), status=1)
+    done = benchsuite("run", *LIGHT, env=numpy_interpreter(tmp_path, at_start=crash), status=1)
     assert "error: at start, the worker exited with status 1: no such library" in unwrapped(done)
 
 
@@ -144,13 +172,13 @@ def test_a_failed_workers_log_is_kept_and_named_and_verbose_shows_it(tmp_path):
         "--verbose",
         "--out",
         out,
-        env=interpreter(tmp_path, fault),
+        env=numpy_interpreter(tmp_path, fault),
         status=1,
         traceback=True,
     )
     log = tmp_path / "run.workers.log"
     assert f"Its log is {log}" in done.stderr and "worker: loading kernels" in done.stderr
-    for expected in ("Traceback", "x end", "loading kernels", "benchsuite 0.", '"cpu_capability"'):
+    for expected in ("Traceback", "x end", "loading kernels", "benchsuite 0.", '"numpy"'):
         assert expected in log.read_text()
 
 
@@ -169,7 +197,6 @@ def test_a_users_model_keeps_the_frameworks_tf32_defaults_beside_the_suite(tmp_p
     assert "log" not in done.stderr
 
 
-@pytest.mark.long
 def test_resume_retries_a_case_that_failed_and_keeps_its_good_rounds(tmp_path):
     second_fails = f"""
         marks = Path({str(tmp_path)!r})
@@ -178,7 +205,7 @@ def test_resume_retries_a_case_that_failed_and_keeps_its_good_rounds(tmp_path):
             os._exit(3)
         (marks / f"{{os.getpid()}}.round").touch()
     """
-    faulty = interpreter(tmp_path, second_fails)
+    faulty = numpy_interpreter(tmp_path, second_fails)
     done = benchsuite("run", *LIGHT, "--rounds", 2, "--label", "flaky", env=faulty)
     assert (
         "Earlier rounds kept: 1" in unwrapped(done) and "--resume` tries the failed" in done.stderr
@@ -191,28 +218,26 @@ def test_resume_retries_a_case_that_failed_and_keeps_its_good_rounds(tmp_path):
     assert stored == [{"status": "ok", "rounds": 2}]
 
 
-def test_a_disturbed_round_is_kept_marked_and_run_again(tmp_path):
-    slow_once = f"""
-        mark = Path({str(tmp_path / "slowed")!r})
-        if not mark.exists():
-            mark.touch()
-            defaults = measure.BlockTimer.__init__.__kwdefaults__
-            defaults["clock"] = lambda: 100 * time.perf_counter()
+def test_a_disturbed_round_is_kept_marked_and_run_again_and_the_others_give_the_figure(tmp_path):
+    scripted = f"""
+        marks = Path({str(tmp_path)!r})
+        seconds = [1e-2, 1.1e-4, 1e-4, 1e-4 / 1.1][len(list(marks.glob("*.round")))]
+        (marks / f"{{os.getpid()}}.round").touch()
+        start, defaults = time.perf_counter() + 1, measure.BlockTimer.__init__.__kwdefaults__
+        defaults["clock"] = lambda: start + backend.launches * seconds
     """
     out = tmp_path / "run.json"
-    done = benchsuite(
-        "run",
-        *LIGHT,
-        "--rounds",
-        3,
-        "--out",
-        out,
-        "--details",
-        env=interpreter(tmp_path, slow_once),
-    )
+    options = ("--rounds", 3, "--label", "scripted", "--out", out, "--details")
+    done = benchsuite("run", *LIGHT, *options, env=numpy_interpreter(tmp_path, scripted))
     (case,) = read_bundle_file(out).bundle.cases
-    assert case.rounds[0].disturbed and len(case.rounds) >= 4
-    assert "disturbed round" in unwrapped(done)
+    assert [one.disturbed for one in case.rounds] == [True, False, False, False]
+    assert [one.turn_group for one in case.rounds] == [1, 2, 3, 4]
+    assert "1 disturbed round left out" in unwrapped(done)
+    columns = "step_seconds_low, step_seconds, step_seconds_high"
+    (row,) = as_json("sql", f"SELECT {columns} FROM results WHERE label = 'scripted'")
+    # Student's t with two degrees of freedom, for logarithms that scatter by log(1.1).
+    margin = 1.1 ** (4.303 / math.sqrt(3))
+    assert list(row.values()) == pytest.approx([1e-4 / margin, 1e-4, 1e-4 * margin], rel=1e-3)
 
 
 def stalled_run(tmp_path):
@@ -226,7 +251,7 @@ def stalled_run(tmp_path):
     """
     process = subprocess.Popen(
         [*BENCHSUITE, "run", *LIGHT, "--rounds", "2", "--label", "stopped"],
-        env={**os.environ, **interpreter(tmp_path, stall)},
+        env={**os.environ, **numpy_interpreter(tmp_path, stall)},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
@@ -235,9 +260,7 @@ def stalled_run(tmp_path):
     return process, psutil.Process(int(wait_for(lambda: mark.exists() and mark.read_text())))
 
 
-@pytest.mark.parametrize(
-    "how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_keeps_what_was_measured_and_resumes(tmp_path, data_dir, how):
     process, worker = stalled_run(tmp_path)
     process.send_signal(how)
@@ -246,15 +269,17 @@ def test_a_stopped_run_keeps_what_was_measured_and_resumes(tmp_path, data_dir, h
     (file,) = (data_dir / "runs").glob("*.json")
     partial = read_bundle_file(file).bundle
     assert not partial.complete and len(partial.cases[0].rounds) == 1
+    mended = numpy_interpreter(tmp_path)
     stored = "SELECT run_id, rounds FROM results WHERE label = 'stopped'"
     if how == signal.SIGINT:
         assert process.returncode == 1 and "--resume" in message
         assert as_json("sql", stored) == [{"run_id": partial.run_id, "rounds": 1}]
         if shutil.which("taskset") and len(os.sched_getaffinity(0)) > 1:
             one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-            assert "usable CPUs changed" in refusal("run", "--resume", prefix=one_cpu)
+            said = refusal("run", "--resume", process=True, prefix=one_cpu, env=mended)
+            assert "usable CPUs changed" in said
 
-    benchsuite("run", "--resume")
+    benchsuite("run", "--resume", env=mended)
     whole = read_bundle_file(file).bundle
     assert whole.complete and whole.cases[0].rounds[0].blocks == partial.cases[0].rounds[0].blocks
     assert as_json("sql", stored) == [{"run_id": partial.run_id, "rounds": 2}]
@@ -262,20 +287,20 @@ def test_a_stopped_run_keeps_what_was_measured_and_resumes(tmp_path, data_dir, h
 
 
 def test_a_missing_framework_or_interpreter_or_device_gets_one_message(tmp_path):
-    hidden = interpreter(tmp_path, at_start='sys.modules["tensorflow"] = None')
+    hidden = numpy_interpreter(tmp_path, at_start='sys.modules["tensorflow"] = None')
     assert refusal("run", "--framework", "tensorflow", env=hidden).count("\n") == 1
     done = benchsuite("run", "--workload", "launch", "--rounds", 1, env=hidden)
     assert done.stderr.count("TensorFlow is not installed") == 1 and "torch" in done.stdout
     absent = {"BENCHSUITE_TORCH_PYTHON": str(tmp_path / "nothing")}
     assert "BENCHSUITE_TORCH_PYTHON" in refusal("run", *LIGHT, env=absent)
-    assert "no usable cuda:9 device" in refusal("run", "--framework", "torch", "--device", "cuda:9")
+    assert "no usable cuda:9 device" in refusal("run", "--framework", "torch", "--device", "cuda:9", env=hidden)
 
 
 def test_an_out_file_is_checked_first_and_an_earlier_one_is_kept(tmp_path, monkeypatch):
     out = tmp_path / "run.json"
     out.write_text("precious")
     assert "cannot write" in refusal("run", "--out", out / "below-a-file.json")
-    for name, value in interpreter(tmp_path).items():
+    for name, value in numpy_interpreter(tmp_path).items():
         monkeypatch.setenv(name, value)
     result = api.run(workloads=["launch"], frameworks=["torch"], rounds=1, out=out)
     assert (tmp_path / "run.json.1.bak").read_text() == "precious"

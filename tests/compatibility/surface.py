@@ -96,9 +96,9 @@ def python_names():
     return found
 
 
-def sql_columns():
+def sql_columns(run=output_of):
     query = (
         "SELECT table_name, ordinal_position, column_name, data_type "
         "FROM information_schema.columns WHERE table_schema = 'main'"
     )
-    return {" ".join(map(str, row.values())) for row in output_of(["sql", query])}
+    return {" ".join(map(str, row.values())) for row in run(["sql", query])}

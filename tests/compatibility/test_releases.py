@@ -54,7 +54,7 @@ def test_every_command_flag_python_name_and_sql_column_is_still_there(release):
     offered = recorded(release, "surface.json")
     assert set(offered["command_line"]) - surface.command_line() == set()
     assert set(offered["python"]) - surface.python_names() == set()
-    assert set(offered["sql"]) - surface.sql_columns() == set()
+    assert set(offered["sql"]) - surface.sql_columns(lambda words: as_json(*words)) == set()
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,8 @@ def test_every_command_flag_python_name_and_sql_column_is_still_there(release):
 def test_every_json_key_is_still_there(release, commands, tmp_path):
     offered = recorded(release, "surface.json")["json"]
     for name, arguments in (each for each in commands.items() if each[0] in offered):
-        now = surface.key_paths(surface.output_of(arguments, fixtures=release, scratch=tmp_path))
+        words = (each.format(fixtures=release, scratch=tmp_path) for each in arguments)
+        now = surface.key_paths(as_json(*words))
         missing = set(offered[name]) - now
         for path, varying in itertools.product(list(missing), surface.VARYING_KEYS):
             parent, found, _ = path.partition(varying)

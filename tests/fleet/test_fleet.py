@@ -86,12 +86,12 @@ def test_ctrl_c_ends_the_nodes_runs_and_keeps_what_had_arrived(on_cluster, tmp_p
 
 @pytest.mark.parametrize("address", ["local", "head", "head:port", "http://head:8265"])
 def test_an_invalid_address_is_refused(address):
-    assert "HOST:PORT" in refusal("fleet", "--address", address)
+    assert "HOST:PORT" in refusal("fleet", "--address", address, process=True)
 
 
 def test_a_head_that_does_not_answer_and_a_wrong_option_get_one_message():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
-        assert "nothing answers" in benchsuite("fleet", "--address", address, status=1).stderr
-        assert "no workload" in refusal("fleet", "--address", address, "--workload", "mlp")
+        assert "nothing answers" in benchsuite("fleet", "--address", address, status=1, process=True).stderr
+        assert "no workload" in refusal("fleet", "--address", address, "--workload", "mlp", process=True)

@@ -66,7 +66,7 @@ def test_a_mounted_folder_is_written_so_that_powershell_reads_it_too():
 )
 def test_the_stub_driver_is_one_t4_to_nvml_and_to_cuda(tmp_path):
     environment = build_driver(tmp_path)
-    (gpu,) = as_json("fingerprint", env=environment)["gpus"]
+    (gpu,) = as_json("fingerprint", process=True, env=environment)["gpus"]
     assert (gpu["model"], gpu["compute_capability"]) == ("Tesla T4", "7.5")
     script = (
         "from benchsuite_runner.fingerprint.nvml import Nvml\n"

@@ -20,6 +20,8 @@ from benchsuite_runner.install.clone import plan_for
 from tests.install.machines import MACHINES, PYTHONS, host
 from tests.support.commands import ROOT
 
+pytestmark = pytest.mark.long
+
 PLATFORMS = {
     "linux": "{}-manylinux_2_28",
     "wsl": "{}-manylinux_2_28",
@@ -27,7 +29,6 @@ PLATFORMS = {
     "macos": "{}-apple-darwin",
 }
 WITHOUT_GPU = ["linux", "linux arm", "windows", "M1", "Intel Mac"]
-IN_MAKE_TEST = {("M1", (3, 12))}
 # Without this, uv asks the index about every file again in each resolution.
 UV_SETTINGS = """
 [[index]]
@@ -47,12 +48,7 @@ LINES = sorted(
 
 def targets(names):
     return [
-        pytest.param(
-            name,
-            python,
-            id=f"{name}, 3.{python[1]}",
-            marks=[] if (name, python) in IN_MAKE_TEST else [pytest.mark.long],
-        )
+        pytest.param(name, python, id=f"{name}, 3.{python[1]}")
         for name in names
         for python in PYTHONS
         if not builds.refusal(host(name, python))
@@ -160,7 +156,6 @@ def from_torch_index():
     return list(found.values())
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(("machine", "choice"), from_torch_index())
 def test_the_plans_builds_from_pytorchs_index_resolve(machine, choice):
     assert resolve(machine, choice)["torch"] == choice[0].removeprefix("torch==")

@@ -59,15 +59,16 @@ def test_a_writer_killed_at_random_moments_loses_nothing(store, kills):
     assert verify(store).problems == []
 
 
-def test_eight_writers_of_overlapping_bundles_store_each_once(store):
+@pytest.mark.parametrize("count", [4, pytest.param(8, marks=pytest.mark.long)])
+def test_writers_of_overlapping_bundles_store_each_once(store, count):
     plain = [number for number in range(18) if number % 3 == 0]
-    writers = [writer(store, random.Random(seed).sample(plain, 5)) for seed in range(8)]
+    writers = [writer(store, random.Random(seed).sample(plain, 5)) for seed in range(count)]
     counts = []
     while any(process.poll() is None for process in writers):
         counts += store.reader().fetch("SELECT count(*) FROM runs")
         time.sleep(0.1)
     lines = [line.split() for p in writers for line in p.communicate()[0].splitlines()[1:]]
-    assert [process.returncode for process in writers] == [0] * 8 and len(lines) == 40
+    assert [process.returncode for process in writers] == [0] * count and len(lines) == 5 * count
     assert Counter(int(n) for n, action in lines if action == "stored") == Counter(plain)
     assert counts == sorted(counts)
     check_holds(store.folder.path, plain)

@@ -116,6 +116,7 @@ def test_a_field_report_is_known_without_its_cpu_or_with_rounded_times_and_no_ot
         assert [receipt.action for receipt in imported(store, text.encode())] == [action], text
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_a_machine_is_renamed_by_its_label_or_id_and_one_run_by_its_own():
     store = Store()
     put(store, *(bundle(label="my box", run_id=name) for name in ("first", "second")))

@@ -109,6 +109,7 @@ def test_a_hosts_history_shows_which_update_changed_its_speed(store):
     ]
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_the_commands_show_history_older_series_and_outliers(tmp_path):
     rng = random.Random(0)
     runs = [*updated_host(), noisy_host(rng, "good"), noisy_host(rng, "bad", 2)]

@@ -41,6 +41,7 @@ def test_a_resumed_run_supersedes_its_start_and_any_other_clash_is_refused(store
         assert "already stored with other content" in put(store, clash)[0]
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_in_a_folder_one_bad_file_stops_no_other_and_the_exit_status_is_2(tmp_path):
     folder = tmp_path / "bundles"
     write(folder / "deep/a.JSON", bundle(label="a"))
@@ -56,6 +57,7 @@ def test_in_a_folder_one_bad_file_stops_no_other_and_the_exit_status_is_2(tmp_pa
     assert done.stderr.count("\n") == 2 and "bad.json" in done.stderr and "cut.zip" in done.stderr
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_a_large_ingest_gives_the_same_receipts_as_a_small_one(tmp_path, store):
     for number in range(80):
         write(tmp_path / f"many/{number:02}.json", bundle(case(threads=number % 10)))
@@ -94,7 +96,8 @@ def test_a_users_own_connection_blocks_no_write_and_leaves_no_trace(store):
     put(store, bundle(label="a"))
     with duckdb.connect(store.folder.snapshot) as own:
         own.execute("CREATE TABLE scribbles AS SELECT 1")
-        benchsuite("ingest", "-", "--registry", store.folder.path, input=encoded(bundle()).decode())
+        sent = encoded(bundle()).decode()
+        benchsuite("ingest", "-", "--registry", store.folder.path, input=sent, process=True)
         assert own.execute("SELECT count(*) FROM results").fetchall() == [(1,)]
         copied = shutil.copy(store.folder.snapshot, store.folder.path.parent)
         assert not list(store.folder.path.glob("*.wal"))
@@ -108,7 +111,7 @@ def test_a_reader_is_not_held_up_by_a_writer(store):
     with store.writing() as transaction:
         transaction.relabel(next(iter(transaction.runs)), "b")
         assert as_json(
-            "sql", "SELECT label FROM runs", "--registry", store.folder.path, timeout=60
+            "sql", "SELECT label FROM runs", "--registry", store.folder.path, process=True, timeout=60
         ) == [{"label": "a"}]
 
 
@@ -131,6 +134,7 @@ def test_a_lost_or_corrupt_index_is_rebuilt_with_its_labels(store, harm):
     assert again.reader().fetch("FROM results ORDER BY run_id") == before
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_verify_finds_a_damaged_or_missing_bundle_and_a_copy_repairs_it(tmp_path, data_dir):
     files = [write(tmp_path / f"{n}.json", bundle()) for n in range(2)]
     damaged, missing = (
@@ -158,6 +162,7 @@ def test_files_put_in_the_folder_by_hand_are_taken_in_or_left_with_a_warning(tmp
     assert len(warnings) == 1 and "upgrade benchsuite" in warnings[0]
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_remove_withdraws_one_run_and_undo_brings_it_back(tmp_path):
     runs = [bundle(label="twin"), bundle(label="twin")]
     benchsuite("ingest", *(write(tmp_path / f"{n}.json", run) for n, run in enumerate(runs)))

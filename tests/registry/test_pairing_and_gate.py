@@ -75,16 +75,19 @@ def test_separate_runs_allow_for_drift_until_a_second_run_shows_that_there_is_no
         (case(seconds=2, wobble=[1]), 1, "two rounds or more"),
     ],
 )
+@pytest.mark.usefixtures("built_registry")
 def test_the_gates_exit_status(tmp_path, after, status, words):
     files = write(tmp_path / "a.json", bundle()), write(tmp_path / "b.json", bundle(after))
     done = benchsuite("compare", *files, "--fail-if-slower", 10, status=status)
     assert words in done.stderr.replace(str(files[1]), "b.json")
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_a_gate_that_is_not_a_percentage_is_refused():
     assert "0 to 10,000" in refusal("compare", "n100", "m1", "--fail-if-slower", "nan")
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_an_edited_model_is_compared_with_its_earlier_self_only_on_the_same_machine(tmp_path):
     def run(name, seconds, **changes):
         made = case("custom/net.make", seconds, workload_digest=name * 16)

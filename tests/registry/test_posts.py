@@ -8,7 +8,7 @@ import json
 import lzma
 import quopri
 import re
-import subprocess
+import runpy
 import sys
 import textwrap
 import threading
@@ -99,10 +99,11 @@ def test_a_thread_gives_each_of_its_runs():
     assert recovered(other.content) == [other.content]
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_share_says_what_it_discloses_and_ingest_and_import_recover_the_run(tmp_path):
     assert "no run of yours" in refusal("share")
     benchsuite("ingest", write(tmp_path / "run.json", RUN))
-    done = benchsuite("share", encoding="utf-8")
+    done = benchsuite("share")
     assert all(text in done.stderr for text in ("OMP_NUM_THREADS=3", "my @box", "h1", "Testium"))
     assert "<td>resnet18-train (torch, batch 8)</td>" in rendered(done.stdout)
     assert "This machine's CPU is number" in done.stdout and "<code>@box<" in rendered(done.stdout)
@@ -111,9 +112,10 @@ def test_share_says_what_it_discloses_and_ingest_and_import_recover_the_run(tmp_
     (stored,) = as_json("import", tmp_path / "page.txt", "--label", "theirs", *other)["stored"]
     assert (stored["action"], stored["bundle_id"]) == ("stored", RECEIVED.bundle_id)
     assert as_json("ingest", tmp_path / "page.txt", *other)[0]["action"] == "already_there"
-    assert "cut off" in refusal("import", "-", input=POST[:-300], encoding="utf-8")
+    assert "cut off" in refusal("import", "-", input=POST[:-300])
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_ingest_takes_a_url():
     pages = {"/thread": rendered(POST).encode(), "/run": encoded(bundle()), "/login": b"<html>"}
     pages["/huge"] = b" " * 2**26
@@ -145,12 +147,13 @@ def test_ingest_takes_a_url():
         ({"cases": [case(seconds=1e-7, wobble=[1])]}, "x", "standard profile; it has results that"),
     ],
 )
-def test_the_workflow_proposes_only_a_sound_run_under_cc0(tmp_path, changes, tick, answer):
+def test_the_workflow_proposes_only_a_sound_run_under_cc0(tmp_path, monkeypatch, changes, tick, answer):
     assert DEDICATION in (ROOT / ".github/ISSUE_TEMPLATE/share-a-run.yml").read_text()
     post = post_of(read_bundle(encoded(RUN | changes)), [])
     body = f"### The post\r\n\r\n$(touch x) {post}\r\n### Licence\r\n\r\n- [{tick}] {DEDICATION}"
     event = write(tmp_path / "event.json", {"issue": {"body": body}})
-    subprocess.run([sys.executable, ROOT / "tools/accept_post.py", event, tmp_path], check=True)
+    monkeypatch.setattr(sys, "argv", ["accept_post.py", str(event), str(tmp_path)])
+    runpy.run_path(str(ROOT / "tools/accept_post.py"), run_name="__main__")
     assert answer in (tmp_path / "answer.md").read_text("utf-8")
     assert (tmp_path / "run.json").exists() == ("valid" in answer)
 

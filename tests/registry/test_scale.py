@@ -85,6 +85,7 @@ def test_the_order_is_the_rankings_whichever_side_is_first(reader, sides, names,
     assert list(found) == list(in_ranking) and found == pytest.approx(in_ranking)
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_six_machines_open_with_one_sentence_and_one_table():
     first, last = (benchsuite("compare", *names).stdout for names in (SIX, SIX[::-1]))
     sentence, table, *_ = first.split("\n\n")
@@ -107,6 +108,7 @@ def test_an_estimate_agrees_with_the_order_and_with_its_inverse(reader, sides):
         assert (one["basis"] == "specifications") == ("l4" in (a, b))
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_an_unknown_name_cancels_no_other_side_except_in_a_gate():
     done = benchsuite("compare", "t4", "rtx 4061", "l4", "--json")
     assert [row["machine"] for row in json.loads(done.stdout)["overall"]] == ["L4", "Tesla T4"]
@@ -139,6 +141,7 @@ def test_half_precision_is_on_the_scale(reader):
     assert slower.score.speed == pytest.approx(full[t4])
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_the_ranking_as_text_shows_this_machine_among_the_common_devices(tmp_path):
     benchsuite("ingest", write(tmp_path / "run.json", bundle(host_id="here")))
     usual, whole = (

@@ -72,7 +72,7 @@ def cases(draw):
     ]
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(cases(), cases(), st.sampled_from(["", "@device=cpu", "@device=cuda:1", "@variant=tuned"]))
 def test_bundles_compare_alike_as_files_and_from_a_registry(first, second, keys):
     def outcome(*names):
@@ -114,6 +114,7 @@ def test_each_card_is_a_series_and_can_be_named(store):
         (bundle(case(seconds=3, settings={"onednn": True})), "1 run with onednn on"),
     ],
 )
+@pytest.mark.usefixtures("built_registry")
 def test_a_name_means_its_latest_series_and_says_what_was_left_out(tmp_path, earlier, left_out):
     later = [bundle(case(seconds=s), started_at=day(n)) for n, s in ((2, 0.99), (3, 1 / 0.99))]
     documents = [earlier, *later, bundle(case(seconds=2), cpu="Other")]

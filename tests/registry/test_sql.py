@@ -65,7 +65,8 @@ def test_a_query_reads_the_views_and_nothing_else(reference, tmp_path, query):
     ],
     ids=["time", "memory", "one huge value", "rows", "length"],
 )
-def test_a_query_is_bounded(reference, query, seconds, message):
+def test_a_query_is_bounded(reference, monkeypatch, query, seconds, message):
+    monkeypatch.setattr(sandbox, "MAX_MEMORY_BYTES", 2**28)
     with pytest.raises(InputError, match=message):
         answer_of(reference, query, seconds=seconds)
 

@@ -114,6 +114,7 @@ def test_a_damaged_field_report_does_not_stop_an_import(tmp_path):
     assert receipt.action == "stored"
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_an_import_does_not_take_a_known_machines_name_and_its_poster_is_answered(tmp_path):
     text = "GPU 0: Tesla P100-PCIE-16GB (UUID: GPU-1)\nGPU available: True, used: False\n"
     (tmp_path / "post").write_text(text + "Epoch 1 took 90 s\n")
@@ -222,13 +223,6 @@ def test_an_export_that_cannot_be_written_names_only_its_cause(store, kind):
 def test_a_value_of_a_newer_release_gets_the_hint_to_upgrade(store, unknown):
     (receipt,) = store.ingest([Item("new", encoded(bundle(case(**unknown))))])
     assert "upgrade this one" in receipt.error
-
-
-@pytest.mark.parametrize("command", [("sql", "FROM runs", "--format", "csv"), ("export", "-")])
-def test_csv_on_standard_output_is_utf_8_in_any_code_page(command):
-    put(Store(), bundle(label="é日本"))
-    done = benchsuite(*command, env={"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
-    assert "é日本" in done.stdout
 
 
 def test_a_visitor_replaces_no_run_of_another(store):

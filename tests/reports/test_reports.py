@@ -4,32 +4,26 @@ import datetime
 import json
 import pickle
 import re
-import sys
 
 import pytest
 
 import benchsuite as api
-from benchsuite.cli import main
 from benchsuite.render.run import run_document
 from benchsuite_registry.reports.text import to_text
 from benchsuite_registry.services.read_operations import latest_bundle, standings_of
 from benchsuite_registry.services.scoring import ranking_with_run
 from tests.support.bundles import bundle, case, write
+from tests.support.commands import benchsuite
 
 SIX = ("n100", "14650hx", "p100", "2x t4", "3050", "m1")
 TWO_CORES, ONE_CORE = "shared VM, 2 cores", "shared VM, 1 core"
 
 
 @pytest.fixture
-def command(reference, monkeypatch, capsys):
+def command(reference):
     def call(*words, status=0):
-        words = [*words, "--registry", reference.folder.path]
-        monkeypatch.setattr(sys, "argv", ["benchsuite", *map(str, words)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        printed = capsys.readouterr()
-        assert ended.value.code == status, printed.err
-        return printed.err if status else printed.out
+        done = benchsuite(*words, "--registry", reference.folder.path, status=status)
+        return done.stderr if status else done.stdout
 
     return call
 

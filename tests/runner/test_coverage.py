@@ -59,14 +59,23 @@ def simulated_run(rng, drift, rounds=5, truth=1.0):
 
 
 @pytest.mark.parametrize("runs", [2, 3, 6])
-@pytest.mark.parametrize(("drift", "least"), [(0.03, 0.93), (0.06, 0.89)])
-def test_the_interval_of_pooled_runs_covers_the_truth(runs, drift, least):
-    """One run's standard error is 0.03. A few runs cannot measure a drift that is much larger."""
+def test_the_interval_of_pooled_runs_covers_the_truth(runs):
+    """They drift by one run's standard error."""
+    assert 0.93 <= pooled_coverage(runs, 0.03) <= 0.97
+
+
+@pytest.mark.parametrize(("runs", "coverage"), [(2, 0.925), (3, 0.927), (6, 0.925)])
+def test_twice_that_drift_misses_the_target_by_no_more_than_is_documented(runs, coverage):
+    """A few runs cannot measure a drift that is much larger than their own error."""
+    assert pooled_coverage(runs, 0.06) == pytest.approx(coverage, abs=0.001)
+
+
+def pooled_coverage(runs, drift):
     rng = random.Random(1)
     pooled = (pooled_runs([simulated_run(rng, drift) for _ in range(runs)]) for _ in range(TRIALS))
     coverage = sum(low <= 1 <= high for low, high in (each.interval for each in pooled)) / TRIALS
     print(f"coverage {coverage:.3f}")
-    assert least <= coverage <= 0.97
+    return coverage
 
 
 def test_a_second_run_that_agrees_keeps_a_clear_verdict():

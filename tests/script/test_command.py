@@ -4,6 +4,7 @@ import gc
 import gzip
 import json
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -63,13 +64,15 @@ def watch(*arguments, **options):
     return json.loads(done.stdout), done.stderr
 
 
-def test_a_watched_script_computes_just_what_it_would_have(tmp_path):
+def test_a_watched_script_computes_just_what_it_would_have(tmp_path, monkeypatch):
     source = (MODELS / "torch_script.py").read_text().replace("range(100)", "range(2)")
+    source = source.replace("return 320", "return 80")
     script = write(tmp_path / "train.py", source)
     result, _ = watch("--script", script, "--to-end", "--", "anomaly", tmp_path / "watched")
     assert ("debug-switch", 11) in [(found["code"], found["line"]) for found in result["findings"]]
     assert [remedy["code"] for remedy in result["remedies"]] == ["no-anomaly-detection"]
-    subprocess.run([sys.executable, script, "none", tmp_path / "alone"], check=True)
+    monkeypatch.setattr(sys, "argv", ["train.py", "none", str(tmp_path / "alone")])
+    runpy.run_path(str(script))
     assert (tmp_path / "watched").read_text() == (tmp_path / "alone").read_text()
 
 
@@ -197,13 +200,12 @@ def test_a_profiled_block_that_raises_is_reported_and_leaves_the_process_as_it_w
 
 
 @long
-@pytest.mark.alone
 def test_a_recent_setup_check_is_reused_until_a_setting_changes():
     def probes(**environment):
         script = ROOT / "tests/fixtures/release-56dfc06/train.py"
-        return len(watch("--script", script, env=environment)[0]["doctor"]["probes"])
+        return len(watch("--script", script, process=True, env=environment)[0]["doctor"]["probes"])
 
-    checked = json.loads(benchsuite("doctor", "--framework", "torch", "--json").stdout)
+    checked = json.loads(benchsuite("doctor", "--framework", "torch", "--json", process=True).stdout)
     assert probes() == len(checked["probes"]) > 1
     assert probes(OMP_NUM_THREADS="1") == 1
 

@@ -50,7 +50,6 @@ def check(tmp_path, script, expected):
 def test_a_plain_loop_with_keyword_and_dict_batches(tmp_path):
     expected = {
         "inside": ("slow-line", "inside", "sleep"),
-        "metric": ("slow-line", "metric", "whole-array"),
         "worker": ("slow-loader", "worker", "num_workers"),
     }
     result = check(tmp_path, "plain_loop", expected)["inside"]
@@ -73,6 +72,7 @@ def test_the_trainer_and_accelerate(tmp_path):
     assert (script["library"], script["steps"], script["backward_passes"]) == ("accelerate", 12, 36)
 
 
+@long
 def test_lightning_with_two_faults(tmp_path):
     (result,) = profiled(tmp_path, "lightning_fit", ["augment,log"]).values()
     assert set(faults(result)) == {("slow-loader", "augment"), ("slow-logging", "log")}
@@ -82,8 +82,6 @@ def test_lightning_with_two_faults(tmp_path):
 def test_keras(tmp_path):
     expected = {
         "generator": ("slow-loader", "generator", "tf.data"),
-        "eager": ("eager-execution", "eager", "run_eagerly"),
-        "custom,tape": ("eager-execution", "tape", "tf.function"),
         "samples": ("steps-per-epoch", "samples", "batch size"),
     }
     results = check(tmp_path, "keras_fit", expected)
@@ -109,6 +107,7 @@ def test_a_wait_for_a_stand_in_gpu_is_charged_to_the_gpu(tmp_path):
             "plain_loop",
             {
                 "sleep": ("slow-line", "sleep", "sleep"),
+                "metric": ("slow-line", "metric", "whole-array"),
                 "deepcopy": ("slow-line", "deepcopy", "Copy only"),
                 "gc": ("slow-line", "gc", "gc.collect"),
                 "write": ("slow-line", "write", "Write less often"),
@@ -126,6 +125,8 @@ def test_a_wait_for_a_stand_in_gpu_is_charged_to_the_gpu(tmp_path):
         (
             "keras_fit",
             {
+                "eager": ("eager-execution", "eager", "run_eagerly"),
+                "custom,tape": ("eager-execution", "tape", "tf.function"),
                 "pipeline": ("slow-loader", "pipeline", "num_parallel_calls"),
                 "callback": ("slow-line", "callback", "sleep"),
                 "predict": ("predict-per-sample", "predict", "predict once"),

@@ -46,12 +46,13 @@ def finished(script, *arguments):
 
 
 @posix
-def test_ab_changes_no_file_of_any_size_or_place(home, method, two_pairs):
+@pytest.mark.parametrize("files", [10, pytest.param(950, marks=long)])
+def test_ab_changes_no_file_of_any_size_or_place(home, method, two_pairs, files):
     project = home / "my, project"
     write(project / "model.pt", bytes(24 * 2**20))
     for name in ("runs/exp1/best.pt", ".ckpt/best.pt", "../outputs/best.pt", "../disk/best.pt"):
         write(project / name, "good")
-    for folder, count in [*((f"data/{n}", 950) for n in range(11)), ("many", 1003)]:
+    for folder, count in [*((f"data/{n}", files) for n in range(11)), ("many", files + 53)]:
         (project / folder).mkdir(parents=True)
         for number in range(count):
             (project / folder / str(number)).touch()
@@ -174,15 +175,13 @@ def test_the_kernel_stops_a_native_write_that_no_hook_knows(home, method):
 @pytest.mark.parametrize(
     ("library", "method"),
     [
-        *(("torch", each) for each in METHODS[::2]),
-        ("keras", "hooks"),
+        ("torch", "hooks"),
         *(
             pytest.param(name, each, marks=long)
-            for name in ("trainer", "lightning")
+            for name in ("keras", "trainer", "lightning")
             for each in METHODS
         ),
-        *(pytest.param("keras", each, marks=long) for each in METHODS[:2]),
-        pytest.param("torch", "guarded-hooks", marks=long),
+        *(pytest.param("torch", each, marks=long) for each in METHODS[:2]),
     ],
     indirect=["method"],
 )

@@ -1,6 +1,7 @@
 """Interpreters for the real worker that hurry it up, or break it during one workload."""
 
 import textwrap
+from pathlib import Path
 
 from benchmarks.stand_in import patched_workers
 
@@ -32,3 +33,10 @@ def interpreter(folder, during_case="", at_start=""):
     return patched_workers(
         folder, _PATCH.format(timing=QUICK_TIMING, during_case=body, at_start=at_start)
     )
+
+
+def numpy_interpreter(folder, during_case="", at_start=""):
+    """For what the manager does with a worker, whichever framework that runs."""
+    here = str(Path(__file__).parent)
+    install = f"sys.path.append({here!r}); import numpy_framework; numpy_framework.install()"
+    return interpreter(folder, during_case, f"{install}\n{at_start}")

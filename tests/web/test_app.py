@@ -72,6 +72,7 @@ def test_a_search_shows_each_device_among_its_neighbours_and_marks_this_machine(
     expect(answer(page)).to_contain_text(f"Laptop is number {places[0] + 1} of {len(rows)}")
 
 
+@pytest.mark.long
 def test_enter_adds_one_device_and_prices_outlive_a_removal_and_another_page(page, url):
     visit(page, f"{url}/compare", side=["n100", "rtx 9999"])
     for name in ("T4", "a10", "tesla t4"):

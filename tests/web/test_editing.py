@@ -45,6 +45,7 @@ def test_pasting_a_saved_text_again_changes_nothing(page, url, app_store):
     expect(page.get_by_label("Label", exact=True)).to_have_value("laptop A")
 
 
+@long
 def test_actions_reach_the_run_that_is_shown_and_name_it(page, url, app_store):
     put(app_store, bundle(cpu="Shownium", label="mine"))
     visit(page, f"{url}/edit")

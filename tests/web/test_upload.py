@@ -23,7 +23,7 @@ from benchsuite_runner.schema.reading import MAX_BUNDLE_BYTES, read_bundle
 from tests.support import serving
 from tests.support.bundles import bundle, case, encoded, write
 from tests.support.commands import as_json, benchsuite, refusal
-from tests.support.interpreters import interpreter
+from tests.support.interpreters import numpy_interpreter
 
 TOKEN = {"BENCHSUITE_TOKEN": "made-up-for-tests"}
 BEARER = {"Authorization": "Bearer made-up-for-tests"}
@@ -54,8 +54,7 @@ def request(url, body=None, headers=BEARER, method="POST", path="/api/v1/bundles
 
 
 def stored(registry, document):
-    query = f"FROM runs WHERE run_id = '{document['run_id']}'"
-    return len(as_json("sql", query, "--registry", registry))
+    return len(Store(registry).reader().fetch("FROM runs WHERE run_id = ?", [document["run_id"]]))
 
 
 def test_a_bundle_is_stored_once_however_many_send_it(url, registry):
@@ -114,6 +113,7 @@ def test_plain_curl_works(url, tmp_path):
     assert json.loads(answer)["action"] == "stored"
 
 
+@pytest.mark.usefixtures("built_registry")
 def test_the_upload_command_and_run_upload(url, registry, tmp_path):
     file = write(tmp_path / "a b.json", bundle())
     message = refusal("upload", file, "--to", url)
@@ -123,8 +123,8 @@ def test_the_upload_command_and_run_upload(url, registry, tmp_path):
     assert "must look like" in refusal("run", "--upload", "somewhere")
 
     light = ("run", "--workload", "launch", "--framework", "torch", "--rounds", 1, "--upload", url)
-    assert stored(registry, as_json(*light, env=TOKEN | interpreter(tmp_path))) == 1
-    failed = benchsuite(*light, "--out", tmp_path / "b.json", env=interpreter(tmp_path), status=2)
+    assert stored(registry, as_json(*light, env=TOKEN | numpy_interpreter(tmp_path))) == 1
+    failed = benchsuite(*light, "--out", tmp_path / "b.json", env=numpy_interpreter(tmp_path), status=2)
     assert "to send it later" in failed.stderr and (tmp_path / "b.json").exists()
 
 

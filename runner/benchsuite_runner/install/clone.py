@@ -12,8 +12,6 @@ from benchsuite_runner.install.builds import Build
 from benchsuite_runner.install.environment import Environment, InstallError, summary
 from benchsuite_runner.install.host import Host, this_host
 
-_SHORT_TESTS = "not long and not images and not gpu and not platforms and not fleet"
-
 
 @dataclass(frozen=True)
 class InstallPlan:
@@ -143,10 +141,8 @@ def _install_benchsuite(root: Path, environment: Environment, for_tests: bool) -
 
 
 def _test(root: Path, environment: Environment) -> int:
-    pytest = [str(environment.python.with_name("pytest")), "-m"]
-    together = [f"{_SHORT_TESTS} and not alone", "--numprocesses", "2", "--dist", "loadscope"]
-    # Two tests at a time, whose OpenMP threads must then not spin on each other's core.
-    variables = {**os.environ, "GOMP_SPINCOUNT": "1000"}
-    return subprocess.call([*pytest, *together], cwd=root, env=variables) or subprocess.call(
-        [*pytest, f"{_SHORT_TESTS} and alone"], cwd=root
-    )
+    pytest = [str(environment.python.with_name("pytest")), "--durations=10"]
+    # Two tests at a time, with one thread each, since threads that share a core wait in turns.
+    together = ["--numprocesses=2", "--dist=worksteal"]
+    variables = {**os.environ, "OMP_NUM_THREADS": "1"}
+    return subprocess.call([*pytest, *together], cwd=root, env=variables)

@@ -16,16 +16,8 @@ def as_a_terminal_shows_it(log):
     return b"\n".join(line.rstrip(b"\r").rpartition(b"\r")[2] for line in log.split(b"\n"))
 
 
-@pytest.mark.parametrize(
-    "trainer",
-    [
-        "trainer",
-        *(
-            pytest.param(t, marks=pytest.mark.long)
-            for t in ("lightning", "lightning_rich", "keras")
-        ),
-    ],
-)
+@pytest.mark.long
+@pytest.mark.parametrize("trainer", ["trainer", "lightning", "lightning_rich", "keras"])
 def test_a_real_log_gives_the_time_of_its_epochs(trainer, tmp_path):
     command = [
         sys.executable,

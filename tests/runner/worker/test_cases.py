@@ -1,5 +1,6 @@
 """Cases run in this process, with both real frameworks."""
 
+import functools
 import itertools
 import queue
 import threading
@@ -14,7 +15,7 @@ import torch
 
 from benchsuite_runner.schema.case import Round
 from benchsuite_runner.suite.workloads import WORKLOADS
-from benchsuite_runner.worker import cartpole, images, seeded
+from benchsuite_runner.worker import cartpole, images, seeded, timing
 from benchsuite_runner.worker.backends.pytorch import counting
 from benchsuite_runner.worker.failures import CaseFailure, classify
 from benchsuite_runner.worker.measure import measure
@@ -24,6 +25,7 @@ LIGHT = [
     *("matmul", "membw", "launch", "transfer", "mlp-mnist-train", "cnn-mnist-train"),
     *("dqn-cartpole", "resnet18-infer", "input-pipeline"),
 ]
+LARGE = ["facenet-infer", "resnet50-cifar-train"]
 
 
 def failure_of(backend, case):
@@ -34,17 +36,27 @@ def failure_of(backend, case):
 
 @both
 @pytest.mark.parametrize("workload", LIGHT)
-def test_a_case_gives_a_valid_round(backends, spec, framework, workload):
+def test_a_case_gives_a_valid_round(backends, spec, monkeypatch, framework, workload):
+    # Every block seems to take as long as it should, so the second shows that the time has settled.
+    ticks = functools.partial(next, itertools.count(0, 2**-6))
+    monkeypatch.setitem(timing.BlockTimer.__init__.__kwdefaults__, "clock", ticks)
     result = measure(backends[framework], spec(workload, framework), cold=True)
     one = Round.model_validate(vars(result.times), strict=False)
-    assert len(one.blocks) >= 3 and one.warmup and one.cold
+    assert (len(one.warmup), len(one.blocks), one.settled, one.cold) == (2, 3, True, True)
     assert (one.work is not None) == (workload in ("matmul", "membw", "transfer"))
-    assert result.settings["intra_op_threads"] == 2
+    assert result.settings["intra_op_threads"] == 1
     assert result.settings["tf32"] is False
 
 
 @both
-@pytest.mark.parametrize("workload", [name for name, w in WORKLOADS.items() if w.network])
+@pytest.mark.parametrize(
+    "workload",
+    [
+        pytest.param(name, marks=[pytest.mark.long] * (name in LARGE))
+        for name, workload in WORKLOADS.items()
+        if workload.network
+    ],
+)
 def test_the_untrained_network_gives_the_reference_output(backends, spec, framework, workload):
     case = spec(workload, framework)
     backends[framework].prepare(case)
@@ -56,8 +68,8 @@ def test_the_untrained_network_gives_the_reference_output(backends, spec, framew
 @pytest.mark.parametrize(
     ("framework", "variant"),
     [
-        *(("torch", "stock"), ("tensorflow", "stock"), ("tensorflow", "compiled")),
-        pytest.param("torch", "compiled", marks=pytest.mark.long),
+        *(("torch", "stock"), ("tensorflow", "stock")),
+        *(pytest.param(f, "compiled", marks=pytest.mark.long) for f in ("torch", "tensorflow")),
     ],
 )
 def test_the_previous_case_is_freed_when_peak_memory_starts_to_count(

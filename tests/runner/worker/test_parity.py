@@ -26,6 +26,8 @@ BATCH = {
     "resnet18-train": 2,
     "transformer-train": 1,
 }
+LARGE = ["facenet-infer", "resnet50-cifar-train"]
+long = pytest.mark.long
 
 
 @pytest.fixture(autouse=True)
@@ -90,7 +92,7 @@ def test_every_network_is_covered():
     assert {WORKLOADS[name].network for name in BATCH} == networks
 
 
-@pytest.mark.parametrize("name", BATCH)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=[long] * (n in LARGE)) for n in BATCH])
 def test_both_frameworks_have_the_same_weights_output_loss_and_gradients(name):
     definition = without_dropout(name)
     batch = batch_of(definition)
@@ -107,14 +109,7 @@ def test_both_frameworks_have_the_same_weights_output_loss_and_gradients(name):
 
 
 @pytest.mark.parametrize("fault", ["stride", "padding"])
-@pytest.mark.parametrize(
-    "name",
-    [
-        "resnet18-train",
-        "resnet50-cifar-train",
-        pytest.param("facenet-infer", marks=pytest.mark.long),
-    ],
-)
+@pytest.mark.parametrize("name", ["resnet18-train", *(pytest.param(n, marks=long) for n in LARGE)])
 def test_a_wrong_stride_or_padding_exceeds_every_tolerance(name, fault):
     right, wrong = without_dropout(name), without_dropout(name)
     pool = next(layer for layer in wrong["layers"] if layer["op"] == "max_pool")
@@ -137,6 +132,7 @@ def test_the_lopsided_padding_of_keras_fails_the_reference_check(monkeypatch):
     assert error > TOLERANCES["fp32"]
 
 
+@long
 def test_the_resnet50_is_the_one_that_keras_ships():
     definition = WORKLOADS["resnet50-cifar-train"].definition()
     ours = keras_side.build(definition)[0]
