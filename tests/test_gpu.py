@@ -149,4 +149,5 @@ def test_several_gpus_give_a_scaling_efficiency(device):
         device, "--workload", "resnet18-train", "--batch", 32, "--variant", variants
     )
     assert {case.status for case in cases} == {"ok"}
-    assert run["variants"] and all(gain["scaling_efficiency"] for gain in run["variants"])
+    efficiencies = [gain["scaling_efficiency"] for gain in run["variants"]]
+    assert efficiencies and all(0.05 < each < 1.3 for each in efficiencies), efficiencies

@@ -63,7 +63,7 @@ def torch_only(tmp_path_factory):
     link_distributions(python, ["torch", "numpy", "pillow"])
     for absent in ("pydantic", "benchsuite_runner", "psutil"):
         tried = subprocess.run([python, "-I", "-c", f"import {absent}"], capture_output=True)
-        assert tried.returncode
+        assert f"No module named '{absent}'" in tried.stderr.decode()
     return python
 
 

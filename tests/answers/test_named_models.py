@@ -99,7 +99,8 @@ def test_a_named_model_is_measured_in_tokens_and_its_result_is_used(folder):
         "results"
     ]
     assert result["tokens_per_second"] == pytest.approx(8 / result["step_seconds"])
-    assert result["first_token_seconds"] > 0 and "/" not in result["workload"].partition(":")[2]
+    assert result["first_token_seconds"] < result["step_seconds"]
+    assert "/" not in result["workload"].partition(":")[2]
     (row,) = as_json("predict", *model, "--on", "here")["predictions"]
     assert (row["basis"], row["step_seconds"]) == (
         "measured there",
@@ -110,7 +111,9 @@ def test_a_named_model_is_measured_in_tokens_and_its_result_is_used(folder):
 @pytest.mark.long
 def test_a_named_model_works_in_every_command_and_a_huge_one_is_refused_first(folder):
     model = folder(BERT)
-    assert as_json("explain", "--model", model, "--no-remedies", "--tokens", 32)["bound"]
+    explained = as_json("explain", "--model", model, "--no-remedies", "--tokens", 32)
+    # At least the forward pass of one sample, through the two layers' matrices.
+    assert explained["devices"][0]["flop"] > 2 * 32 * 2 * (4 * 64 * 64 + 2 * 64 * 256)
     assert as_json("ab", model, "--tokens", 32, "--tokens", 512, "--seconds", 60)["speedup"] < 0.5
     assert "tokens a second" in benchsuite("predict", "--model", model, "--rounds", 1).stdout
     huge = folder({"model_type": "llama", "hidden_size": 32768, "intermediate_size": 131072})
@@ -195,7 +198,7 @@ def test_the_hub_gives_only_a_configuration_and_each_refusal_is_clear(tmp_path, 
         server.shutdown()
     assert all(path.endswith("/config.json") for path in asked if "/resolve/" in path)
     assert "cannot be reached" in failure(tmp_path, "hf:some/other")
-    assert count_case(case, ["cuda"]).weights
+    assert count_case(case, ["cuda"]).architecture == "GPT2LMHeadModel"
 
 
 @pytest.mark.parametrize(

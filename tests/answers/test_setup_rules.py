@@ -153,4 +153,5 @@ def test_someone_elses_bundle_is_judged_or_is_inconclusive(tmp_path):
     assert as_json("doctor", "shared VM, 2 cores")["verdict"] == "healthy"
     for name in ("n100", write(tmp_path / "unknown.json", bundle())):
         result = as_json("doctor", name)
-        assert result["verdict"] == "inconclusive" and result["unknown"]
+        assert result["verdict"] == "inconclusive"
+        assert result["unknown"][0] == "the expected speed of the cpu device"

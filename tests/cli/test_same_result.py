@@ -12,6 +12,7 @@ from benchsuite_runner.protocol import Computed, WrittenFile
 from benchsuite_runner.worker.results.recorder import recorded
 from benchsuite_runner.worker.results.run_length import run_steps
 from benchsuite_runner.worker.tracing.stacks import StackTable
+from tests.support.clock import CLOCK
 from tests.support.commands import ROOT
 from tests.support.files import write
 
@@ -221,14 +222,21 @@ def test_ab_seeds_a_script_and_compares_what_it_writes(tmp_path, monkeypatch, tw
 
 
 def test_ab_times_two_functions_and_compares_what_they_return(two_pairs):
-    numbers = list(range(20_000))
+    def summing(seconds):
+        clock = {}
 
-    def slow():
-        return sum(sorted(numbers * 20)[::20])
+        def slow():
+            if not clock:
+                exec(source, clock)
+            clock["spend"](seconds)
+            return sum(range(100))
 
-    result = api.ab(slow, lambda: sum(numbers), seconds=900).to_json()
+        return slow
+
+    source = CLOCK
+    result = api.ab(summing(0.4), summing(0.1), seconds=900).to_json()
     assert (result["a"], result["unit"], result["same_result"]) == ("slow()", "step", "identical")
-    assert result["speedup"] > 3
+    assert (result["a_seconds"], result["speedup"]) == pytest.approx((0.4, 4), rel=0.01)
 
 
 @long

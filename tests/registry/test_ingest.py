@@ -87,9 +87,12 @@ def test_a_bundle_with_any_one_value_changed_is_refused_or_wholly_usable(store):
     receipts = store.ingest(items)
     stored = [receipt.run_id for receipt in receipts if receipt.action == "stored"]
     assert 10 < len(stored) < len(receipts) and len(labels(store)) == len(stored)
+    compared = []
     for run_id in stored:
         with contextlib.suppress(InputError):
-            assert comparison_of(store.reader(), [stored[0], run_id]).to_json()["sides"]
+            sides = comparison_of(store.reader(), [stored[0], run_id]).to_json()["sides"]
+            compared.append([side["name"] for side in sides] == [stored[0], run_id])
+    assert all(compared) and len(compared) > len(stored) / 2
 
 
 def test_a_users_own_connection_blocks_no_write_and_leaves_no_trace(store):

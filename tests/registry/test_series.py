@@ -122,8 +122,9 @@ def test_a_name_means_its_latest_series_and_says_what_was_left_out(tmp_path, ear
     registry.ingest(*(write(tmp_path / f"{n}.json", d) for n, d in enumerate(documents)))
     (row,) = registry.compare("other", "testium")["rows"]
     assert (row["speedup"], row["b_case"]["runs"]) == (pytest.approx(2), 2)
-    header = " ".join(command("compare", "other", "testium").stdout.split())
-    assert f"{left_out} (last: {earlier['run_id'][:12]})" in header
+    header = " ".join(command("compare", "other", "testium", "--details").stdout.split())
+    assert f"Left out of testium: {left_out} (last: {earlier['run_id'][:12]})" in header
+    assert "measured, 2 runs" in header
 
 
 def test_only_what_affects_the_device_splits_a_series():

@@ -6,6 +6,7 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import duckdb
 import pytest
 
 from benchsuite.flows.import_paste import import_paste
@@ -93,7 +94,8 @@ def test_a_truncated_list_is_reported_and_set_aside(tmp_path, name):
     (file := getattr(store.folder, name)).write_text('{"a": ')
     assert f"{file.name} is damaged" in verify(store).problems[0]
     assert "now in damaged/" in verify(store, rebuild=True).problems[0]
-    assert verify(store).problems == [] and store.folder.read_mapping(store.folder.reference)
+    assert verify(store).problems == []
+    assert list(store.folder.read_mapping(store.folder.reference)) == ["report-003"]
 
 
 @needs_shared
@@ -176,7 +178,10 @@ def test_any_folder_name_holds_a_registry_and_its_exports(tmp_path, name):
     put(store, bundle(run_id="b"))
     export(store, tmp_path / name / "out.parquet", "parquet", "results", False)
     assert answer_of(store, "SELECT count(*) FROM runs").rows == [[2]]
-    assert verify(store).problems == [] and (tmp_path / name / "out.parquet").stat().st_size
+    assert verify(store).problems == []
+    copied = shutil.copy(tmp_path / name / "out.parquet", tmp_path)
+    with duckdb.connect() as reading:
+        assert sorted(reading.read_parquet(copied)["run_id"].fetchall()) == [("a",), ("b",)]
 
 
 @pytest.mark.parametrize("name", ["backup", "backup.zip"])

@@ -90,7 +90,7 @@ def test_prices_say_which_is_cheaper_without_a_shared_job(command):
 )
 def test_a_saved_report_stands_alone(command, tmp_path, suffix, words, facts):
     file = tmp_path / f"report{suffix}"
-    assert json.loads(command(*words, "--save", file, "--json"))
+    assert command(*words, "--save", file, "--json") == command(*words, "--json")
     text = file.read_text(encoding="utf-8")
     wanted = [*facts, f"benchsuite {words[0]} ", str(datetime.date.today())]
     assert [each for each in wanted if each not in text] == []

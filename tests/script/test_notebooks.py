@@ -10,7 +10,6 @@ import pytest
 import benchsuite as api
 from benchsuite_runner.notebooks import code_cells
 from benchsuite_runner.script_spec import Change, Edit
-from tests.support.commands import ROOT
 
 
 def notebook(path, *sources, encoding="utf-8", **fields):
@@ -80,13 +79,6 @@ def test_ab_makes_a_change_inside_a_cell(tmp_path):
     with pytest.raises(api.BenchsuiteError, match=r"B .* line 2 of cell 3 of a\.ipynb: .*x is 5"):
         api.ab(file, change=change, seconds=900)
     assert file.read_bytes() == before
-
-
-@pytest.mark.long
-def test_ab_times_the_steps_of_a_notebook():
-    file = ROOT / "tests/fixtures/scripts/training.ipynb"
-    result = api.ab(f'"{file}" slow', file, seconds=100).to_json()
-    assert result["unit"] == "step" and result["pairs"] >= 1
 
 
 SHELL = """

@@ -8,23 +8,25 @@ import pytest
 from benchsuite_runner.manager import pairs
 from benchsuite_runner.manager.pairs import AbSide, PairTimer
 from benchsuite_runner.script_spec import ScriptSpec
+from tests.support.clock import CLOCK
 from tests.support.commands import as_json
 from tests.support.files import write
 
 long = pytest.mark.long
 
 # Nothing in its source says that it trains.
-EVALUATES_FIRST = """
-import time, torch
-model, end = torch.nn.Linear(4, 4), time.process_time() + 0.5
-while time.process_time() < end:
+EVALUATES_FIRST = f"""{CLOCK}
+import torch
+model = torch.nn.Linear(4, 4)
+for _ in range(500):
     model(torch.ones(2, 4))
+    spend(0.001)
 while True:
     getattr(model(torch.ones(2, 4)).sum(), "back" + "ward")()
-    time.sleep(0.02)
+    spend(0.02)
 """
-COMPILED = """
-import sys, time, torch
+COMPILED = f"""{CLOCK}
+import torch
 model = torch.nn.Sequential(*(torch.nn.Linear(4, 4) for _ in range(3)))
 if sys.argv[1] == "model":
     model = torch.compile(model, backend="eager")
@@ -36,7 +38,7 @@ elif sys.argv[1] == "layers":
 for _ in range(200):
     with torch.no_grad():
         model(torch.ones(2, 4))
-    time.sleep(0.01)
+    spend(0.01)
 """
 # It fails as a second process on a full GPU would, and logs each wait for its stand-in stream.
 ON_A_GPU = """
@@ -79,7 +81,8 @@ def test_an_evaluation_before_the_training_is_not_taken_for_its_steps(tmp_path, 
     monkeypatch.setattr(pairs, "_WAIT_FOR_TRAINING", 1000)
     timer = timer_of(tmp_path, EVALUATES_FIRST, [], [], seconds=0.05)
     pair = timer.time_pair()
-    assert min(pair.a, pair.b) > 0.02 and all(side.described.training for side in timer.sides)
+    assert (pair.a, pair.b) == pytest.approx((0.02, 0.02), rel=0.01)
+    assert all(side.described.training for side in timer.sides)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +91,7 @@ def test_an_evaluation_before_the_training_is_not_taken_for_its_steps(tmp_path, 
 def test_compiled_inference_has_the_same_steps_as_eager(tmp_path, part):
     timer = timer_of(tmp_path, COMPILED, ["none"], [part], seconds=0.3)
     pair = timer.time_pair()
-    assert not pair.whole_run and min(pair.a, pair.b) > 0.01
+    assert not pair.whole_run and (pair.a, pair.b) == pytest.approx((0.01, 0.01), rel=0.01)
     assert [side.described.batch_size for side in timer.sides] == [2, 2]
 
 

@@ -158,7 +158,7 @@ def test_energy_is_shown_for_the_machines_that_recorded_their_power(page, url, a
 
 
 @pytest.mark.long
-def test_a_reported_machine_shows_its_source(page, url, app_store):
+def test_a_reported_machine_shows_its_source(page, url):
     visit(page, f"{url}/machine")
     pick(page, "Machine", "GeForce RTX 4090 · xiaoran007/GPU-Insights")
     shows(page, "Credit: xiaoran007. Licence: BSD-3-Clause.")

@@ -152,9 +152,9 @@ def test_any_address_but_loopback_is_public(address):
 
 def test_loopback_is_open_unless_it_has_a_token_or_a_proxy():
     assert Access("::1").write_denied(None) is None and Access("localhost").allows_sql
-    assert Access("127.0.0.1", "secret").write_denied(None)
+    assert Access("127.0.0.1", "secret").write_denied(None) == "this registry needs its token"
     proxied = Access("127.0.0.1", proxy_hosts=("bench.invalid",))
-    assert proxied.write_denied(None) and not proxied.allows_sql
+    assert "no token" in proxied.write_denied(None) and not proxied.allows_sql
     assert not proxied.origin_denied({"host": "bench.invalid", "origin": "https://bench.invalid"})
 
 

@@ -109,9 +109,24 @@ def test_the_next_case_does_not_wait_for_the_iterator_of_fit_to_end(backends, sp
 
 @both
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
-def test_the_tuned_variant_trains_in_each_precision(backends, spec, framework, precision):
+def test_the_tuned_variant_trains_in_each_precision(backends, spec, monkeypatch, framework, precision):
     case = spec("mlp-mnist-train", framework, "tuned", precision)
-    assert measure(backends[framework], case, cold=False).times.blocks
+    backend, types = backends[framework], []
+
+    def network(case, real=backend.network):
+        made = real(case)
+        if framework == "torch":
+            layer = next(m for m in made.model.modules() if isinstance(m, torch.nn.Linear))
+            layer.register_forward_hook(lambda _, __, output: types.append(str(output.dtype)))
+        else:
+            layer = next(m for m in made.model.layers if isinstance(m, keras.layers.Dense))
+            types.append(layer.compute_dtype)
+        return made
+
+    monkeypatch.setattr(backend, "network", network)
+    measure(backend, case, cold=False)
+    wanted = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}[precision]
+    assert types[-1].removeprefix("torch.") == wanted
 
 
 def test_the_compiled_variant_of_tensorflow_uses_xla_and_stock_on_a_cpu_does_not(backends, spec):
