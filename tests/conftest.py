@@ -10,6 +10,9 @@ from hypothesis import HealthCheck, settings
 from benchsuite_registry.store.store import Store
 from benchsuite_runner.telemetry import sampler
 
+# The frameworks hold millions of objects, which the usual threshold would scan again and again.
+gc.set_threshold(100_000)
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -40,11 +43,6 @@ def pytest_sessionstart(session):
     if not hasattr(session.config, "workerinput"):
         for package in ("benchsuite", "registry", "runner"):
             compileall.compile_dir(session.config.rootpath / package, quiet=2)
-
-
-def pytest_collection_finish():
-    """Keeps the frameworks' millions of objects out of every later garbage collection."""
-    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):

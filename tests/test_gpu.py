@@ -27,7 +27,8 @@ def device():
     if named := os.environ.get("BENCHSUITE_TEST_DEVICE"):
         return named
     devices = {
-        r["device"] for r in as_json("run", "--workload", "launch", "--rounds", 1, process=True)["results"]
+        r["device"]
+        for r in as_json("run", "--workload", "launch", "--rounds", 1, process=True)["results"]
     }
     assert devices - {"cpu"}, "no framework can use an accelerator here"
     return (devices - {"cpu"}).pop()

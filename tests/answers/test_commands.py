@@ -16,7 +16,9 @@ long = pytest.mark.long
 
 def explain(factory, *options, file="torch", **settings):
     model = f"{MODELS}/{file}_models.py:{factory}"
-    return as_json("explain", "--model", model, "--device", "cpu", *options, process=True, **settings)
+    return as_json(
+        "explain", "--model", model, "--device", "cpu", *options, process=True, **settings
+    )
 
 
 def codes(result):
@@ -25,7 +27,9 @@ def codes(result):
 
 
 def doctor(**environment):
-    return as_json("doctor", "--framework", "torch", "--device", "cpu", process=True, env=environment)
+    return as_json(
+        "doctor", "--framework", "torch", "--device", "cpu", process=True, env=environment
+    )
 
 
 @pytest.mark.long

@@ -17,6 +17,7 @@ from benchsuite_runner.worker.backends.pytorch.meta_count import count_case, cou
 from benchsuite_runner.worker.backends.pytorch.model_call import ModelCall
 from benchsuite_runner.worker.profiling.user_model import OWN_LOSS, Parts
 from tests.support.commands import as_json, benchsuite, refusal
+from tests.support.workers import count_here
 
 GPT = {"model_type": "gpt2", "n_layer": 2, "n_embd": 64, "n_head": 2, "vocab_size": 2000}
 BERT = {"model_type": "distilbert", "n_layers": 2, "dim": 64, "hidden_dim": 256, "n_heads": 2}
@@ -72,7 +73,9 @@ def test_a_decoders_arithmetic_and_cache_are_the_textbooks(tmp_path):
     assert token.repeats == 31
 
 
-def test_a_buyer_is_answered_in_order_with_no_earlier_run(folder):
+@pytest.mark.usefixtures("built_registry")
+def test_a_buyer_is_answered_in_order_with_no_earlier_run(folder, monkeypatch):
+    monkeypatch.setattr("benchsuite.flows.predict.count_model", count_here)
     arguments = (
         "--model",
         folder({"model_type": "distilbert"}),

@@ -190,6 +190,7 @@ def test_a_live_model_is_counted_and_left_alone():
 
 
 @needs_shared
+@pytest.mark.long
 def test_a_recorded_v100_with_a_slow_loader_gains_less_than_its_healthy_twin():
     slow, healthy = (
         benchsuite.predict(trace=SHARED / f"gpu-traces/v100-resnet50-{name}.json.gz", on="a100")

@@ -32,6 +32,7 @@ from benchsuite_runner.manager.counting import counted_case
 from benchsuite_runner.options import RunOptions
 from benchsuite_runner.worker.backends.pytorch.meta_count import count_task
 from tests.support.commands import SHARED, needs_shared
+from tests.support.workers import count_here
 
 LARGE = "Llama 3.1 8B"
 # Few layers, which count quickly, but the memory of a real model.
@@ -63,9 +64,6 @@ def predict(tmp_path_factory):
     folder, app = tmp_path_factory.mktemp("wide"), typer.Typer()
     (folder / "config.json").write_text(json.dumps(WIDE))
     app.command(cls=command.PredictCommand)(command.predict)
-
-    def count_here(options, kernels, scratch, alternatives=()):
-        return count_task({**counted_case(options, kernels), "alternatives": alternatives})
 
     @functools.cache
     def run(arguments):

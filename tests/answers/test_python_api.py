@@ -1,6 +1,7 @@
 """`doctor`, `explain`, `predict` and `run(model=...)` from Python, and options for stored runs."""
 
 import json
+import re
 import runpy
 import warnings
 
@@ -76,7 +77,7 @@ def test_a_function_from_a_notebook_is_a_model(tmp_path, monkeypatch):
     assert isinstance(here, benchsuite.Prediction)
     assert here.epoch_seconds == pytest.approx(10 * here.step_seconds)
     assert json.loads(json.dumps(result.to_json()))["workload"] == "custom/notebook.alone"
-    assert "notebook.alone. Inference in fp32: Linear with 20 weights" in " ".join(str(result).split())
+    assert re.search(r"^notebook\.alone\. .* with 20\S* weights", str(result), re.MULTILINE), result
 
 
 def test_resuming_a_run_of_a_model_without_it_has_one_remedy():

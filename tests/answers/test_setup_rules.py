@@ -151,7 +151,10 @@ def test_someone_elses_bundle_is_judged_or_is_inconclusive(tmp_path):
     slow.write_text(machine(20).to_json())
     assert as_json("doctor", slow)["verdict"] == "setup"
     assert as_json("doctor", "shared VM, 2 cores")["verdict"] == "healthy"
-    for name in ("n100", write(tmp_path / "unknown.json", bundle())):
+    for name, unknown in (
+        ("n100", "speed (there are no measured rounds)"),
+        (write(tmp_path / "unknown.json", bundle()), "the expected speed of the cpu device"),
+    ):
         result = as_json("doctor", name)
         assert result["verdict"] == "inconclusive"
-        assert result["unknown"][0] == "the expected speed of the cpu device"
+        assert result["unknown"][0] == unknown

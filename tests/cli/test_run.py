@@ -260,7 +260,9 @@ def stalled_run(tmp_path):
     return process, psutil.Process(int(wait_for(lambda: mark.exists() and mark.read_text())))
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.long)]
+)
 def test_a_stopped_run_keeps_what_was_measured_and_resumes(tmp_path, data_dir, how):
     process, worker = stalled_run(tmp_path)
     process.send_signal(how)
@@ -293,7 +295,9 @@ def test_a_missing_framework_or_interpreter_or_device_gets_one_message(tmp_path)
     assert done.stderr.count("TensorFlow is not installed") == 1 and "torch" in done.stdout
     absent = {"BENCHSUITE_TORCH_PYTHON": str(tmp_path / "nothing")}
     assert "BENCHSUITE_TORCH_PYTHON" in refusal("run", *LIGHT, env=absent)
-    assert "no usable cuda:9 device" in refusal("run", "--framework", "torch", "--device", "cuda:9", env=hidden)
+    assert "no usable cuda:9 device" in refusal(
+        "run", "--framework", "torch", "--device", "cuda:9", env=hidden
+    )
 
 
 def test_an_out_file_is_checked_first_and_an_earlier_one_is_kept(tmp_path, monkeypatch):

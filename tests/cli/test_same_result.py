@@ -234,9 +234,9 @@ def test_ab_times_two_functions_and_compares_what_they_return(two_pairs):
         return slow
 
     source = CLOCK
-    result = api.ab(summing(0.4), summing(0.1), seconds=900).to_json()
+    result = api.ab(summing(4), summing(1), seconds=900).to_json()
     assert (result["a"], result["unit"], result["same_result"]) == ("slow()", "step", "identical")
-    assert (result["a_seconds"], result["speedup"]) == pytest.approx((0.4, 4), rel=0.01)
+    assert (result["a_seconds"], result["speedup"]) == pytest.approx((4, 4), rel=0.01)
 
 
 @long

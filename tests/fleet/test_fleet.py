@@ -93,5 +93,10 @@ def test_a_head_that_does_not_answer_and_a_wrong_option_get_one_message():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
-        assert "nothing answers" in benchsuite("fleet", "--address", address, status=1, process=True).stderr
-        assert "no workload" in refusal("fleet", "--address", address, "--workload", "mlp", process=True)
+        assert (
+            "nothing answers"
+            in benchsuite("fleet", "--address", address, status=1, process=True).stderr
+        )
+        assert "no workload" in refusal(
+            "fleet", "--address", address, "--workload", "mlp", process=True
+        )

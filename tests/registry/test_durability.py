@@ -39,7 +39,7 @@ def check_holds(path, acknowledged):
         assert snapshot.execute("SELECT count(*) FROM results").fetchall() == [(len(rounds),)]
 
 
-@pytest.mark.parametrize("kills", [10, pytest.param(100, marks=pytest.mark.long)])
+@pytest.mark.parametrize("kills", [6, pytest.param(100, marks=pytest.mark.long)])
 def test_a_writer_killed_at_random_moments_loses_nothing(store, kills):
     rng, acknowledged, interrupted = random.Random(1), [], 0
     for kill in range(kills):

@@ -114,7 +114,12 @@ def test_a_reader_is_not_held_up_by_a_writer(store):
     with store.writing() as transaction:
         transaction.relabel(next(iter(transaction.runs)), "b")
         assert as_json(
-            "sql", "SELECT label FROM runs", "--registry", store.folder.path, process=True, timeout=60
+            "sql",
+            "SELECT label FROM runs",
+            "--registry",
+            store.folder.path,
+            process=True,
+            timeout=60,
         ) == [{"label": "a"}]
 
 

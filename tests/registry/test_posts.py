@@ -147,7 +147,9 @@ def test_ingest_takes_a_url():
         ({"cases": [case(seconds=1e-7, wobble=[1])]}, "x", "standard profile; it has results that"),
     ],
 )
-def test_the_workflow_proposes_only_a_sound_run_under_cc0(tmp_path, monkeypatch, changes, tick, answer):
+def test_the_workflow_proposes_only_a_sound_run_under_cc0(
+    tmp_path, monkeypatch, changes, tick, answer
+):
     assert DEDICATION in (ROOT / ".github/ISSUE_TEMPLATE/share-a-run.yml").read_text()
     post = post_of(read_bundle(encoded(RUN | changes)), [])
     body = f"### The post\r\n\r\n$(touch x) {post}\r\n### Licence\r\n\r\n- [{tick}] {DEDICATION}"

@@ -123,8 +123,8 @@ def test_a_name_means_its_latest_series_and_says_what_was_left_out(tmp_path, ear
     (row,) = registry.compare("other", "testium")["rows"]
     assert (row["speedup"], row["b_case"]["runs"]) == (pytest.approx(2), 2)
     header = " ".join(command("compare", "other", "testium", "--details").stdout.split())
-    assert f"Left out of testium: {left_out} (last: {earlier['run_id'][:12]})" in header
-    assert "measured, 2 runs" in header
+    assert f"Left out of Testium 9000: {left_out} (last: {earlier['run_id'][:12]})" in header
+    assert "Testium 9000: cpu, 4 threads, stock, fp32; measured, 2 runs." in header
 
 
 def test_only_what_affects_the_device_splits_a_series():

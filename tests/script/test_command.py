@@ -19,6 +19,7 @@ import pytest
 import benchsuite as api
 from benchsuite_runner.manager.interpreters import python_in
 from benchsuite_runner.manager.process import Process
+from tests.support.clock import QUICK_PROBES
 from tests.support.commands import BENCHSUITE, ROOT, benchsuite, refusal, wait_for
 from tests.support.files import write
 
@@ -36,7 +37,7 @@ time.sleep(float(sys.argv[1]))
 print("never")
 """
 # Each epoch replaces its checkpoint slowly, and adds to two archives.
-SAVING = """
+SAVING = f"""{QUICK_PROBES}
 import gzip, os, subprocess, time, torch, zipfile
 weight = torch.ones(1, requires_grad=True)
 with zipfile.ZipFile("samples.zip", "a") as archive, gzip.open("log.gz", "at") as log:
@@ -67,12 +68,12 @@ def watch(*arguments, **options):
 def test_a_watched_script_computes_just_what_it_would_have(tmp_path, monkeypatch):
     source = (MODELS / "torch_script.py").read_text().replace("range(100)", "range(2)")
     source = source.replace("return 320", "return 80")
-    script = write(tmp_path / "train.py", source)
+    script = write(tmp_path / "train.py", source + QUICK_PROBES)
     result, _ = watch("--script", script, "--to-end", "--", "anomaly", tmp_path / "watched")
     assert ("debug-switch", 11) in [(found["code"], found["line"]) for found in result["findings"]]
     assert [remedy["code"] for remedy in result["remedies"]] == ["no-anomaly-detection"]
     monkeypatch.setattr(sys, "argv", ["train.py", "none", str(tmp_path / "alone")])
-    runpy.run_path(str(script))
+    runpy.run_path(str(write(tmp_path / "alone.py", source)))
     assert (tmp_path / "watched").read_text() == (tmp_path / "alone").read_text()
 
 
@@ -205,7 +206,9 @@ def test_a_recent_setup_check_is_reused_until_a_setting_changes():
         script = ROOT / "tests/fixtures/release-56dfc06/train.py"
         return len(watch("--script", script, process=True, env=environment)[0]["doctor"]["probes"])
 
-    checked = json.loads(benchsuite("doctor", "--framework", "torch", "--json", process=True).stdout)
+    checked = json.loads(
+        benchsuite("doctor", "--framework", "torch", "--json", process=True).stdout
+    )
     assert probes() == len(checked["probes"]) > 1
     assert probes(OMP_NUM_THREADS="1") == 1
 

@@ -13,6 +13,7 @@ from benchsuite_runner.privacy import mask
 from tests.support.bundles import bundle, case
 from tests.support.commands import benchsuite
 from tests.support.files import write
+from tests.support.interpreters import numpy_interpreter
 
 SHAPED, PLAIN, ARGUMENT = "hf_" + "aB3" * 11, "correct horse", "batteryStaple"
 
@@ -100,6 +101,15 @@ def test_ab_repeats_no_secret(home, two_pairs):
     assert result.to_json()["a"] == f"~{os.sep}a.py --hf-token <secret>"
 
 
+def test_a_workers_error_is_masked_in_its_bundle(home):
+    fault = f'raise RuntimeError("https://example.org?token={ARGUMENT} refused {PLAIN}")'
+    options = ("--workload", "launch", "--framework", "torch", "--out", "run.json", "--no-ingest")
+    benchsuite("run", *options, env=numpy_interpreter(home, fault), status=1)
+    stored = (home / "run.json").read_text(encoding="utf-8")
+    assert "refused <secret>" in stored and not leaks(stored)
+
+
+@pytest.mark.long
 def test_a_models_error_is_masked_in_its_bundle(home):
     source = f"""
         import torch

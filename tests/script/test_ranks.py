@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import sys
 
@@ -16,6 +15,7 @@ from benchsuite_registry.analysis.diagnosis.evidence import StepEvidence
 from benchsuite_registry.analysis.diagnosis.explanation import Explanation
 from benchsuite_registry.analysis.diagnosis.ranks import slowest_rank
 from benchsuite_runner.worker.tracing.stacks import StackTable
+from tests.support.clock import QUICK_PROBES
 from tests.support.commands import ROOT, benchsuite
 from tests.support.traces import BACKWARD, FORWARD, SOUND_STEP, explained, stack, trace
 
@@ -34,7 +34,8 @@ def line_of(mark):
 def port(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as free:
         number = str(free.getsockname()[1])
-    shutil.copy(SCRIPT, tmp_path), (tmp_path / "checkpoint.txt").write_text("mine")
+    source = SCRIPT.read_text().replace("import sys", f"import sys; {QUICK_PROBES}")
+    (tmp_path / SCRIPT.name).write_text(source), (tmp_path / "checkpoint.txt").write_text("mine")
     variables = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": number}
     for name, value in (variables | {"STEPS": "1000000", "OMP_NUM_THREADS": "1"}).items():
         monkeypatch.setenv(name, value)

@@ -1,6 +1,5 @@
 """Runs the real command line, in this process unless a test needs a process of its own."""
 
-import gc
 import io
 import json
 import os
@@ -41,7 +40,6 @@ def _in_this_process(words, env, cwd=".", input="", encoding="utf-8"):
         name: io.TextIOWrapper(io.BytesIO(text.encode()), encoding, write_through=True)
         for name, text in (("stdin", input), ("stdout", ""), ("stderr", ""))
     }
-    thresholds = gc.get_threshold()
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(cwd)
         for name, value in env.items():
@@ -50,8 +48,6 @@ def _in_this_process(words, env, cwd=".", input="", encoding="utf-8"):
             patch.setattr(sys, name, value)
         with pytest.raises(SystemExit) as ended:
             main()
-    # `ingest` changes them.
-    gc.set_threshold(*thresholds)
     printed = (streams[name].buffer.getvalue().decode() for name in ("stdout", "stderr"))
     return subprocess.CompletedProcess(
         words, ended.value.code or 0, *(text.replace("\r\n", "\n") for text in printed)

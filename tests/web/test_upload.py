@@ -124,7 +124,9 @@ def test_the_upload_command_and_run_upload(url, registry, tmp_path):
 
     light = ("run", "--workload", "launch", "--framework", "torch", "--rounds", 1, "--upload", url)
     assert stored(registry, as_json(*light, env=TOKEN | numpy_interpreter(tmp_path))) == 1
-    failed = benchsuite(*light, "--out", tmp_path / "b.json", env=numpy_interpreter(tmp_path), status=2)
+    failed = benchsuite(
+        *light, "--out", tmp_path / "b.json", env=numpy_interpreter(tmp_path), status=2
+    )
     assert "to send it later" in failed.stderr and (tmp_path / "b.json").exists()
 
 

@@ -142,7 +142,8 @@ def _install_benchsuite(root: Path, environment: Environment, for_tests: bool) -
 
 def _test(root: Path, environment: Environment) -> int:
     pytest = [str(environment.python.with_name("pytest")), "--durations=10"]
-    # Two tests at a time, with one thread each, since threads that share a core wait in turns.
-    together = ["--numprocesses=2", "--dist=worksteal"]
+    # Many tests wait for a process, so three keep two cores busy. Each gets one thread, since
+    # threads that share a core wait for each other.
+    together = ["--numprocesses=3", "--dist=worksteal"]
     variables = {**os.environ, "OMP_NUM_THREADS": "1"}
     return subprocess.call([*pytest, *together], cwd=root, env=variables)

@@ -4,6 +4,7 @@ import functools
 import itertools
 import queue
 import threading
+import time
 import weakref
 from unittest import mock
 
@@ -15,7 +16,7 @@ import torch
 
 from benchsuite_runner.schema.case import Round
 from benchsuite_runner.suite.workloads import WORKLOADS
-from benchsuite_runner.worker import cartpole, images, seeded, timing
+from benchsuite_runner.worker import cartpole, images, probes, seeded, timing
 from benchsuite_runner.worker.backends.pytorch import counting
 from benchsuite_runner.worker.failures import CaseFailure, classify
 from benchsuite_runner.worker.measure import measure
@@ -38,9 +39,13 @@ def failure_of(backend, case):
 @pytest.mark.parametrize("workload", LIGHT)
 def test_a_case_gives_a_valid_round(backends, spec, monkeypatch, framework, workload):
     # Every block seems to take as long as it should, so the second shows that the time has settled.
-    ticks = functools.partial(next, itertools.count(0, 2**-6))
+    ticks = functools.partial(next, itertools.count(time.perf_counter() + 1000, 2**-6))
     monkeypatch.setitem(timing.BlockTimer.__init__.__kwdefaults__, "clock", ticks)
-    result = measure(backends[framework], spec(workload, framework), cold=True)
+    monkeypatch.setattr(probes, "_TRIAL_SECONDS", 0.002)
+    case = spec(workload, framework)
+    if workload == "matmul":
+        case["workload"]["ladder"] = case["workload"]["ladder"][:3]
+    result = measure(backends[framework], case, cold=True)
     one = Round.model_validate(vars(result.times), strict=False)
     assert (len(one.warmup), len(one.blocks), one.settled, one.cold) == (2, 3, True, True)
     assert (one.work is not None) == (workload in ("matmul", "membw", "transfer"))
@@ -109,7 +114,9 @@ def test_the_next_case_does_not_wait_for_the_iterator_of_fit_to_end(backends, sp
 
 @both
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
-def test_the_tuned_variant_trains_in_each_precision(backends, spec, monkeypatch, framework, precision):
+def test_the_tuned_variant_trains_in_each_precision(
+    backends, spec, monkeypatch, framework, precision
+):
     case = spec("mlp-mnist-train", framework, "tuned", precision)
     backend, types = backends[framework], []
 

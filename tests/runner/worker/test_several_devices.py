@@ -12,7 +12,7 @@ from tests.support.commands import ROOT, as_json
 from tests.support.interpreters import interpreter
 
 
-@pytest.mark.parametrize("framework", ["torch", "tensorflow"])
+@pytest.mark.parametrize("framework", ["torch", pytest.param("tensorflow", marks=pytest.mark.long)])
 def test_two_replicas_each_on_a_shard_reach_the_weights_of_one_device(tmp_path, framework):
     roles = [(1, 0), (2, 0), (2, 1)][: 3 if framework == "torch" else 2]
     script = [sys.executable, ROOT / "tests/support/replica.py", framework]
