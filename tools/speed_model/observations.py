@@ -20,7 +20,6 @@ from benchsuite_registry.catalogue.names import gpu_of
 from benchsuite_registry.catalogue.spec import Spec
 from benchsuite_registry.store.reference import reference_files, shipped_folder
 from benchsuite_runner.protocol import Linear, PassCount
-from benchsuite_runner.protocol.measuring import NOTHING
 from benchsuite_runner.schema.reading import read_bundle
 from tools.speed_model import priors
 from tools.speed_model.fit import Observation
@@ -83,7 +82,7 @@ def job_counts() -> dict[str, CountedJob]:
     for job, launches, gradients, *parts in _read("jobs.csv"):
         lines = map(Linear, map(float, parts[::2]), map(float, parts[1::2]))
         amounts: dict[str, Any] = dict(zip(_AMOUNTS, lines, strict=True))
-        work = PassCount(**amounts, outputs=NOTHING, launches=int(launches))
+        work = PassCount(**amounts, launches=int(launches))
         found[job] = CountedJob(work, float(gradients))
     return found
 

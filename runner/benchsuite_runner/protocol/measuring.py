@@ -292,23 +292,21 @@ NOTHING = Linear(0, 0)
 
 @dataclass
 class PassCount:
-    """One pass through a model. `outputs` are the elements that its arithmetic puts out.
+    """One pass through a model.
 
     `convolution_bytes` and `matmul_bytes` are the parts of `bytes_moved` that go with arithmetic,
-    and the depthwise amounts are parts of the convolutions'. The weights of a mixture of experts
-    are apart, since the bytes that are read of them do not grow in a line: see `at_batch`.
+    and `depthwise_flop` is a part of `convolution_flop`. The weights of a mixture of experts are
+    apart, since the bytes that are read of them do not grow in a line: see `at_batch`.
     """
 
     convolution_flop: Linear
     matmul_flop: Linear
     bytes_moved: Linear
-    outputs: Linear
     launches: int
     repeats: int = 1
     convolution_bytes: Linear = NOTHING
     matmul_bytes: Linear = NOTHING
     depthwise_flop: Linear = NOTHING
-    depthwise_bytes: Linear = NOTHING
     expert_bytes: float = 0.0
     # The share of the experts that one sample uses.
     expert_share: float = 1.0

@@ -97,7 +97,8 @@ class Situation:
         """The module that was started."""
         stacks = (each.stack for each in reversed(self.evidence.intervals))
         files = (file_and_cell(f.file)[0] for stack in stacks for f in stack if f.is_user)
-        return self.code.modules.get(next(files, ""))
+        module = self.code.modules.get(next(files, ""))
+        return module if module and module.body else None
 
     @cached_property
     def epoch_steps(self) -> int | None:

@@ -7,15 +7,13 @@ from benchsuite_runner.protocol import Linear, ModelCount, ModelProfile, PassCou
 
 
 def graph_pass(operations: Sequence[Sequence[float]], size: float) -> PassCount:
-    """From each operation's FLOP, bytes and outputs, all of which grow with the batch's `size`."""
+    """From each operation's FLOP and bytes, which grow with the batch's `size`."""
     flop, moved = (sum(operation[n] for operation in operations) / size for n in (0, 1))
-    outputs = sum(operation[2] for operation in operations if operation[0]) / size
     # TensorFlow allows TF32 everywhere, as PyTorch does in convolutions. A graph launches cheaply.
     return PassCount(
         Linear(0, flop),
         Linear(0, 0),
         Linear(0, moved),
-        Linear(0, outputs),
         len(operations) // 4,
         convolution_bytes=Linear(0, sum(each[1] for each in operations if each[0]) / size),
     )

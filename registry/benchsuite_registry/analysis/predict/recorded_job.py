@@ -207,12 +207,12 @@ def _usual_work(kind: str, precision: str, size: float, launches: int) -> PassCo
     if kind == "convolution":
         flop, moved = images.work.convolution_flop, images.work.convolution_bytes
         flop, moved = scaled(flop, images_batch), scaled(moved, images_batch)
-        return PassCount(flop, NOTHING, moved, NOTHING, launches, convolution_bytes=moved)
+        return PassCount(flop, NOTHING, moved, launches, convolution_bytes=moved)
     moved = scaled(text.work.matmul_bytes, text_batch)
     if kind == "matrix":
         flop = scaled(text.work.matmul_flop, text_batch)
-        return PassCount(NOTHING, flop, moved, NOTHING, launches, matmul_bytes=moved)
-    return PassCount(NOTHING, NOTHING, moved, NOTHING, launches)
+        return PassCount(NOTHING, flop, moved, launches, matmul_bytes=moved)
+    return PassCount(NOTHING, NOTHING, moved, launches)
 
 
 def _counted_work(name: str, evidence: StepEvidence, passes: float) -> PassCount:
@@ -244,7 +244,6 @@ def _counted_work(name: str, evidence: StepEvidence, passes: float) -> PassCount
         flop(convolutions),
         flop(products),
         moved(calls),
-        NOTHING,
         round(passes * sum(launches_of(call.name, call.bytes_moved) for call in launched)),
         convolution_bytes=moved(convolutions),
         matmul_bytes=moved(products),

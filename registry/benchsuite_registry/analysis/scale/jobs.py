@@ -16,8 +16,8 @@ _IMAGE_BATCH, _TEXT_BATCH = 128, 32
 
 _PROBE_WORK = Linear(1e9, 0)
 _PROBES = {
-    "FLOP/s": PassCount(NOTHING, _PROBE_WORK, NOTHING, NOTHING, 0),
-    "B/s": PassCount(NOTHING, NOTHING, _PROBE_WORK, NOTHING, 0),
+    "FLOP/s": PassCount(NOTHING, _PROBE_WORK, NOTHING, 0),
+    "B/s": PassCount(NOTHING, NOTHING, _PROBE_WORK, 0),
 }
 
 

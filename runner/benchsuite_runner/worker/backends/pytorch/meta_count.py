@@ -36,8 +36,8 @@ MOST_REAL_WEIGHTS = 100_000_000
 # All that is counted grows in a line with the batch, so two sizes give every other.
 _SIZES = (2, 4)
 _AMOUNTS = (
-    *("convolution_flop", "matmul_flop", "bytes_moved", "outputs"),
-    *("convolution_bytes", "matmul_bytes", "depthwise_flop", "depthwise_bytes"),
+    *("convolution_flop", "matmul_flop", "bytes_moved"),
+    *("convolution_bytes", "matmul_bytes", "depthwise_flop"),
 )
 
 

@@ -73,11 +73,11 @@ def attention(
     def run() -> tuple[list[Any], list[Any]]:
         strides = (length * heads * width, width, heads * width, 1)
         output = query.new_empty_strided((batch, heads, length, width), strides)
-        recorder.add(Work(flop, moved, output.numel()))
+        recorder.add(Work(flop, moved))
         return [output], [output, query.new_empty(rows, dtype=torch.float32)]
 
     def on_backward(_: Any) -> None:
-        recorder.add(Work(2.5 * flop, 2 * moved, 3 * rows * size))
+        recorder.add(Work(2.5 * flop, 2 * moved))
 
     return _Kernel.apply(run, on_backward, query, key, value, *masks)[0]
 
@@ -86,7 +86,7 @@ def grouped_product(recorder: StepRecorder, tokens: Any, experts: Any) -> Any:
     """Each row of `tokens` times the one matrix of `experts` that it was routed to."""
     (rows, size), width = tokens.shape, experts.shape[-1]
     moved = rows * (size + width) * tokens.element_size()
-    work = Work(2 * rows * size * width, moved, rows * width)
+    work = Work(2 * rows * size * width, moved)
 
     def run() -> tuple[list[Any], list[Any]]:
         output = tokens.new_empty(rows, width)
@@ -133,7 +133,6 @@ def recurrent(recorder: StepRecorder, inputs: Any, *arguments: Any) -> Any:
     work = Work(
         2 * rows * sum(weight.numel() for weight in weights if weight.ndim == 2),
         _bytes([inputs, *weights]) + 2 * values * inputs.element_size(),
-        values,
         _CUDNN_LAUNCHES + steps * layers / _RNN_STEPS_IN_A_LAUNCH,
     )
 

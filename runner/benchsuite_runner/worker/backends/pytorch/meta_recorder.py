@@ -25,7 +25,6 @@ _MOST_DEPTHWISE_CHANNELS = 8
 class Work(NamedTuple):
     flop: float
     moved: float
-    outputs: float
     launches: float = 1
     kind: str = "matmul"
 
@@ -86,7 +85,6 @@ class StepRecorder(TorchDispatchMode):  # type: ignore[misc]
             moved += self._read_bytes(weight, weight.nbytes) - weight.nbytes
         sums["bytes_moved"] += moved
         if work.flop:
-            sums["outputs"] += work.outputs
             for kind in {work.kind, "matmul" if work.kind == "matmul" else "convolution"}:
                 sums[f"{kind}_flop"] += work.flop
                 sums[f"{kind}_bytes"] += moved
@@ -140,10 +138,10 @@ class StepRecorder(TorchDispatchMode):  # type: ignore[misc]
                 raise
             result, is_reusable = self._run_with_values(func, args, kwargs, inputs), False
         if func.is_view:
-            return result, Work(0, 0, 0, 0), False
+            return result, Work(0, 0, launches=0), False
         name = func.overloadpacket.__name__
-        flop, moved, outputs = operation_size(func, args, kwargs, result)
-        work = Work(flop, moved, outputs, launches_of(name, moved), _kind(name, args))
+        flop, moved, _ = operation_size(func, args, kwargs, result)
+        work = Work(flop, moved, launches_of(name, moved), _kind(name, args))
         return result, work, is_reusable
 
     def _run_with_values(self, func: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
