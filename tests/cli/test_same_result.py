@@ -221,7 +221,11 @@ def test_ab_seeds_a_script_and_compares_what_it_writes(tmp_path, monkeypatch, tw
     assert "But B computes something else" in said and "scores.csv, “1,3.0” became “1,6.0”" in said
 
 
-def test_ab_times_two_functions_and_compares_what_they_return(two_pairs):
+def test_ab_times_two_functions_and_compares_what_they_return(two_pairs, monkeypatch):
+    # Each worker would import the frameworks that other tests have loaded here.
+    for name in ("torch", "tensorflow"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+
     def summing(seconds):
         clock = {}
 

@@ -176,11 +176,9 @@ def test_the_kernel_stops_a_native_write_that_no_hook_knows(home, method):
     ("library", "method"),
     [
         ("torch", "hooks"),
-        *(
-            pytest.param(name, each, marks=long)
-            for name in ("keras", "trainer", "lightning")
-            for each in METHODS
-        ),
+        *(pytest.param("keras", each, marks=long) for each in METHODS),
+        # They save through PyTorch and safetensors, which are tried above with every method.
+        *(pytest.param(name, "hooks", marks=long) for name in ("trainer", "lightning")),
         *(pytest.param("torch", each, marks=long) for each in METHODS[:2]),
     ],
     indirect=["method"],

@@ -16,7 +16,7 @@ import benchsuite as api
 from benchsuite_registry.analysis.diagnosis.attribution import attribute
 from benchsuite_registry.analysis.diagnosis.rules import candidates_of
 from benchsuite_registry.reports.trace_file import read_recording
-from tests.support.commands import ROOT, SHARED
+from tests.support.commands import ROOT, SHARED, needs_shared
 
 TRACES = ROOT / "tests/fixtures/traces"
 EXPECTED = json.loads((TRACES / "expected.json").read_text(encoding="utf-8"))
@@ -25,9 +25,9 @@ HEALTHY = [
 ]
 
 
-def replayed(name):
+def replayed(name, with_text):
     recording, shared = read_recording(TRACES / f"{name}.trace"), EXPECTED[name].get("shared")
-    if not (shared and SHARED.is_dir()):
+    if not with_text:
         return recording.explanation
     sources = {f"/project/{recording.name}": (SHARED / shared).read_text()}
     trace = dataclasses.replace(recording.trace, sources=sources)
@@ -38,10 +38,20 @@ def test_every_recording_is_replayed():
     assert {file.stem for file in TRACES.glob("*.trace")} == EXPECTED.keys()
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_a_recording_gives_its_findings_in_any_order_of_the_rules(name):
-    expected, explanation = EXPECTED[name], replayed(name)
-    columns = slice(None, None, 2 if "shared" in expected and not SHARED.is_dir() else 1)
+@pytest.mark.parametrize(
+    ("name", "with_text"),
+    [
+        *((name, False) for name in EXPECTED),
+        *(
+            pytest.param(name, True, marks=[pytest.mark.long, needs_shared])
+            for name in EXPECTED
+            if "shared" in EXPECTED[name]
+        ),
+    ],
+)
+def test_a_recording_gives_its_findings_in_any_order_of_the_rules(name, with_text):
+    expected, explanation = EXPECTED[name], replayed(name, with_text)
+    columns = slice(None, None, 2 if "shared" in expected and not with_text else 1)
     found = [[finding.code, finding.line, finding.fault] for finding in explanation.findings]
     assert [each[columns] for each in found] == [each[columns] for each in expected["findings"]]
     # The hardware is not the limit while a change may gain, and those need the script's text.
