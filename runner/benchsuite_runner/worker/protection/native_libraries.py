@@ -25,10 +25,10 @@ _WITHOUT_NATIVE_WRITERS = """
     numpy mkl mkl_fft mkl_random scipy pandas numexpr bottleneck sklearn threadpoolctl skimage
     statsmodels numba llvmlite gmpy2 shapely pycocotools pywt simsimd stringzilla
     PIL matplotlib contourpy kiwisolver fontTools
-    regex tiktoken hf_xet hf_transfer xxhash multiprocess zstandard brotli lz4 backports
+    regex tiktoken kernels hf_xet hf_transfer xxhash multiprocess zstandard brotli lz4 backports
     yaml ruamel tomli markupsafe pydantic pydantic_core rpds msgpack orjson ujson simplejson
     aiohttp frozenlist multidict propcache yarl charset_normalizer chardet cryptography wcwidth
-    psutil greenlet sqlalchemy zmq tornado Box2D mujoco
+    psutil greenlet sqlalchemy websockets zmq tornado Box2D mujoco
     pywin32_system32 pywintypes pythoncom win32api win32con win32security winpty
 """
 _KNOWN = {*_HOOKED.split(), *_WITHOUT_NATIVE_WRITERS.split(), *sys.stdlib_module_names}
