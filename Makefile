@@ -13,7 +13,7 @@ test:
 	$(PYTHON) tools/install.py --test
 
 test-long: .venv/installed-dev
-	$(BIN)/pytest -m "long and not fleet"
+	$(BIN)/pytest -m "long and not fleet" --durations=30
 
 test-images: .venv/installed-dev
 	$(BIN)/pytest -m "images or docker"

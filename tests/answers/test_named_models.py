@@ -49,7 +49,7 @@ def failure(tmp_path, source, **options):
         (GPT, {"task": "generate", "tokens": 256, "new_tokens": 4}),
         (GPT, {"gradient_checkpointing": True, "optimizer": "adamw-fused"}),
         (EXPERTS, {}),
-        (T5, {}),
+        pytest.param(T5, {}, marks=pytest.mark.long),
         (VIT, {"task": "infer", "image_size": 128}),
     ],
 )
