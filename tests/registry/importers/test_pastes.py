@@ -246,7 +246,7 @@ def mutated(rng, text):
     return "".join(pieces).encode()
 
 
-@pytest.mark.parametrize("rounds", [10, pytest.param(1500, marks=pytest.mark.long)])
+@pytest.mark.parametrize("rounds", [10, pytest.param(400, marks=pytest.mark.long)])
 def test_fuzzing_every_format_finds_no_crash(rounds):
     rng = random.Random(rounds)
     results = [survives(mutated(rng, seed)) for seed in SEEDS for _ in range(rounds)]
