@@ -120,11 +120,7 @@ def _only_grows(situation: Situation, tokens: ast.expr, loop: ast.stmt) -> bool:
             grows |= bool(changes)
             for setter in (b for b in code.bindings(each) if s.is_inside(b, loop)):
                 value = getattr(s.parent(setter), "value", None)
-                parts = getattr(getattr(value, "args", [None])[0], "elts", [])
-                is_join = s.last_name(value) in ("cat", "concat", "hstack") and parts
-                if (is_join and s.same(parts[0], each)) or isinstance(
-                    s.parent(setter), ast.AugAssign
-                ):
+                if _extends(value, each) or isinstance(s.parent(setter), ast.AugAssign):
                     grows = True
                 elif value and value not in waiting:
                     waiting.append(value)
@@ -133,6 +129,16 @@ def _only_grows(situation: Situation, tokens: ast.expr, loop: ast.stmt) -> bool:
         else:
             return False
     return grows
+
+
+def _extends(value: ast.AST | None, tokens: ast.Name) -> bool:
+    """Whether it is `torch.cat([tokens, ...])`, perhaps moved to a device."""
+    match value:
+        case ast.Call(func=ast.Attribute(value=inner, attr="to" | "cuda" | "long" | "contiguous")):
+            return _extends(inner, tokens)
+        case ast.Call(args=[ast.List(elts=[first, *_]) | ast.Tuple(elts=[first, *_]), *_]):
+            return s.last_name(value) in ("cat", "concat", "hstack") and s.same(first, tokens)
+    return False
 
 
 def _only_last_is_used(code: ProjectCode, node: ast.AST, are_logits: bool = False) -> bool:
