@@ -119,24 +119,20 @@ def test_compare_opens_on_the_six_in_the_commands_order_and_its_reports_stand_al
 
 
 @pytest.mark.long
-def test_earlier_addresses_lead_to_the_one_ranking(page, url):
+def test_the_ranking_answers_at_the_root_and_at_its_name(page, url):
     seen = []
-    for path, query in [
-        ("", {"workload": "resnet50-cifar-train", "find": "3050 laptop"}),
-        ("scale", {"workload": "resnet50-cifar-train", "find": "3050 laptop"}),
-        ("ranking", {"job": "resnet50-cifar-train", "batch": 64, "find": "3050 laptop"}),
-    ]:
-        visit(page, f"{url}/{path}", **query)
+    for path in ("", "ranking"):
+        visit(page, f"{url}/{path}", workload="resnet50-cifar-train", find="3050 laptop")
         expect(page.locator(".bar.marked").first).to_contain_text("(42.0 s)")
         assert page.get_by_role("dialog").count() == 0
         seen.append(bars(page))
-    assert seen[0] == seen[1] == seen[2]
+    assert seen[0] == seen[1]
     shows(page, "An epoch is 50,000 samples")
 
 
 @pytest.mark.long
 def test_a_variant_keeps_only_the_results_that_state_it(page, url):
-    visit(page, f"{url}/ranking", job="resnet18-train", variant="ipex", find="4060")
+    visit(page, f"{url}/ranking", workload="resnet18-train", variant="ipex", find="4060")
     assert bars(page) and all(name.endswith("ipex") for name in bars(page))
     expect(answer(page)).to_contain_text("Intel Core i7-11370H")
     shows(page, "No machine with '4060' in its name has such a result")

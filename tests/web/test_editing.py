@@ -350,6 +350,14 @@ def test_every_machine_of_a_long_paste_can_be_seen_and_is_saved(page, url, app_s
     assert run_count(app_store) == before + 25
 
 
+@long
+def test_a_finding_in_a_paste_and_its_fix_are_two_sentences(page, url):
+    visit(page, f"{url}/add")
+    paste(page, "The train_dataloader does not have many workers\n" + log("Intel N95", 630, 600))
+    found = page.locator("[data-notice]").filter(has_text="few workers")
+    expect(found).to_contain_text("the data loader has few workers. Raise the")
+
+
 def downloaded(page):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()

@@ -46,7 +46,7 @@ def test_the_ranking_draws_200_rows_and_this_machine(page, url):
 
 
 def test_a_job_of_stored_times_draws_30_rows_and_a_search_reaches_the_others(page, url):
-    visit(page, f"{url}/ranking", job="dqn-cartpole", framework="torch")
+    visit(page, f"{url}/ranking", workload="dqn-cartpole torch 32")
     *fastest, own = bars(page)
     assert len(fastest) == 30 and own.endswith("◀ this machine")
     shows(page, "Search for a machine to see its place")

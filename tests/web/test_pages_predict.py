@@ -49,7 +49,7 @@ def test_a_way_to_fit_gives_the_figure_that_it_promised(page, url):
 
 
 def test_the_devices_that_fit_are_listed_and_the_cheapest_is_named(page, url):
-    visit(page, f"{url}/predict", model="Llama 3.2 1B", task="lora")
+    visit(page, f"{url}/predict", model="Llama 3.2 1B", task="train", lora=8)
     click(page, "List every device that fits")
     expect(answer(page)).to_contain_text(re.compile(r"1B fits on \d+ common devices"))
     assert "GeForce RTX 3090" in bars(page) and not any("1650" in name for name in bars(page))

@@ -167,6 +167,13 @@ class Reader:
         rows = self.fetch("SELECT machine_id FROM internal.run WHERE host_id = ?", [host_id])
         return {machine_id for (machine_id,) in rows}
 
+    def machines_with_cpu_and_gpu(self) -> set[str]:
+        rows = self.fetch(
+            "SELECT machine_id FROM internal.result WHERE log_mean IS NOT NULL GROUP BY machine_id "
+            "HAVING bool_or(device = 'cpu') AND bool_or(device <> 'cpu')"
+        )
+        return {machine_id for (machine_id,) in rows}
+
     def latest_own_bundle(self, host_id: str | None) -> str | None:
         """This host's latest run, or else the latest measured one that is not reference data."""
         rows = self.fetch(

@@ -12,7 +12,6 @@ from benchsuite_registry.analysis.results.records import Machine
 from benchsuite_registry.analysis.scale.public_tables import PUBLIC_TABLES
 from benchsuite_registry.services.lookup import machines_by_id, side_of
 from benchsuite_registry.services.scoring import common_devices
-from benchsuite_registry.store.device_pairs import machines_with_both_devices
 from benchsuite_registry.store.queries import Reader
 from benchsuite_registry.store.store import Store, registry_path
 from benchsuite_registry.web.access import Access
@@ -97,4 +96,4 @@ def jobs(reader: Reader) -> list[Job]:
 
 @lru_cache(1)
 def machines_with_both(reader: Reader) -> set[str]:
-    return machines_with_both_devices(reader)
+    return reader.machines_with_cpu_and_gpu()

@@ -42,7 +42,7 @@ def show_results(bundle: Bundle) -> None:
         known = (f"{formatting.duration(time)} {unit}" for unit, time in times.items() if time)
         time = next(known, "not compared" if case.status == "ok" else case.status)
         rows.append((_job(case), case.device or "unknown", ", ".join([time, *figures.flags])))
-    widgets.table("", ("Job", "Device", "Time"), rows[:_SHOWN_RESULTS])
+    widgets.table(("Job", "Device", "Time"), rows[:_SHOWN_RESULTS])
     if rest := rows[_SHOWN_RESULTS:]:
         st.caption(f"And {formatting.count(len(rest), 'more result')}.")
     elif not rows:

@@ -64,7 +64,7 @@ def _variants(reader: Reader, selection: Selection, timings: Sequence[Timing]) -
         job, where = formatting.job_name(gain.other.job), formatting.where(gain.other)
         rows.append((job, where, formatting.headline(gain.other), against, outcome))
     rows += [
-        (formatting.job_name(t.job), formatting.where(t), t.status, "", "Machine gives the reason")
+        (formatting.job_name(t.job), formatting.where(t), t.status, "", "see the page Machine")
         for t in latest_series(timings)
         if t.log_mean is None and t.variant not in ("stock", None)
     ]

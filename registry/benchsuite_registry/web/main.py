@@ -30,8 +30,6 @@ for _name in ("pandas", "pyarrow"):
 _FILES = resources.files("benchsuite_registry.web")
 _STYLE = STYLE + (_FILES / "style.css").read_text("utf-8")
 _THEME_SCRIPT = (_FILES / "theme.js").read_text("utf-8")
-# The first page has the empty path, and answers at these too.
-_OTHER_RANKING_PATHS = ("ranking", "scale")
 
 
 def main(count_configuration: ConfigurationCounter) -> None:
@@ -51,10 +49,8 @@ def main(count_configuration: ConfigurationCounter) -> None:
         st.Page(add.add, title="Add results"),
         st.Page(edit.edit, title="Your results"),
         st.Page(sql.sql, title="SQL"),
-        *(
-            st.Page(ranking.ranking, title="Ranking", url_path=path, visibility="hidden")
-            for path in _OTHER_RANKING_PATHS
-        ),
+        # The first page has the empty path, and answers at its own name too.
+        st.Page(ranking.ranking, title="Ranking", url_path="ranking", visibility="hidden"),
     ]
     page = navigation.start(pages)
     st.html(f"<style>{_STYLE}</style>")

@@ -50,7 +50,7 @@ def show_outcomes(receipts: Sequence[Receipt]) -> None:
     if folded:
         with st.expander(f"The other {len(folded):,}"):
             rows = [(r.name, _outcome(r, False).replace("`", "")) for r in folded]
-            widgets.table("", ("What", "Outcome"), rows)
+            widgets.table(("What", "Outcome"), rows)
     if own is not None and (new := [r.run_id for r in receipts if r.action == "stored"]):
         visitor.show_private_link(new[0] or "")
 

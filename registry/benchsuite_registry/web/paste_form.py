@@ -141,7 +141,7 @@ def _offer_to_save(
         notice("warning", doubt, name)
     if found[_OPEN_NOTES:]:
         with st.expander(formatting.count(len(found) - _OPEN_NOTES, "more warning")):
-            widgets.table("", ("Machine", "Warning"), [(n, d) for d, n in found[_OPEN_NOTES:]])
+            widgets.table(("Machine", "Warning"), [(n, d) for d, n in found[_OPEN_NOTES:]])
     source, replaced = source_name(paste), []
     if earlier:
         names = ", ".join(state.title for state in earlier)
@@ -168,7 +168,7 @@ def _scores_and_notes(paste: Paste, machines: Sequence[PastedMachine]) -> None:
     # These are checked again on the corrected figures.
     checked = {doubt for machine in machines for doubt in doubts(machine.read)}
     notes = [*map(str, scores[_OPEN_NOTES:]), *(w for w in paste.warnings if w not in checked)]
-    notes += [f"{finding.evidence} {finding.fix}" for finding in paste.findings]
+    notes += [f"{finding.evidence}. {finding.fix}" for finding in paste.findings]
     if notes:
         with st.expander(f"{formatting.count(len(notes), 'note')} on this text"):
             for note in notes:

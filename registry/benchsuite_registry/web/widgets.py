@@ -86,13 +86,9 @@ def fold(label: str, name: str, keys: Iterable[str] = (), *, is_lazy: bool = Fal
     )
 
 
-def text(
-    label: str, key: str, default: str = "", *, lines: bool = False, example: str | None = None
-) -> str:
+def text(label: str, key: str, default: str = "", *, example: str | None = None) -> str:
     state = _bound_to_url(key, asked(key, default))
-    state["placeholder"] = example
-    typed = st.text_area(label, height=180, **state) if lines else st.text_input(label, **state)
-    return typed or ""
+    return st.text_input(label, placeholder=example, **state) or ""
 
 
 def number(
@@ -124,17 +120,10 @@ def number(
     return None
 
 
-def table(title: str, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Draws nothing if there are no rows. The title may be empty."""
+def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Draws nothing if there are no rows."""
     if not rows:
         return
-    if title:
-        st.subheader(title)
     layout.blocks(Table("", headers, rows[:_MAX_ROWS]))
     if len(rows) > _MAX_ROWS:
         st.caption(f"The first {_MAX_ROWS} of {len(rows):,} rows.")
-
-
-def missing(what: str, command: str) -> None:
-    st.info(f"{what} This command measures it:")
-    st.code(command, language=None, wrap_lines=True)

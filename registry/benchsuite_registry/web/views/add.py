@@ -127,7 +127,7 @@ def _paste() -> None:
 def _posts(posts: list[Received]) -> None:
     machines = [machine_of(post.bundle) for post in posts]
     rows = [(machine.title, machine.origin, machine.results) for machine in machines]
-    widgets.table("", ("A shared run of", "Origin", "Results"), rows)
+    widgets.table(("A shared run of", "Origin", "Results"), rows)
     store, ids = context.store(), [post.bundle_id for post in posts]
     label = f"Store {formatting.count(len(posts), 'run')}"
     if st.button(label, type="primary", key=f"store {hash(tuple(ids))}"):

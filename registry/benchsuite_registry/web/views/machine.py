@@ -31,7 +31,7 @@ def machine() -> None:
     st.title("One machine")
     reader, parts = context.store().reader(), layout.page_parts()
     if not (machines := machines_by_id(reader)):
-        widgets.missing("The registry has no machine.", "benchsuite run")
+        st.info("The registry has no machine. `benchsuite run` measures this one.")
         return
     whole = scoring.ranking_of(reader, context.own_host_id())
     usual = max(machines.values(), key=lambda one: (one.machine_id in whole.own, one.results))

@@ -16,7 +16,6 @@ from benchsuite_registry.web import context, device_list, layout, model_form, na
 from benchsuite_registry.web.notices import notice
 from benchsuite_runner.errors import InputError
 from benchsuite_runner.options import MAX_BATCH
-from benchsuite_runner.protocol import DEFAULT_LORA_RANK
 
 _USUAL_DEVICES = ("rtx 4060", "m3", "t4", "rtx 4090", "a100")
 _MAX_DEVICES, _MAX_SAMPLES = 20, 10**12
@@ -25,8 +24,6 @@ _MAX_DEVICES, _MAX_SAMPLES = 20, 10**12
 def predict(count: model_form.ConfigurationCounter) -> None:
     st.title("How long will it take, and will it fit?")
     reader, parts = context.store().reader(), layout.page_parts()
-    if st.query_params.get("task") == "lora":
-        st.query_params.update(task="train", lora=str(DEFAULT_LORA_RANK))
     with parts.controls:
         model, sizes = st.container(), st.container(horizontal=True, wrap=False)
         more = widgets.fold(

@@ -34,7 +34,6 @@ def ranking() -> None:
     st.title("How fast does each machine train?")
     reader, parts = context.store().reader(), layout.page_parts(controls_above=True)
     jobs = _jobs(reader)
-    _translate_earlier_address(jobs)
     with parts.controls, st.container(horizontal=True):
         with st.container(width=340):
             typed = widgets.text("Find devices or machines", "find", example="4060 laptop, m3, t4")
@@ -70,19 +69,6 @@ def _jobs(reader: Reader) -> dict[str, Job]:
 
 def _label(key: str, job: Job) -> str:
     return formatting.job_name(job) + ("" if key in networks() else ", stored times only")
-
-
-def _translate_earlier_address(jobs: dict[str, Job]) -> None:
-    """Links of the form `ranking?job=W&framework=F&batch=N` are still in people's posts."""
-    asked = [st.query_params.pop(name, None) for name in ("job", "framework", "batch")]
-    if any(asked):
-        asked[0] = asked[0] or "resnet18-train"
-        same = (
-            k
-            for k, job in jobs.items()
-            if all(a in (None, str(b)) for a, b in zip(asked, job, strict=True))
-        )
-        st.query_params["workload"] = next(same, _GENERAL)
 
 
 @lru_cache(1)

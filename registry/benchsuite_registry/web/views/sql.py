@@ -41,7 +41,7 @@ def sql() -> None:
             (view, ", ".join(f"{name} {kind.lower()}" for name, kind in reader.columns(view)))
             for view in ("results", "runs", "machines")
         ]
-        widgets.table("", ("View", "Columns"), rows)
+        widgets.table(("View", "Columns"), rows)
 
 
 def _query() -> str:
@@ -75,4 +75,4 @@ def _answer(result: QueryResult) -> None:
     label = f"Download the {rows} below as CSV"
     st.download_button(label, content, "query.csv", "text/csv", on_click="ignore")
     shown = [[f"{v:.15g}" if isinstance(v, float) else v for v in row] for row in result.rows]
-    widgets.table("", result.columns, shown)
+    widgets.table(result.columns, shown)
