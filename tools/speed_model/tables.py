@@ -19,7 +19,7 @@ _USUAL_BATCH = 512
 
 
 class Published(NamedTuple):
-    """One figure. `job` is `library:model:task:precision:size`, which `jobs.py` can count.
+    """One figure. `job` is `library:model:task:precision:size`, as `counting.py` reads it.
 
     Where `series` is set, the seconds are known only up to one factor for all of that series.
     """

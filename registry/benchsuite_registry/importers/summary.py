@@ -6,8 +6,12 @@ from benchsuite_registry.analysis import formatting
 from benchsuite_registry.importers.parsed import LogTiming, PasteRecord
 from benchsuite_registry.reports.spec_sheet import spec_sheet
 
-_KINDS = {"mean_epoch": "per epoch", "total": "in total", "unknown": "per epoch or in total"}
-_KINDS["step"] = "per step"
+_KINDS = {
+    "mean_epoch": "per epoch",
+    "total": "in total",
+    "unknown": "per epoch or in total",
+    "step": "per step",
+}
 _LISTED_EPOCHS = 8
 
 

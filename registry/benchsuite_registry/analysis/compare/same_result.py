@@ -66,18 +66,18 @@ def same_result(a_runs: Sequence[Computed], b: Computed, rerun: Rerun) -> SameRe
     if reason := _other_training(a, b):
         return SameResult("different", reason)
     distances = list(_distances(a, b))
-    twins = [_Scatter(a, other, math.inf) for other in a_runs[1:]]
+    repeats = [_Scatter(a, other, math.inf) for other in a_runs[1:]]
     causes = [name for name in {**a.draws, **b.draws} if a.draws.get(name) != b.draws.get(name)]
     scatters: list[_Scatter] = []
     variations = _variations(a, b, distances, bool(causes))
     while True:
         reason = _too_far(distances, scatters)
-        text = _compare_texts(a, b, distances, scatters + twins)
+        text = _compare_texts(a, b, distances, scatters + repeats)
         if not (reason or text.difference):
             break
         variation = next(variations, None)
         # Only a plain repetition shows which of its printed numbers are times.
-        if variation is None and (reason or any(twin.second.ended == a.ended for twin in twins)):
+        if variation is None and (reason or any(each.second.ended == a.ended for each in repeats)):
             return SameResult("different", reason or text.difference or "")
         if (runs := rerun(variation or {})) is None:
             unknown = "there was no time to see whether A differs from itself as much"
@@ -85,7 +85,7 @@ def same_result(a_runs: Sequence[Computed], b: Computed, rerun: Rerun) -> SameRe
         if variation:
             scatters.append(_Scatter(*runs, _FACTORS[next(iter(variation))]))
         else:
-            twins.append(_Scatter(*runs, math.inf))
+            repeats.append(_Scatter(*runs, math.inf))
             if runs[1].ended != a.ended:
                 return SameResult("different", text.difference or "")
     if not (what := _what_was_compared(a, b, distances, text)):
@@ -103,11 +103,11 @@ def _variations(
 ) -> Iterator[Variation]:
     sizes = [each.size for each in distances if each.kind != "outputs"]
     precision = max(a.rounding, b.rounding)
-    # After the same training, what is evaluated has no excuse to differ.
+    # After the same training, what is evaluated must be the same too.
     if not distances or (sizes and not any(sizes) and a.rounding == b.rounding):
         return
     is_beyond_rounding = _first_difference(a, b) > max(100 * _PLAIN_ROUNDING, 10 * precision)
-    if not ((is_beyond_rounding and draws_differ) or _parts_suddenly(a, b)):
+    if not ((is_beyond_rounding and draws_differ) or _diverges_suddenly(a, b)):
         first = [each.size for each in distances if 0 < each.step <= _FIRST_STEPS]
         error = _LATER_ERROR if first and max(first) < _PLAIN_ROUNDING else _LEAST_ERROR
         yield Variation(rounding=max(precision, error))
@@ -123,7 +123,7 @@ def _first_difference(a: Computed, b: Computed) -> float:
     return next(filter(None, (_size([x], [y]) for x, y in _paired_losses(a, b))), 0.0)
 
 
-def _parts_suddenly(a: Computed, b: Computed) -> bool:
+def _diverges_suddenly(a: Computed, b: Computed) -> bool:
     """Rounding shows from the first steps on, and begins small."""
     same = list(itertools.takewhile(lambda pair: pair[0] == pair[1], _paired_losses(a, b)))
     least = max(5 * _PLAIN_ROUNDING, a.rounding, b.rounding)
@@ -131,7 +131,7 @@ def _parts_suddenly(a: Computed, b: Computed) -> bool:
 
 
 def _other_training(a: Computed, b: Computed) -> str | None:
-    """A difference that no scatter excuses. Some do not show in the losses: once TensorFlow is
+    """A difference that scatter cannot explain. Some do not show in the losses: once TensorFlow is
     seeded, a random `map` draws the same numbers in every epoch, as if it were cached.
     """
     if a.shapes and b.shapes and sorted(a.shapes) != sorted(b.shapes):

@@ -90,8 +90,8 @@ class Budget:
 
     @cached_property
     def steady_steps(self) -> int:
-        first_is_start_up = any(i.step == 0 for i in self.steady if self.trace.steps)
-        return self.facts.step_count - (0 if first_is_start_up else 1)
+        first_is_steady = any(i.step == 0 for i in self.steady if self.trace.steps)
+        return self.facts.step_count - (0 if first_is_steady else 1)
 
     def per_step(self, intervals: Iterable[Interval]) -> float | None:
         return seconds_of(intervals) / self.steady_steps if self.steady_steps > 0 else None

@@ -131,9 +131,8 @@ class Explanation:
         if verdict == "setup":
             codes = ", ".join(finding.code for finding in self.setup.findings)
             return f"Your setup is a cause ({codes}). Fix that, and run this again."
-        if verdict != "inconclusive" and evidence.gpu and not evidence.is_sampled:
-            return self._conclusion_of_a_trace(evidence.gpu)
-        if verdict == "hardware" and evidence.gpu:
+        is_fault_in_trace = verdict == "code" and not evidence.is_sampled
+        if evidence.gpu and (verdict == "hardware" or is_fault_in_trace):
             return self._conclusion_of_a_trace(evidence.gpu)
         if verdict == "code":
             return self._conclusion_of_code()

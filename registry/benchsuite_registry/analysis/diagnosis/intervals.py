@@ -21,6 +21,7 @@ from benchsuite_registry.analysis.diagnosis.rank_trace import RankTrace
 from benchsuite_runner.trace import (
     MAIN_THREAD,
     PYTHON_CODE,
+    TENSOR_CODE,
     CallSite,
     Frame,
     OperatorCall,
@@ -204,7 +205,7 @@ def _find_arithmetic_outside_models(
         callee = interval.reading.callee
         if interval.activity != "other" or callee is None or is_host_work(callee):
             continue
-        is_torch = callee.package in ("torch", "<tensor>", "einops")
+        is_torch = callee.package in ("torch", TENSOR_CODE, "einops")
         is_eager_tensorflow = trace.facts.run_eagerly and callee.module.startswith(
             ("tensorflow.python.ops", "tensorflow.python.util", "keras.src.ops")
         )

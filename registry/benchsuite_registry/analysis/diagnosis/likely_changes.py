@@ -13,7 +13,7 @@ from benchsuite_runner.script_spec import Change
 _LEAST_LISTED = 0.03
 # A change on a finding's line that saves less of that finding is about something else.
 _OF_THE_FINDING = 0.25
-# These know only what the line calls. The other findings know their cause, and say how to mend it.
+# These know only what the line calls. The other findings know their cause, and say how to fix it.
 _GENERAL_FINDINGS = ("slow-line", "slow-loader", "slow-start-up", "unexplained-slowness")
 
 

@@ -33,7 +33,7 @@ def busy_machine(evidence: StepEvidence) -> Finding | None:
     )
 
 
-def fell_to_the_cpu(evidence: StepEvidence, machine: Fingerprint) -> Finding | None:
+def _cpu_fallback(evidence: StepEvidence, machine: Fingerprint) -> Finding | None:
     """The script's own process says so: `doctor`'s workers put the CUDA libraries on their path."""
     facts, card = evidence.facts, next(iter(machine.gpus), None)
     is_apple = card is not None and (card.model or "").startswith("Apple")
@@ -66,7 +66,7 @@ def fell_to_the_cpu(evidence: StepEvidence, machine: Fingerprint) -> Finding | N
 
 
 def with_gpu_check(setup: Diagnosis, evidence: StepEvidence, machine: Fingerprint) -> Diagnosis:
-    if (found := fell_to_the_cpu(evidence, machine)) is None:
+    if (found := _cpu_fallback(evidence, machine)) is None:
         return setup
     # `doctor`'s own finding has the exact command.
     is_known = any(each.code == found.code for each in setup.findings)

@@ -4,6 +4,7 @@ from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.doctor.context import SetupContext
 from benchsuite_registry.analysis.doctor.cpu_rules import FAR_BELOW
 from benchsuite_registry.analysis.finding import Finding
+from benchsuite_runner.suite.workloads import CUSTOM_PREFIX
 
 _SLOWER_THAN_PEERS, _SLOWER_THAN_ITS_MODEL = 2.5, 1.75
 # Healthy cards reach from a third, where the peak counts on two instructions a cycle, to 90%.
@@ -74,7 +75,7 @@ def far_below_peak(setup: SetupContext) -> Finding | None:
 
 def probe_failed(setup: SetupContext) -> Finding | None:
     for case in setup.probe_results.bundle.cases:
-        is_probe = case.variant == "stock" and not case.workload.startswith("custom/")
+        is_probe = case.variant == "stock" and not case.workload.startswith(CUSTOM_PREFIX)
         if is_probe and case.status in ("error", "timeout", "invalid"):
             name = f"{case.workload} in {case.framework} on {case.device}"
             evidence = f"{name} failed ({case.status}): {case.reason}"

@@ -14,7 +14,7 @@ from benchsuite_registry.importers.parsed import Duration, Epoch, Line, Parsed, 
 NAME = "tqdm, Lightning, Ultralytics, Trainer, torchtune, diffusers and kohya logs"
 
 _EPOCH_HEADING = re.compile(r"\W{0,20}epoch[ :#\[]{0,3}(\d{1,7})", re.IGNORECASE)
-_MAX_CHORE_LENGTH = 200
+_MAX_TITLE_LENGTH = 200
 # ComfyUI, Forge, Fooocus and Stable Diffusion web UI draw a bar with no title for each image.
 _GENERATES_IMAGES = (
     *("got prompt", "Prompt executed in", "Requested to load", "Total progress:", "[Sampler]"),
@@ -134,7 +134,7 @@ def _finished_bars(lines: Sequence[Line], tracker: BarTracker) -> list[_Bar]:
         if not has_bar:
             if latest and latest.done < latest.total:
                 numbered[latest.total] += _prints_own_epoch(line.text, latest.done)
-            latest, above = None, line.text if len(line.text) < _MAX_CHORE_LENGTH else ""
+            latest, above = None, line.text if len(line.text) < _MAX_TITLE_LENGTH else ""
     return bars
 
 

@@ -18,7 +18,7 @@ def propose(situation: Situation) -> Iterator[Proposal]:
     found = [(call, _switched_off(code, call)) for call in code.calls(_SWITCH)]
     for trainer in code.calls(r"lightning\.Trainer"):
         given = code.option(trainer, "detect_anomaly")
-        if given and not _is_off(code, given):
+        if given and not _is_off(given):
             found.append((trainer, [r.set_value(code, given, "False")]))
     found = [(call, rewrites) for call, rewrites in found if rewrites]
     # As a context manager, it may be off again when the step ends.
@@ -37,7 +37,7 @@ def propose(situation: Situation) -> Iterator[Proposal]:
     )
 
 
-def _is_off(code: ProjectCode, given: ast.expr) -> bool:
+def _is_off(given: ast.expr) -> bool:
     return isinstance(given, ast.Constant) and not given.value
 
 
@@ -46,4 +46,4 @@ def _switched_off(code: ProjectCode, call: ast.Call) -> list[Rewrite]:
         torch, imports = r.imported(code, call, "torch")
         return [*imports, r.replace(call, f"{torch}.autograd.set_detect_anomaly(False)")]
     given = s.argument(call, "mode", 0)
-    return [r.set_value(code, given, "False")] if given and not _is_off(code, given) else []
+    return [r.set_value(code, given, "False")] if given and not _is_off(given) else []

@@ -105,8 +105,8 @@ def _own(
     if not in_workers:
         lazily = _edit(situation, function, fixed, end, at_once=False)
         yield proposal("Keep each sample after its first use", 0.85, lazily)
-    has_heirs = any(owner in code.lineage(each)[1:] for each in code.classes)
-    if (in_workers or passes < 2) and code.method(owner, "__len__") and not has_heirs:
+    has_subclasses = any(owner in code.lineage(each)[1:] for each in code.classes)
+    if (in_workers or passes < 2) and code.method(owner, "__len__") and not has_subclasses:
         seconds = situation.share(*fixed) * situation.evidence.steady_seconds / max(passes, 0.01)
         at_once = _edit(situation, function, fixed, end, at_once=True)
         yield proposal("Prepare the samples once", 0.9 if in_workers else 0.8, at_once, seconds)

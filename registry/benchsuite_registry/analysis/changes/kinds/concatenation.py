@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from benchsuite_registry.analysis.changes import preparing
 from benchsuite_registry.analysis.changes import rewrites as r
 from benchsuite_registry.analysis.changes import syntax as s
-from benchsuite_registry.analysis.changes.project import ProjectCode
 from benchsuite_registry.analysis.changes.proposal import Proposal, Rewrite
 from benchsuite_registry.analysis.changes.situation import Situation
 
@@ -45,7 +44,7 @@ class _Growth:
 
 def propose(situation: Situation) -> Iterator[Proposal]:
     code = situation.code
-    growths = list(filter(None, (_growth(code, call) for call in code.calls(_JOINS))))
+    growths = list(filter(None, map(_growth, code.calls(_JOINS))))
     for scope in dict.fromkeys(s.scope_of(each.call) for each in growths):
         slow: list[ast.Call] = []
         rewrites: list[Rewrite] = []
@@ -68,7 +67,7 @@ def propose(situation: Situation) -> Iterator[Proposal]:
             )
 
 
-def _growth(code: ProjectCode, call: ast.Call) -> _Growth | None:
+def _growth(call: ast.Call) -> _Growth | None:
     pair = call.args[:2] if s.last_name(call) == "append" else call.args[:1]
     pair = getattr(pair[0], "elts", []) if len(pair) == 1 else pair
     statement, above = s.statement_of(call), s.parent(call)

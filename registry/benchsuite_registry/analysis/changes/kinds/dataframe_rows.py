@@ -327,10 +327,8 @@ def _end_of_conversion(situation: Situation, node: ast.expr) -> tuple[ast.expr, 
         node, cast = call, s.text(given) if given else cast
     elif isinstance(above, ast.Attribute) and above.attr == "values":
         node = above
-    elif s.method_call(node, "tolist") or (
+    elif not s.method_call(node, "tolist") and not (
         isinstance(above, ast.Call) and situation.code.is_named(above, _MAKES_AN_ARRAY)
     ):
-        return node, cast
-    else:
         return None
     return node, cast

@@ -47,13 +47,13 @@ def propose(situation: Situation) -> Iterator[Proposal]:
     ]
     for made in code.calls(r"collections\.deque"):
         uses = [each for each in reads if made in code.origins(each)]
-        aboves = [above for use in uses if (above := s.parent(use))]
-        methods = {above.attr for above in aboves if isinstance(above, ast.Attribute)}
-        if methods - {"append", "extend", "maxlen"} or any(map(s.is_stored, aboves)):
+        parents = [above for use in uses if (above := s.parent(use))]
+        methods = {above.attr for above in parents if isinstance(above, ast.Attribute)}
+        if methods - {"append", "extend", "maxlen"} or any(map(s.is_stored, parents)):
             continue
-        copies = [e for e in aboves if code.name(e) == "builtins.list" and _is_drawn(situation, e)]
+        copies = [e for e in parents if code.name(e) == "builtins.list" and _is_drawn(situation, e)]
         indexed = [
-            each for each in aboves if isinstance(each, ast.Subscript) and s.names_read(each.slice)
+            each for each in parents if isinstance(each, ast.Subscript) and s.names_read(each.slice)
         ]
         slow = [*indexed, *copies, *(s.parent(use) for use in uses if _is_drawn(situation, use))]
         if not (slow and situation.is_hot(*filter(None, slow))):

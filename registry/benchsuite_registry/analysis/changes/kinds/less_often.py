@@ -85,14 +85,14 @@ def _rarer(situation: Situation, statement: ast.stmt) -> list[Rewrite]:
         for remainder in s.find(ast.BinOp, test):
             if isinstance(remainder.op, ast.Mod):
                 return _multiplied(code, remainder.right)
-    counter = _counter(code, statement)
+    counter = _counter(statement)
     uses = (use for name in s.names_bound(statement) for use in code.uses(name))
     if not counter or not all(s.is_inside(use, statement) for use in uses):
         return []
     return [r.wrap(statement, statement, f"if {counter} % {_EVERY} == 0:")]
 
 
-def _counter(code: ProjectCode, statement: ast.stmt) -> str | None:
+def _counter(statement: ast.stmt) -> str | None:
     for loop in s.loops_around(statement)[:1]:
         if isinstance(loop, ast.For) and s.last_name(loop.iter) in ("range", "enumerate"):
             return s.text(getattr(loop.target, "elts", [loop.target])[0])

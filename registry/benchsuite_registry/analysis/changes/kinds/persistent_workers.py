@@ -29,11 +29,11 @@ def propose(situation: Situation) -> Iterator[Proposal]:
         workers = loader.option("num_workers")
         # PyTorch refuses persistent_workers without workers.
         may_be_none = workers and not isinstance(workers, ast.Constant)
-        is_in_table = workers and not s.is_inside(workers, loader.call)
-        if is_in_table and not loader.option("persistent_workers"):
-            rewrites += _in_table(workers)
+        value = f"{s.text(workers)} > 0" if workers and may_be_none else "True"
+        is_unset = not loader.option("persistent_workers")
+        if workers and is_unset and not s.is_inside(workers, loader.call):
+            rewrites.append(_in_options(workers, value))
         else:
-            value = f"{s.text(workers)} > 0" if workers and may_be_none else "True"
             rewrites.append(loader.set("persistent_workers", value))
         rewrites += _made_once(situation, loader, rewrites)
     if restarted:
@@ -49,16 +49,14 @@ def propose(situation: Situation) -> Iterator[Proposal]:
         )
 
 
-def _in_table(workers: ast.expr | None) -> list[Rewrite]:
-    entry = s.parent(workers) if workers else None
-    table = s.parent(entry) if isinstance(entry, ast.keyword) else entry
-    if workers is None:
-        return []
-    value = "True" if isinstance(workers, ast.Constant) else f"{s.text(workers)} > 0"
-    if isinstance(table, ast.Call):
-        return [r.add_argument(table, f"persistent_workers={value}")]
-    entries = s.text(table or workers).removesuffix("}").rstrip().removesuffix(",")
-    return [r.replace(table or workers, f'{entries}, "persistent_workers": {value}}}')]
+def _in_options(workers: ast.expr, value: str) -> Rewrite:
+    """Adds the option beside `num_workers`, in the dictionary that is unpacked into the loader."""
+    entry = s.parent(workers)
+    options = (s.parent(entry) if isinstance(entry, ast.keyword) else entry) or workers
+    if isinstance(options, ast.Call):
+        return r.add_argument(options, f"persistent_workers={value}")
+    entries = s.text(options).removesuffix("}").rstrip().removesuffix(",")
+    return r.replace(options, f'{entries}, "persistent_workers": {value}}}')
 
 
 def _made_once(situation: Situation, loader: SeenLoader, rewrites: list[Rewrite]) -> list[Rewrite]:

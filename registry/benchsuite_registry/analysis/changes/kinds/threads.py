@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from benchsuite_registry.analysis import formatting
 from benchsuite_registry.analysis.changes import rewrites as r
 from benchsuite_registry.analysis.changes import syntax as s
 from benchsuite_registry.analysis.changes.project import ProjectCode
@@ -34,8 +35,9 @@ def propose(situation: Situation) -> Iterator[Proposal]:
         factor = facts.speedups.get("threads", 1.4 if settings else 1.0)
         yield situation.proposal(
             "threads",
-            f"Use {cores} threads, not {threads}",
-            f"The model computes with {threads} of {cores} threads. Let it use one for each core.",
+            f"Use {formatting.count(cores, 'thread')}, not {threads}",
+            f"The model computes with {formatting.count(threads, 'thread')} on "
+            f"{formatting.count(cores, 'core')}. Let it use one for each core.",
             where,
             situation.model_share * max(1 - 1 / factor, 0.3 if threads > cores else 0),
             # Without a setting the framework counts the cores, on any machine.
@@ -73,12 +75,12 @@ def _settings(code: ProjectCode) -> list[ast.stmt]:
             )
             key = key[0] if isinstance(key, list) and key else key
             if "environ" in s.brief(first, 30) and isinstance(key, ast.expr):
-                words = [*code.constants(key), *_looped_over(code, key)]
+                words = [*code.constants(key), *_looped_over(key)]
                 found += [node] if any(_VARIABLES.fullmatch(str(w)) for w in words) else []  # type: ignore[list-item]
     return [_with_its_loop(each) for each in found]
 
 
-def _looped_over(code: ProjectCode, key: ast.expr) -> list[object]:
+def _looped_over(key: ast.expr) -> list[object]:
     loops = [loop.iter for loop in s.loops_around(key)[:1] if isinstance(loop, ast.For)]
     return [each.value for each in s.find(ast.Constant, *loops)]
 

@@ -39,4 +39,4 @@ def candidates_of(evidence: StepEvidence) -> Iterator[Candidate]:
     # A trace has no samples of the host's code, so its slow code is read from its parts.
     is_trace = evidence.gpu and not evidence.is_sampled
     found = gpu_idle.host_work(evidence) if is_trace else slow_code(evidence)
-    yield from (gpu_idle.at_its_worth(evidence, candidate) for candidate in found)
+    yield from (gpu_idle.with_loader_saving(evidence, candidate) for candidate in found)

@@ -91,7 +91,7 @@ def loader_saving(gpu: GpuStep) -> float:
     return max(lost - max(slower - hidden, 0), 0)
 
 
-def at_its_worth(evidence: StepEvidence, candidate: Candidate) -> Candidate:
+def with_loader_saving(evidence: StepEvidence, candidate: Candidate) -> Candidate:
     """Workers do not give back all the time that the GPU waits for a loader."""
     gpu = evidence.gpu
     if not (gpu and candidate.code == "slow-loader" and gpu.lost_to("loader")):

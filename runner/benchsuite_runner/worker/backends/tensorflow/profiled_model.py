@@ -19,6 +19,7 @@ from benchsuite_runner.worker.backends.tensorflow import counting
 from benchsuite_runner.worker.backends.tensorflow.build import build
 from benchsuite_runner.worker.backends.tensorflow.devices import TensorFlowDevices
 from benchsuite_runner.worker.backends.tensorflow.network import loss_named
+from benchsuite_runner.worker.backends.tensorflow.probes import HALF_TYPES
 from benchsuite_runner.worker.failures import CaseFailure
 from benchsuite_runner.worker.profiling import user_model
 from benchsuite_runner.worker.profiling.user_model import (
@@ -30,8 +31,6 @@ from benchsuite_runner.worker.profiling.user_model import (
     resized,
 )
 from benchsuite_runner.worker.seeded import Array
-
-_POLICIES = {"bf16": "mixed_bfloat16", "fp16": "mixed_float16"}
 
 
 def _parts(case: CaseSpec) -> Parts:
@@ -173,8 +172,8 @@ class ProfiledKerasModel:
     def _model(self, changes: ModelChanges) -> Any:
         """The given model, or a copy with other layer options. Each is compiled once."""
         options: dict[str, Any] = {}
-        if changes.get("precision") in _POLICIES:
-            options["dtype"] = _POLICIES[changes["precision"]]
+        if changes.get("precision") in HALF_TYPES:
+            options["dtype"] = f"mixed_{HALF_TYPES[changes['precision']]}"
         if "recurrent_dropout" in changes:
             options["recurrent_dropout"] = changes["recurrent_dropout"]
         key = tuple(options.items())
