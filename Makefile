@@ -47,12 +47,11 @@ schema: install
 
 .PHONY: bench
 bench: .venv/installed-dev
-	for name in step_time case_order whole_epoch probe_peaks; do \
+	for name in step_time whole_epoch probe_peaks; do \
 		for framework in torch tensorflow; do \
 			$(BIN)/python -m benchmarks.$$name $$framework || exit; done; done
 	$(BIN)/python -m benchmarks.verdicts
 	$(BIN)/python -m benchmarks.fastest_variant $(if $(IPEX_IMAGE),--image $(IPEX_IMAGE))
-	$(BIN)/python -m benchmarks.variant_profile
 	$(BIN)/python -m benchmarks.run_overhead
 	$(BIN)/python -m benchmarks.telemetry_cost
 	$(BIN)/python -m benchmarks.import_scale

@@ -7,11 +7,8 @@ by block meet the same machine; two that alternate process by process do not.
 import contextlib
 import copy
 import dataclasses
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from benchmarks.stand_in import patched_workers
 from benchsuite_runner.manager.case_worker import CaseWorker
 from benchsuite_runner.manager.local_machine import PlannedCase
 from benchsuite_runner.manager.schedule import lead_in_steps, pace_of
@@ -54,20 +51,11 @@ class Held:
 
 
 @contextlib.contextmanager
-def held(
-    supervisor: Supervisor,
-    cases: Sequence[PlannedCase],
-    after: Sequence[PlannedCase] = (),
-    patch: str = "",
-) -> Iterator[Held]:
-    """A fresh worker for `cases`. It first runs `patch`, and loads each of `after`."""
+def held(supervisor: Supervisor, cases: Sequence[PlannedCase]) -> Iterator[Held]:
+    """A fresh worker for `cases`."""
     # Copies, since a case can be named twice.
-    after, cases = ([copy.copy(case) for case in each] for each in (after, cases))
-    timings = {case: pace_of(case).first_turn for case in (*after, *cases)}
-    with tempfile.TemporaryDirectory() as folder:
-        spec = ScriptSpec(variables=patched_workers(Path(folder), patch))
-        with CaseWorker(timings, supervisor.scratch, supervisor.mode, spec) as worker:
-            worker.wait_until_ready(TIMEOUT_SECONDS)
-            for case in after:
-                worker.take_turn(case, Turn(), TIMEOUT_SECONDS)
-            yield Held(worker, cases)
+    cases = [copy.copy(case) for case in cases]
+    timings = {case: pace_of(case).first_turn for case in cases}
+    with CaseWorker(timings, supervisor.scratch, supervisor.mode, ScriptSpec()) as worker:
+        worker.wait_until_ready(TIMEOUT_SECONDS)
+        yield Held(worker, cases)
