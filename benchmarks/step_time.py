@@ -44,7 +44,7 @@ class Interleaved(BlockTimer):
         """Each other timer runs before the next block, in an order that is reversed every turn."""
         if self._warm and self._steps:
             for name in list(self.others)[:: -1 if len(self.times.blocks) % 2 else 1]:
-                if not self.times.blocks:
+                if name not in self.theirs:
                     self.others[name](1)
                 self.theirs.setdefault(name, []).append(self.others[name](self._steps))
         return super().begin()
@@ -137,9 +137,9 @@ def main(framework: str, *only: str) -> None:
         ):
             measure.measure(backend, case, cold=False)
         for name, theirs in timer.theirs.items():
-            show(
-                f"{workload}, {framework}, over {name}", [s for _, s in timer.times.blocks], theirs
-            )
+            # A long step's first block was also its last warm-up, so it has no partner.
+            own = [seconds for _, seconds in timer.times.blocks[-len(theirs) :]]
+            show(f"{workload}, {framework}, over {name}", own, theirs)
 
 
 if __name__ == "__main__":
