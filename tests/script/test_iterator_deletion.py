@@ -8,9 +8,10 @@ from tests.support.files import write
 
 # It moves the clock on in place of waiting. TensorFlow closes the generator with its iterator.
 SCRIPT = """
-import time, tensorflow as tf
+import time
 clock, skipped = time.perf_counter, []
 time.perf_counter = lambda: clock() + sum(skipped)
+import tensorflow as tf
 
 def numbers():
     try:

@@ -74,6 +74,7 @@ def test_bundles_pass_the_proxy_under_its_own_name_only(page, url, app_store, tm
     assert post(url, large, Host="bench.invalid", Origin="https://bench.invalid") == 201
     sign_in(page, f"{url}/add")
     upload(page, write(tmp_path / "b.json", bundle(cpu="Proxium")))
+    says(page, "success", "(b.json): stored")
     assert len(stored(app_store, "Proxium")) == 3
 
 

@@ -13,13 +13,18 @@ from benchsuite_registry.analysis.changes.project import ProjectCode
 from benchsuite_registry.analysis.changes.proposal import Proposal, Rewrite
 from benchsuite_registry.analysis.diagnosis.activities import label
 from benchsuite_registry.analysis.diagnosis.evidence import StepEvidence
-from benchsuite_registry.analysis.diagnosis.intervals import Interval, seconds_of
+from benchsuite_registry.analysis.diagnosis.intervals import (
+    TRAINING_LIBRARIES,
+    Interval,
+    seconds_of,
+)
 from benchsuite_runner.notebooks import file_and_cell
 from benchsuite_runner.trace import CallSite
 
 # A line with less of the time is not looked at.
 WORTH_A_LOOK = 0.03
 _STARTS_A_WORKER = r"multiprocessing\.spawn:prepare|.*:_find_and_load"
+_FRAMEWORKS = ("torch", "tensorflow", *TRAINING_LIBRARIES)
 _SET_UP_HOOKS = ("__init__", "__post_init__", "setup", "prepare_data", "build")
 
 
@@ -78,6 +83,20 @@ class Situation:
 
     def share(self, *nodes: ast.AST, calling: str = "") -> float:
         return self.share_of(self.during(*nodes, calling=calling))
+
+    def own_share(self, *nodes: ast.AST) -> float:
+        """Without the time in the frameworks and in the project's functions that they call."""
+        spans = list(map(s.span, nodes))
+
+        def is_own(interval: Interval) -> bool:
+            site, callee = interval.line, interval.reading.callee
+            if not site or interval.arithmetic or (callee and callee.package in _FRAMEWORKS):
+                return False
+            return any(
+                site.file == at.source and at.line <= site.line <= at.end_line for at in spans
+            )
+
+        return self.share_of(filter(is_own, self.during(*nodes)))
 
     def share_of(self, intervals: Iterable[Interval]) -> float:
         """Of the time after start-up. Work done during start-up counts against the whole run."""

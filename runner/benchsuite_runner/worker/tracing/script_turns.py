@@ -19,7 +19,6 @@ from benchsuite_runner.worker.tracing.tracer import StepKind, Tracer
 
 # The first builds and allocates, and the third has its operators counted.
 _START_UP_STEPS = 3
-_ITERATORS = "tensorflow.python.data.ops.iterator_ops"
 _LIBRARIES = (
     *("torch", "torchvision", "tensorflow", "keras", "transformers", "lightning"),
     *("pytorch_lightning", "numpy", "pandas", "scipy", "sklearn", "matplotlib"),
@@ -35,7 +34,6 @@ class ScriptInTurns:
         self._ranks = RankResults(self._tracer.patches, task)
         self._first_step = self._last_step = _START_UP_STEPS
         self._kind = self._tracer.step_kind
-        self._untimed_seconds = 0.0
         self._began = self._stepped = self._started = self._now()
         self._seen, self._described = 0, StepDescribed()
         self._imports, self._is_importing = (0.0, 0), False
@@ -46,7 +44,6 @@ class ScriptInTurns:
         # A file system's clock can lag by a tick.
         since = time.time() - 0.01
         self._recorder.start()
-        tracer.patches.after_import(_ITERATORS, self._skip_iterator_deletion)
         tracer.patches.wrap(importlib._bootstrap, "_find_and_load", self._import)
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=tracer.patches.undo)
@@ -66,21 +63,7 @@ class ScriptInTurns:
         self._end_turn(steps, max(self._stepped - self._began, 0), ended=True)
 
     def _now(self) -> float:
-        return time.perf_counter() - self._recorder.seconds - self._untimed_seconds
-
-    def _skip_iterator_deletion(self) -> None:
-        """tf.data's tuning thread can miss its stop signal, and deleting an iterator then waits for
-        its next wake. That is random, and grows with the iterator's age, pauses included.
-        """
-        kind = sys.modules[_ITERATORS].OwnedIterator
-
-        def delete(iterator: Any) -> None:
-            began = self._now()
-            vars(iterator).pop("_iterator_resource", None)
-            if self._tracer.in_script_thread():
-                self._untimed_seconds += self._now() - began
-
-        kind.__del__ = delete
+        return time.perf_counter() - self._recorder.seconds - self._tracer.untimed_seconds
 
     def _import(self, real: Any, name: str, *arguments: Any) -> Any:
         is_start_up = self._seen < _START_UP_STEPS and self._tracer.in_script_thread()

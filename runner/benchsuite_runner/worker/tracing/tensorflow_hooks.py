@@ -49,6 +49,19 @@ class TensorFlowHooks:
         tracer.probes.append(self._probe)
         vectorizer = importlib.import_module("tensorflow.python.ops.parallel_for.pfor")
         wrap(vectorizer, "_fallback_converter", self._not_vectorized)
+        iterator = importlib.import_module("tensorflow.python.data.ops.iterator_ops").OwnedIterator
+        iterator.__del__ = lambda deleted: self._delete_iterator(deleted)
+        tracer.patches.on_undo(lambda: delattr(iterator, "__del__"))
+
+    def _delete_iterator(self, iterator: Any) -> None:
+        """tf.data's tuning thread can miss its stop signal, and the deletion then waits for its
+        next wake. That is random, and grows with the iterator's age, `ab`'s pauses included.
+        """
+        if self._tracer.in_script_thread():
+            began = perf_counter()
+            with self._tracer.own_work("delete an iterator"):
+                vars(iterator).pop("_iterator_resource", None)
+            self._tracer.untimed_seconds += perf_counter() - began
 
     def _follow_models(self) -> None:
         """Keras and TensorFlow import each other, so this waits until both are in use."""

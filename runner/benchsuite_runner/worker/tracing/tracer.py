@@ -52,6 +52,8 @@ class Tracer:
         self.starts_epoch = False
         self.inside_fit = False
         self.has_started_ranks = False
+        # Random waits of a framework, which say nothing about the script.
+        self.untimed_seconds = 0.0
         # While loading or evaluating, whose operators are not the step's.
         self.outside_step = False
         self.operators: list[OperatorCall] = []

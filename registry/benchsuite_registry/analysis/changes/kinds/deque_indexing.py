@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchsuite_registry.analysis.changes import rewrites as r
 from benchsuite_registry.analysis.changes import syntax as s
 from benchsuite_registry.analysis.changes.proposal import Proposal, Rewrite
-from benchsuite_registry.analysis.changes.situation import Situation
+from benchsuite_registry.analysis.changes.situation import WORTH_A_LOOK, Situation
 
 _RING = '''class {name}(collections.abc.Sequence):
     """Keeps the last `maxlen` items in order, as a deque does, but finds any of them at once."""
@@ -55,8 +55,9 @@ def propose(situation: Situation) -> Iterator[Proposal]:
         indexed = [
             each for each in parents if isinstance(each, ast.Subscript) and s.names_read(each.slice)
         ]
-        slow = [*indexed, *copies, *(s.parent(use) for use in uses if _is_drawn(situation, use))]
-        if not (slow and situation.is_hot(*filter(None, slow))):
+        draws = (s.parent(use) for use in uses if _is_drawn(situation, use))
+        slow = [*indexed, *copies, *filter(None, draws)]
+        if (share := situation.own_share(*slow)) < WORTH_A_LOOK:
             continue
         name = code.free_name("RingBuffer")
         ring = _RING.format(name=name)
@@ -67,7 +68,7 @@ def propose(situation: Situation) -> Iterator[Proposal]:
             "Indexing into the middle of a deque walks through it, so each sample costs more as "
             "it fills. Keep the items in a list, and overwrite the oldest.",
             slow,
-            0.9,
+            0.9 * share / situation.share(*slow),
             [
                 _abc_import(first),
                 r.before(s.top_level(made), ring),

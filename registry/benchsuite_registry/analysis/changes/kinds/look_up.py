@@ -7,7 +7,7 @@ from benchsuite_registry.analysis.changes import preparing
 from benchsuite_registry.analysis.changes import rewrites as r
 from benchsuite_registry.analysis.changes import syntax as s
 from benchsuite_registry.analysis.changes.proposal import Proposal, Rewrite
-from benchsuite_registry.analysis.changes.situation import Situation
+from benchsuite_registry.analysis.changes.situation import WORTH_A_LOOK, Situation
 
 _MAKES_A_LIST = ("list", "sorted", "tolist", "split", "splitlines", "readlines", "tuple", "unique")
 _Search = tuple[ast.expr, list[Rewrite]]
@@ -18,14 +18,15 @@ def propose(situation: Situation) -> Iterator[Proposal]:
         own = [n for n in s.find(ast.expr, statement) if s.statement_of(n) is statement]
         ways = (_position, _membership, _rows_with_key)
         found = list(filter(None, (way(situation, node) for node in own for way in ways)))
-        if found:
+        nodes = [node for node, _ in found]
+        if found and (share := situation.own_share(*nodes)) >= WORTH_A_LOOK:
             yield situation.for_slow_code(
                 "look-up",
                 "Look values up in a dictionary or set",
                 f"{s.brief(found[0][0])} searches from the start each time. Build a dictionary or "
                 "a set once, and look the value up in that.",
-                [node for node, _ in found],
-                0.8,
+                nodes,
+                0.8 * share / situation.share(*nodes),
                 [rewrite for _, rewrites in found for rewrite in rewrites],
             )
 
