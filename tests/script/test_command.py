@@ -204,13 +204,13 @@ def test_a_profiled_block_that_raises_is_reported_and_leaves_the_process_as_it_w
 def test_a_recent_setup_check_is_reused_until_a_setting_changes():
     def probes(**environment):
         script = ROOT / "tests/fixtures/release-56dfc06/train.py"
-        return len(watch("--script", script, process=True, env=environment)[0]["doctor"]["probes"])
+        return watch("--script", script, process=True, env=environment)[0]["doctor"]["probes"]
 
     checked = json.loads(
         benchsuite("doctor", "--framework", "torch", "--json", process=True).stdout
     )
-    assert probes() == len(checked["probes"]) > 1
-    assert probes(OMP_NUM_THREADS="1") == 1
+    assert probes() == checked["probes"] and len(checked["probes"]) > 1
+    assert probes(OMP_NUM_THREADS="1")[0]["seconds"] != checked["probes"][0]["seconds"]
 
 
 @long
