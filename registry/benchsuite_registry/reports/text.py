@@ -96,7 +96,8 @@ def table_lines(table: Table, width: int | None = None) -> list[str]:
         row[name] = ">> " * (number in table.marked) + row[name]
     columns = list(zip(headers, *rows, strict=True))
     widths = [max(1, *map(cell_len, column)) for column in columns]
-    if width and len(rows) <= _MOST_WRAPPED_ROWS:
+    is_wrapped = width and _table_width(widths) > width and len(rows) <= _MOST_WRAPPED_ROWS
+    if width and is_wrapped:
         widths = _narrowed(columns, widths, is_figure, width)
         if _table_width(widths) > width:
             return list(_as_lists(headers, rows, width))[1:]
@@ -104,11 +105,14 @@ def table_lines(table: Table, width: int | None = None) -> list[str]:
     def padded(cell: str, size: int, right: bool) -> str:
         return (str.rjust if right else str.ljust)(cell, size + len(cell) - cell_len(cell))
 
-    return [
-        (" " * _GAP).join(map(padded, line, widths, is_figure)).rstrip()
-        for row in (headers, ["-" * size for size in widths], *rows)
-        for line in zip_longest(*map(_cell_lines, row, widths), fillvalue="")
-    ]
+    lines: list[Sequence[str]] = [headers, ["-" * size for size in widths], *rows]
+    if is_wrapped:
+        lines = [
+            line
+            for row in lines
+            for line in zip_longest(*map(_cell_lines, row, widths), fillvalue="")
+        ]
+    return [(" " * _GAP).join(map(padded, line, widths, is_figure)).rstrip() for line in lines]
 
 
 def _as_lists(headers: list[str], rows: list[list[str]], width: int) -> Iterator[str]:
