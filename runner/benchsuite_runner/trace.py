@@ -177,6 +177,8 @@ class ScriptFacts:
     problems: list[str] = field(default_factory=list)
     # A notebook's shell commands and magics that were not run.
     skipped_lines: list[CallSite] = field(default_factory=list)
+    # The trackers that logged to a temporary folder, where the script waits for their server.
+    replaced_servers: list[str] = field(default_factory=list)
 
     framework: str | None = None
     framework_version: str = ""

@@ -15,14 +15,6 @@ from benchsuite_runner.protocol import PROTECTION_VARIABLE, REFUSAL_VARIABLE, Pr
 from benchsuite_runner.script_spec import ScriptSpec
 
 _METHOD_VARIABLE, _METHODS = "BENCHSUITE_FILE_PROTECTION", ("overlay", "guarded-hooks", "hooks")
-# Experiment trackers then log to files, which are thrown away. A user's own value stays.
-_OFFLINE_TRACKERS = {
-    "WANDB_MODE": "offline",
-    "NEPTUNE_MODE": "offline",
-    "SWANLAB_MODE": "offline",
-    "COMET_START_ONLINE": "0",
-    "CLEARML_OFFLINE_MODE": "1",
-}
 
 
 def needs_protection(task: Task) -> bool:
@@ -54,9 +46,7 @@ class ProtectedFiles:
         # In `scratch`, the one folder that every method lets a script really write to.
         self._refusals = scratch.resolve() / self.folder.name
         self._refusals.mkdir()
-        given = {**os.environ, **spec.variables}
         self.variables = {
-            **{k: v for k, v in _OFFLINE_TRACKERS.items() if k not in given},
             PROTECTION_VARIABLE: str(self.folder),
             REFUSAL_VARIABLE: str(self._refusals),
         }

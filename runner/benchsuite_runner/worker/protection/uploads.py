@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from benchsuite_runner.worker.patches import Patches
 from benchsuite_runner.worker.protection.refusal import refuse
+from benchsuite_runner.worker.protection.trackers import keep_trackers_offline
 
 _HUB_WRITERS = re.compile(
     r"(upload|preupload|delete|move|update)_\w+|create_(commit|branch|tag)|super_squash_history"
@@ -33,6 +34,7 @@ def block_uploads() -> None:
     check_requests("http.client", "HTTPConnection", "putrequest")
     check_requests("aiohttp.client", "ClientSession", "_request")
     patches.after_import("huggingface_hub.hf_api", lambda: _skip_hub_writes(patches))
+    keep_trackers_offline()
 
 
 def _request(real: Any, client: Any, /, method: str, *more: Any, **options: Any) -> Any:

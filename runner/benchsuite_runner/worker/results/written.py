@@ -16,7 +16,7 @@ from benchsuite_runner.worker.results import samples
 from benchsuite_runner.worker.results.printed import LONGEST_LINE, MOST_LINES
 
 _SEARCH_SECONDS, _MOST_FILES, _MOST_BYTES, _MOST_TEXT_BYTES = 2.0, 50, 2**28, 2**23
-_NOT_RESULTS = ("__pycache__", "site-packages", "node_modules", "wandb")
+_NOT_RESULTS = ("__pycache__", "site-packages", "node_modules", "wandb", "mlruns", "swanlog")
 # Other formats hold dates, or a model's settings, so only their names are compared.
 _PLAIN_DATA = (".pkl", ".pickle", ".parquet", ".png", ".jpg", ".jpeg", ".wav")
 

@@ -14,6 +14,7 @@ from types import FrameType
 from benchsuite_runner.protocol import WatchPlan, WatchTask
 from benchsuite_runner.trace import Ending, OperatorCall, ProcessTrace, ScriptFacts, StepEnd
 from benchsuite_runner.worker.patches import Patches
+from benchsuite_runner.worker.protection.trackers import replaced_servers
 from benchsuite_runner.worker.tracing.call_watch import CallWatch
 from benchsuite_runner.worker.tracing.children import follow_children
 from benchsuite_runner.worker.tracing.memory import MemoryWatch
@@ -94,6 +95,7 @@ class Tracer:
     def finish(self, ending: Ending, *, probe: bool = True) -> None:
         """`probe` measures the device, which needs the script to stand still."""
         self.facts.ended, self.facts.ending = perf_counter(), ending
+        self.facts.replaced_servers = replaced_servers()
         self.sampler.paused = True
         self.sampler.stop()
         self.end_evaluation()

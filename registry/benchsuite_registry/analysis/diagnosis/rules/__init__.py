@@ -23,7 +23,7 @@ RULES: tuple[Callable[[StepEvidence], Candidate | None], ...] = (
     *(settings.emulated_half_precision, settings.double_precision, settings.thread_count),
     *(settings.denormal_weights, settings.denormal_optimizer_state, settings.recurrent_dropout),
     *(loop.restarted_workers, loop.predict_per_sample, loop.retracing, loop.new_shapes),
-    *(loop.background_thread, loop.cold_call, loop.long_epochs),
+    *(loop.background_thread, loop.cold_call, loop.long_epochs, loop.untimed_tracker),
     *(loop.unsynchronised_timing, loop.unvectorized_operators, loop.data_parallel_copies),
     *(gpu_idle.launch_bound, gpu_idle.slow_optimizer, gpu_idle.device_synchronization),
     *(gpu_idle.exposed_communication, gpu_idle.slow_upload, gpu_idle.allocation_in_every_step),

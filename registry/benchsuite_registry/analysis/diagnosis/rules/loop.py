@@ -245,6 +245,19 @@ def unvectorized_operators(evidence: StepEvidence) -> Candidate | None:
     )
 
 
+def untimed_tracker(evidence: StepEvidence) -> Candidate | None:
+    if not (trackers := " and ".join(evidence.facts.replaced_servers)):
+        return None
+    return Candidate(
+        "untimed-tracker",
+        f"The server of {trackers} was not timed",
+        "The script logged to a temporary folder instead. A real run also waits for the server.",
+        "To time that too, add --to-end. The run then goes to your server.",
+        None,
+        severity="note",
+    )
+
+
 def data_parallel_copies(evidence: StepEvidence) -> Candidate | None:
     copying = [
         i for i in evidence.steady if any(f.module in _DATA_PARALLEL_COPIES for f in i.stack)
