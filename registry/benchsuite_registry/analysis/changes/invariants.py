@@ -45,11 +45,11 @@ def may_move(situation: Situation, node: ast.AST) -> bool:
         return False
     if isinstance(above, (ast.Expr, ast.withitem)) or situation.code.is_named(node, _ITERATORS):
         return False
-    return own_share(situation, node) >= WORTH_A_LOOK
+    return expression_share(situation, node) >= WORTH_A_LOOK
 
 
-def own_share(situation: Situation, node: ast.AST) -> float:
-    """Of an expression, which shares its line with others. The callee's name tells them apart."""
+def expression_share(situation: Situation, node: ast.AST) -> float:
+    """An expression shares its line with others. The callee's name tells them apart."""
     whole = situation.share(node)
     if isinstance(node, ast.stmt) or s.assigned_to(node) or isinstance(s.parent(node), ast.Return):
         return whole

@@ -10,11 +10,11 @@ from benchsuite_registry.analysis.changes import preparing
 from benchsuite_registry.analysis.changes import rewrites as r
 from benchsuite_registry.analysis.changes import syntax as s
 from benchsuite_registry.analysis.changes.invariants import (
+    expression_share,
     gathered,
     lines_of,
     may_move,
     outputs_of,
-    own_share,
 )
 from benchsuite_registry.analysis.changes.loaders import MOST_CACHED_BYTES, seen_loaders
 from benchsuite_registry.analysis.changes.proposal import Proposal, Rewrite
@@ -142,7 +142,7 @@ def _later_parts(
                 f"Keep {s.brief(node)} for each sample",
                 f"{s.brief(node)} is the same for a sample in every epoch. Keep it in memory.",
                 [node] if is_shared else found.nodes,
-                0.85 * own_share(situation, node) / situation.share(node),
+                0.85 * expression_share(situation, node) / situation.share(node),
                 [
                     r.after(end, f"self.{cache} = {{}}"),
                     r.before(function, method + "\n\n"),

@@ -8,11 +8,11 @@ from benchsuite_registry.analysis.changes import rewrites as r
 from benchsuite_registry.analysis.changes import syntax as s
 from benchsuite_registry.analysis.changes.invariants import (
     Invariant,
+    expression_share,
     gathered,
     lines_of,
     may_move,
     outputs_of,
-    own_share,
 )
 from benchsuite_registry.analysis.changes.keys import is_size, is_small_value
 from benchsuite_registry.analysis.changes.proposal import Proposal, Rewrite
@@ -53,7 +53,9 @@ def _for(situation: Situation, node: ast.AST) -> tuple[Proposal, list[ast.AST]] 
     value = found.expression or (node.value if isinstance(node, ast.Assign) else None)
     shown = s.brief(value) if value else outputs_of(situation, found)[0].id
     slow: list[ast.AST] = found.nodes if found.statements else [node]
-    fraction = 1.0 if found.statements else own_share(situation, node) / situation.share(node)
+    fraction = (
+        1.0 if found.statements else expression_share(situation, node) / situation.share(node)
+    )
     how = "before the loop" if chosen is before_loop else "and keep the result"
     proposal = situation.for_slow_code(
         "compute-once",

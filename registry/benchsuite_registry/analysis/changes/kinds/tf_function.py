@@ -195,7 +195,7 @@ def _model_compiled(situation: Situation, start: ast.stmt) -> _Compiled | None:
             if s.same(setters[0], call.func):
                 place = r.after(s.statement_of(setters[0]), f"{graph} = {made}")
                 return [start], [*imports, place, r.replace(call.func, graph)]
-        if isinstance(setters[0], ast.arg):
+        if setters and isinstance(setters[0], ast.arg):
             functools, more = r.imported(code, call, "functools")
             # One graph for each model, however often the function is called.
             cached = f"{graph} = {functools}.cache({name}.function)\n\n\n"
