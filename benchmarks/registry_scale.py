@@ -58,7 +58,7 @@ def compare_queries(reader: Reader, scratch: Path) -> None:
     uses: dict[str, Callable[[], object]] = {
         "machines": reader.machines,
         "compare": lambda: [side_of(reader, name) for name in ("x17z", "synthetic 803")],
-        "ranking": lambda: reader.job_timings(Job("resnet18-train", "torch", 8)),
+        "one workload": lambda: reader.job_timings(Job("resnet18-train", "torch", 8)),
     }
     for name, use in uses.items():
         queries = recorded(reader, use)

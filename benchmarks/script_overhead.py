@@ -2,6 +2,9 @@
 
 A watched process and a plain one take turns in short blocks, each stopped during the other's. This
 is repeated with fresh processes. Recording one step's operators, at the start, is left out.
+
+Both sides keep their freed memory. Otherwise page faults, which depend on where the heap's blocks
+happen to lie, can cost either side a third of a step.
 """
 
 import contextlib
@@ -14,6 +17,7 @@ from collections.abc import Callable
 
 import benchsuite
 from benchmarks.beside import in_turns, show, timed
+from benchsuite_runner.suite.recipes import KEEP_PAGES
 
 _PAIRS, _TURNS = 4, 30
 
@@ -89,7 +93,12 @@ def one_pair(name: str) -> dict[str, float]:
         sides = {}
         for side in ("watched", "plain"):
             command = [sys.executable, "-m", __spec__.name, name, side]
-            process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            process = subprocess.Popen(
+                command,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | KEEP_PAGES,
+            )
             stack.enter_context(process)
             stack.callback(process.kill)
             os.waitpid(process.pid, os.WUNTRACED)

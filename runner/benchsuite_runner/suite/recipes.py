@@ -4,16 +4,16 @@ from benchsuite_runner.protocol import Recipe
 from benchsuite_runner.suite.workloads import Workload
 
 # Tells glibc to keep freed tensors' pages for the next step instead of faulting them in again.
-_KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
 _TORCH_TUNED: Recipe = {"channels_last": True, "fused_optimizer": True, "loader_workers": True}
 _KERAS_TUNED: Recipe = {"tf_function": True, "parallel_map": True}
 _TUNED: dict[str, Recipe] = {
-    "torch/cpu": {**_TORCH_TUNED, "flush_denormals": True, "environment": _KEEP_PAGES},
+    "torch/cpu": {**_TORCH_TUNED, "flush_denormals": True, "environment": KEEP_PAGES},
     "torch/cuda": {**_TORCH_TUNED, "cudnn_benchmark": True},
     "torch/xpu": {"channels_last": True},
     "torch/mps": {"fused_optimizer": True},
-    "tensorflow/cpu": {**_KERAS_TUNED, "environment": _KEEP_PAGES},
+    "tensorflow/cpu": {**_KERAS_TUNED, "environment": KEEP_PAGES},
     "tensorflow/cuda": _KERAS_TUNED,
     "tensorflow/mps": _KERAS_TUNED,
 }
