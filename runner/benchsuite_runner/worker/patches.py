@@ -64,6 +64,15 @@ class Patches:
             self.on_undo(lambda: sys.meta_path.remove(self._listener))
         self._listener.actions[name] = action
 
+    def wrap_after_import(self, module: str, path: str, around: Callable[..., Any]) -> None:
+        """`path` is a function of the module, or a method, as in `Run.__init__`."""
+        *owners, name = path.split(".")
+
+        def wrap() -> None:
+            self.wrap(functools.reduce(getattr, owners, sys.modules[module]), name, around)
+
+        self.after_import(module, wrap)
+
 
 class _ImportListener(importlib.abc.MetaPathFinder):
     def __init__(self) -> None:

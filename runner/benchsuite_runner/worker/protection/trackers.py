@@ -34,20 +34,16 @@ def replaced_servers() -> list[str]:
 
 
 def _wandb(patches: Patches) -> None:
-    start = _offline_mode("WANDB_MODE", "disabled")
-    patches.after_import("wandb", lambda: patches.wrap(sys.modules["wandb"], "init", start))
+    patches.wrap_after_import("wandb", "init", _offline_mode("WANDB_MODE", "disabled"))
 
 
 def _swanlab(patches: Patches) -> None:
-    start = _offline_mode("SWANLAB_MODE", "disabled", "local")
-    patches.after_import("swanlab", lambda: patches.wrap(sys.modules["swanlab"], "init", start))
+    patches.wrap_after_import("swanlab", "init", _offline_mode("SWANLAB_MODE", "disabled", "local"))
 
 
 def _neptune(patches: Patches) -> None:
     start = _offline_mode("NEPTUNE_MODE", "debug", "read-only")
-    patches.after_import(
-        "neptune", lambda: patches.wrap(sys.modules["neptune"].Run, "__init__", start)
-    )
+    patches.wrap_after_import("neptune", "Run.__init__", start)
 
 
 def _offline_mode(variable: str, *harmless: str) -> Callable[..., Any]:
@@ -98,15 +94,16 @@ def _mlflow(patches: Patches) -> None:
         folder = Path(tempfile.gettempdir(), f"mlflow-{os.path.basename(REFUSALS)}")
         return real(owner, folder.as_uri())
 
-    def redirect(package: str, owner: str, default: str) -> None:
-        module = f"mlflow.tracking.{package}.registry"
-        around = functools.partial(get_store, default)
-        patches.after_import(
-            module, lambda: patches.wrap(getattr(sys.modules[module], owner), "get_store", around)
-        )
-
-    redirect("_tracking_service", "TrackingStoreRegistry", "get_tracking_uri")
-    redirect("_model_registry", "ModelRegistryStoreRegistry", "get_registry_uri")
+    patches.wrap_after_import(
+        "mlflow.tracking._tracking_service.registry",
+        "TrackingStoreRegistry.get_store",
+        functools.partial(get_store, "get_tracking_uri"),
+    )
+    patches.wrap_after_import(
+        "mlflow.tracking._model_registry.registry",
+        "ModelRegistryStoreRegistry.get_store",
+        functools.partial(get_store, "get_registry_uri"),
+    )
 
 
 _TRACKERS = {

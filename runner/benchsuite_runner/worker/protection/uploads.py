@@ -24,15 +24,9 @@ _AWS_TOKEN_PATH = "/latest/api/token"
 
 def block_uploads() -> None:
     patches = Patches()
-
-    def check_requests(module: str, owner: str, method: str) -> None:
-        patches.after_import(
-            module, lambda: patches.wrap(getattr(sys.modules[module], owner), method, _request)
-        )
-
     # requests, urllib3 and boto3 send through the first, and s3fs and gcsfs through the second.
-    check_requests("http.client", "HTTPConnection", "putrequest")
-    check_requests("aiohttp.client", "ClientSession", "_request")
+    patches.wrap_after_import("http.client", "HTTPConnection.putrequest", _request)
+    patches.wrap_after_import("aiohttp.client", "ClientSession._request", _request)
     patches.after_import("huggingface_hub.hf_api", lambda: _skip_hub_writes(patches))
     keep_trackers_offline()
 
