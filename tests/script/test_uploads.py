@@ -54,10 +54,13 @@ def watched(source, seconds=300, **options):
     return result
 
 
-def test_the_hub_gets_no_upload(server):
+def test_trackers_are_offline_and_the_hub_gets_no_upload(server, monkeypatch):
+    monkeypatch.delenv("WANDB_MODE", raising=False)
+    monkeypatch.setenv("SWANLAB_MODE", "disabled")
     watched(
         """
-        import huggingface_hub as hub
+        import os, huggingface_hub as hub
+        assert (os.environ["WANDB_MODE"], os.environ["SWANLAB_MODE"]) == ("offline", "disabled")
         assert hub.upload_folder(repo_id="me/model", folder_path=".").commit_url
         assert hub.upload_folder(repo_id="me/model", folder_path=".", run_as_future=True).result()
         hub.HfApi().upload_file(path_or_fileobj=b"x", path_in_repo="model.pt", repo_id="me/model")
