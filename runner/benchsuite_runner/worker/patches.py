@@ -44,8 +44,10 @@ class Patches:
         self.on_undo(restore)
         return restore
 
-    def wrap(self, owner: Any, name: str, around: Callable[..., Any]) -> Undo:
-        """Make a function or method call `around(real, ...)`."""
+    def wrap(self, owner: Any, path: str, around: Callable[..., Any]) -> Undo:
+        """Make a function or method call `around(real, ...)`. `path` may be `Run.__init__`."""
+        *parents, name = path.split(".")
+        owner = functools.reduce(getattr, parents, owner)
         real = getattr(owner, name)
 
         @functools.wraps(real)
@@ -65,13 +67,7 @@ class Patches:
         self._listener.actions[name] = action
 
     def wrap_after_import(self, module: str, path: str, around: Callable[..., Any]) -> None:
-        """`path` is a function of the module, or a method, as in `Run.__init__`."""
-        *owners, name = path.split(".")
-
-        def wrap() -> None:
-            self.wrap(functools.reduce(getattr, owners, sys.modules[module]), name, around)
-
-        self.after_import(module, wrap)
+        self.after_import(module, lambda: self.wrap(sys.modules[module], path, around))
 
 
 class _ImportListener(importlib.abc.MetaPathFinder):

@@ -104,11 +104,10 @@ class LibraryHooks:
 
     def _attach(self, module: str) -> None:
         for argument in map(_PathArgument._make, _PATHS[module]):
-            *parents, name = argument.function.split(".")
+            around = functools.partial(self._call, argument)
             # Another version of the library may lack it.
             with contextlib.suppress(AttributeError):
-                owner = functools.reduce(getattr, parents, sys.modules[module])
-                self._patches.wrap(owner, name, functools.partial(self._call, argument))
+                self._patches.wrap(sys.modules[module], argument.function, around)
         if module.endswith("_pywrap_file_io"):
             self._use_python_in(sys.modules[module])
 
